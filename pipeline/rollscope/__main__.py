@@ -1,0 +1,3 @@
+from rollscope.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Queries over a store. Everything here returns tables; nothing prints or draws."""

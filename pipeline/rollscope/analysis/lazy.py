@@ -1,0 +1,32 @@
+"""A store's tables as lazy Polars frames."""
+
+from typing import TYPE_CHECKING
+
+from rollscope.analysis.session import Session, translated_errors
+from rollscope.errors import UsageError
+from rollscope.schema.tables import TABLES
+from rollscope.store.manifest import EMPTY_FILE
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def lazy_table(session: Session, table: str, run: str | None) -> "pl.LazyFrame":
+    """Polars reads the steps by itself. The other views have joins, which stay in DuckDB so as to be defined once."""
+    import polars as pl
+
+    if table in ("steps", "transitions"):
+        paths = [session.root / file.path for file in session.manifest.files_of("steps", run)]
+        scans = [
+            pl.scan_parquet(path, glob=False, hive_partitioning=False) for path in (session.root / EMPTY_FILE, *paths)
+        ]
+        steps = (scan.with_columns(pl.col("run").cast(pl.String)) for scan in scans)
+        if table == "steps":
+            steps = (scan.select(pl.selectors.by_name(*TABLES["steps"], require_all=False)) for scan in steps)
+        return pl.concat(steps, how="diagonal_relaxed")
+    session.need(table)
+    with translated_errors():
+        frame = session.connection.sql(f"FROM {table}").pl(lazy=True)
+    if run is not None and "run" not in frame.collect_schema():
+        raise UsageError(f"{table} has no run column. Join it to episodes instead.")
+    return frame if run is None else frame.filter(pl.col("run") == run)

@@ -1,0 +1,173 @@
+"""A DuckDB connection to one snapshot of a store."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import duckdb
+
+from rollscope.analysis.result import Result, Stream
+from rollscope.analysis.selection import Selection
+from rollscope.errors import RollscopeError, StoreError, UsageError, did_you_mean
+from rollscope.options import Resources
+from rollscope.plaintext import sql_name
+from rollscope.schema.tables import JOINED
+from rollscope.store.manifest import read_manifest
+from rollscope.store.sql_library import SqlFile, files_for, library
+
+
+class Session:
+    """Views and macros are created when a query first needs them, since each costs a few milliseconds."""
+
+    def __init__(self, root: Path, resources: Resources | None = None) -> None:
+        self.root, self.manifest = root, read_manifest(root)
+        self.resources = resources = resources or Resources()
+        self.is_throwaway = False
+        # What the ingest into a throwaway store had to say.
+        self.warnings: tuple[str, ...] = ()
+        self._spill = Path(tempfile.gettempdir()) / f"rollscope-{os.urandom(6).hex()}"
+        settings: dict[str, Any] = {"threads": resources.cores, "temp_directory": str(self._spill)}
+        if resources.memory_bytes:
+            settings["memory_limit"] = f"{resources.memory_bytes * 2 // 3}B"
+        self.connection = duckdb.connect(config=settings | {"autoinstall_known_extensions": False})
+        self.connection.execute("SET enable_progress_bar = false")
+        self.connection.execute("SET VARIABLE _root = $1", [str(root)])
+        self.connection.execute("SET VARIABLE _manifest = $1", [self.manifest.to_json()])
+        self._loaded: set[SqlFile] = set()
+        self._commented: set[SqlFile] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.close()
+        shutil.rmtree(self._spill, ignore_errors=True)
+
+    def need(self, query: str) -> None:
+        """Create the views and macros that a query mentions, or all of them if it asks the catalog."""
+        words = set(re.findall(r"\w+", query.lower()))
+        asks_catalog = "show" in words or any(
+            word.startswith(("duckdb_", "information_schema", "pragma")) for word in words
+        )
+        with translated_errors():
+            for file in files_for(library() if asks_catalog else sorted(words & library().keys())):
+                if file not in self._loaded:
+                    self.connection.execute(file.definitions)
+                    self._loaded.add(file)
+                if asks_catalog and file not in self._commented:
+                    self.connection.execute(file.text.removeprefix(file.definitions))
+                    self._commented.add(file)
+
+    def fetch(self, query: str, parameters: Mapping[str, Any] | None = None) -> Result:
+        """Run a query with a small result."""
+        self.need(query)
+        with translated_errors():
+            cursor = self.connection.execute(query, parameters)
+            return Result({name: str(kind) for name, kind, *_ in cursor.description}, cursor.fetchall(), self.warnings)
+
+    def stream(self, query: str, parameters: Mapping[str, Any] | None = None) -> Result:
+        """Bind a query with a result of any size. Read it inside `translated_errors`."""
+        self.need(query)
+        with translated_errors():
+            relation = self.connection.sql(query, params=parameters)
+            if relation is None:  # A statement without rows, such as COPY.
+                return Result({}, [], self.warnings)
+            if len(set(relation.columns)) < len(relation.columns):
+                relation = relation.project("*")  # This numbers repeated names.
+            return Stream(
+                dict(zip(relation.columns, map(str, relation.types), strict=True)), (), self.warnings, relation
+            )
+
+    def call(self, macro: str, selection: Selection, view: str = "episodes", **arguments: Any) -> Result:
+        """Call a table macro on the selected rows of a view, grouped as the selection says."""
+        selection = self.checked(selection, view)
+        rows, parameters = self.selected(selection, view)
+        arguments = {"by": list(selection.by), **arguments}
+        listed = ", ".join(f"{sql_name(name)} := ${name}" for name in arguments)
+        query = f"WITH _selected AS NOT MATERIALIZED ({rows}) FROM {macro}({listed}, tbl := '_selected')"
+        return _with_distinct_keys(self.fetch(query, arguments | parameters), selection.by)
+
+    def selected(self, selection: Selection, view: str = "episodes") -> tuple[str, dict[str, Any]]:
+        """A query for the selected rows, and its parameters."""
+        self.manifest.require_runs(selection.runs)
+        conditions = ["list_contains($runs, run)"] * bool(selection.runs)
+        if selection.where:
+            with translated_errors():
+                # Parsed alone, so that it is one expression and an error points into the user's own text.
+                self.connection.extract_statements(f"SELECT 1 WHERE {selection.where}")
+            conditions.append(f"({selection.where}\n)")
+        where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
+        return f"FROM {view}{where}", {"runs": list(selection.runs)} if selection.runs else {}
+
+    def checked(self, selection: Selection, view: str = "episodes") -> Selection:
+        """The selection with its keys spelled as the view spells them."""
+        if not selection.by:
+            return selection
+        columns = {name.lower(): name for name in self.columns(view)}
+        for key in selection.by:
+            if key.lower() not in columns:
+                raise UsageError(f"--by: there is no column '{key}' in {view}. {did_you_mean(key, columns.values())}")
+        return replace(selection, by=tuple(dict.fromkeys(columns[key.lower()] for key in selection.by)))
+
+    def columns(self, view: str) -> list[str]:
+        if view == "episodes":
+            return [*self.manifest.columns("episodes"), *JOINED]
+        return list(self.fetch(f"FROM {view} LIMIT 0").columns)
+
+    def apart(self, selection: Selection) -> tuple[Selection, tuple[str, ...]]:
+        """The selection, also grouped by split if it would pool several; and a note if so."""
+        self.manifest.require_runs(selection.runs)
+        runs = [self.manifest.runs[name] for name in selection.runs or self.manifest.runs]
+        by = {key.lower() for key in selection.by}
+        if selection.pool_splits or "split" in by or len({split for run in runs for split in run.splits}) < 2:
+            return selection, ()
+        rows, parameters = self.selected(selection)
+        if self.fetch(f"SELECT count(DISTINCT split) {rows}", parameters).rows[0][0] < 2:
+            return selection, ()
+        note = "The episodes are of several splits, which are kept apart. Pass --pool-splits to pool them."
+        return replace(selection, by=("split", *selection.by)), (note,)
+
+
+def _with_distinct_keys(result: Result, keys: tuple[str, ...]) -> Result:
+    """A key can share its name with a figure, as `terminated` does. The figure keeps it, and the key gets `by_`."""
+    names = list(result.columns)
+    for key in keys:
+        if (second := f"{key}_1") in names[len(keys) :]:
+            if key == "length_unit":  # The figure only repeats the key.
+                index = names.index(second)
+                rows = [row[:index] + row[index + 1 :] for row in result]
+                result = replace(result, columns={n: t for n, t in result.columns.items() if n != second}, rows=rows)
+                del names[index]
+            else:
+                names = [{key: f"by_{key}", second: key}.get(name, name) for name in names]
+    return replace(result, columns=dict(zip(names, result.columns.values(), strict=True)))
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    """Turn DuckDB's errors into ours."""
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except duckdb.OutOfMemoryException as error:
+        raise RollscopeError(f"The query ran out of memory. Raise --memory-limit, or select less. ({error})") from error
+    except duckdb.InternalException:
+        raise
+    except duckdb.Error as error:
+        message = str(error).strip()
+        if re.search(r"data/\w+-\w+\.\w+\.parquet|empty\.parquet|TProtocolException|Decompression failure", message):
+            raise StoreError(
+                f"{message.splitlines()[0]}\nIf the store was vacuumed during the query, run it again. "
+                "Otherwise run `rollscope store verify`."
+            ) from error
+        # A query that wraps the user's text would only confuse.
+        raise UsageError(
+            message.partition("\n\nLINE ")[0] if "_selected" in message or "..." in message else message
+        ) from error

@@ -1,0 +1,1 @@
+"""The public functions. Heavy libraries are imported by the function that needs them."""

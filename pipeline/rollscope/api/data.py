@@ -1,0 +1,198 @@
+"""Opens whatever a query was given: a store, paths, or a table in memory."""
+
+import os
+import sys
+import tempfile
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from rollscope.analysis.result import Result
+from rollscope.analysis.selection import Selection
+from rollscope.analysis.session import Session, translated_errors
+from rollscope.errors import RollscopeWarning, UsageError
+from rollscope.options import IngestOptions, Resources, StrPath, store_path
+from rollscope.store.manifest import MANIFEST, is_store, no_store
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from rollscope.ingestion.report import IngestReport, Progress
+    from rollscope.store.maintenance import Damage, Tidied
+
+
+class Store:
+    """An existing store. Each query sees its latest commit, and reuses the connection until there is another."""
+
+    def __init__(
+        self, path: StrPath | None = None, *, threads: int | None = None, memory_limit: str | None = None
+    ) -> None:
+        self.path = store_path(path)
+        self._resources = Resources(threads, memory_limit)
+        self._lock = threading.RLock()
+        self._open: tuple[tuple[int, int], Session] | None = None
+        self._version()
+
+    def __repr__(self) -> str:
+        return f"Store({str(self.path)!r})"
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def verify(self) -> "list[Damage]":
+        """The files that are missing, cut or altered."""
+        from rollscope.store import maintenance
+
+        return maintenance.verify(self.path)
+
+    def compact(self) -> "Tidied":
+        """Merge small files."""
+        from rollscope.store import maintenance
+
+        return maintenance.compact(self.path, self._resources)
+
+    def vacuum(self, older_than: float = 0) -> "Tidied":
+        """Delete the files that no table has listed for `older_than` seconds."""
+        from rollscope.store import maintenance
+
+        return maintenance.vacuum(self.path, older_than)
+
+    def remove(self, run: str) -> "Tidied":
+        """Take a run out of the store."""
+        from rollscope.store import maintenance
+
+        return maintenance.remove(self.path, run)
+
+    def configure(
+        self,
+        run: str,
+        *,
+        config: StrPath | None = None,
+        framework: str | None = None,
+        algorithm: str | None = None,
+        backend: str | None = None,
+    ) -> None:
+        """Change a run's MSTX config or backend, without reading its files again."""
+        from rollscope.store.runs import Naming
+        from rollscope.store.writer import name_run
+
+        options = IngestOptions(config=config, framework=framework, algorithm=algorithm, backend=backend)
+        raise_warnings(name_run(self.path, run, Naming.from_options(options)))
+
+    def _version(self) -> tuple[int, int]:
+        if not (self.path / MANIFEST).is_file():
+            raise no_store(self.path)
+        status = (self.path / MANIFEST).stat()
+        return status.st_ino, status.st_mtime_ns
+
+    @contextmanager
+    def _session(self) -> Iterator[Session]:
+        with self._lock:
+            version = self._version()
+            if self._open is None or self._open[0] != version:
+                self._open = version, Session(self.path, self._resources)
+            yield self._open[1]
+
+
+class Table(Protocol):
+    """An Arrow, Polars or pandas table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+Data = Store | StrPath | Sequence[StrPath] | Table | None
+
+
+def as_paths(data: Data) -> list[StrPath] | None:
+    """None for a table."""
+    if isinstance(data, str | os.PathLike):
+        return [data]
+    return list(data) if isinstance(data, Sequence) else None
+
+
+@contextmanager
+def opened(
+    data: Data,
+    selection: Selection,
+    options: IngestOptions,
+    *,
+    wanted: frozenset[str] | None = None,
+    progress: "Progress | None" = None,
+) -> Iterator[Session]:
+    """A session on a store. Other data is first ingested into a throwaway one, with only the `wanted` columns."""
+    paths = [store_path(None)] if data is None else as_paths(data)
+    if data is None or isinstance(data, Store) or (paths and len(paths) == 1 and is_store(Path(paths[0]))):
+        _refuse_reading_options(options)
+        if isinstance(data, Store) and options.resources == Resources():
+            with data._session() as session:
+                yield session
+            return
+        assert paths
+        with Session(store_path(paths[0]), options.resources) as session:
+            yield session
+        return
+
+    if len(selection.runs) == 1 and not _names_one_of(paths, selection.runs[0]):
+        options = replace(options, run=selection.runs[0])
+    with tempfile.TemporaryDirectory(prefix="rollscope-") as folder:
+        report = write(data, Path(folder), options, progress, throwaway=True, wanted=wanted)
+        report.raise_if_refused()
+        with Session(Path(folder), options.resources) as session:
+            session.is_throwaway, session.warnings = True, report.warnings
+            yield session
+
+
+def write(
+    data: Data,
+    root: Path,
+    options: IngestOptions,
+    progress: "Progress | None" = None,
+    *,
+    throwaway: bool = False,
+    wanted: frozenset[str] | None = None,
+) -> "IngestReport":
+    from rollscope.ingestion.ingest import Target, ingest_paths
+    from rollscope.ingestion.memory import ingest_table
+    from rollscope.ingestion.report import Progress
+
+    target, progress = Target(root, throwaway, wanted), progress or Progress()
+    if (paths := as_paths(data)) is None:
+        return ingest_table(data, target, options, progress)
+    return ingest_paths(paths, target, options, progress)
+
+
+def frame(result: Result) -> "pl.DataFrame":
+    """The result as a Polars frame, with its warnings raised as RollscopeWarning."""
+    raise_warnings(result.warnings)
+    with translated_errors():
+        return result.to_polars()
+
+
+def raise_warnings(messages: Sequence[str]) -> None:
+    package, level = str(Path(__file__).parents[1]), 1
+    caller: Any = sys._getframe()
+    while caller.f_back and caller.f_code.co_filename.startswith(package):
+        caller, level = caller.f_back, level + 1
+    for message in messages:
+        warnings.warn(message, RollscopeWarning, stacklevel=level)
+
+
+def _names_one_of(paths: Sequence[StrPath] | None, run: str) -> bool:
+    """With several paths, --run picks the one of that name. Otherwise it names the run that they all go into."""
+    from rollscope.ingestion.discover import roots_of
+
+    return bool(paths) and run in (root.run for root in roots_of(paths or (), None))
+
+
+def _refuse_reading_options(options: IngestOptions) -> None:
+    usual = vars(IngestOptions(threads=options.threads, memory_limit=options.memory_limit))
+    if given := [name for name, value in vars(options).items() if value != usual[name]]:
+        name = {"columns": "column", "labels": "label", "payload": "no-payload"}.get(given[0], given[0]).replace(
+            "_", "-"
+        )
+        raise UsageError(f"--{name} applies while files are read, not to a store. Give a PATH, or ingest with it.")

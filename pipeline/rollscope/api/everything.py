@@ -1,0 +1,60 @@
+"""The names that `import rollscope` offers."""
+
+from rollscope.analysis.evaluation import Summary
+from rollscope.api.data import Store
+from rollscope.api.evaluation import evaluate, histogram, length_histogram, reward_histogram, success_rate, summarize
+from rollscope.api.tables import Episode, config, episodes, runs, scan, show, sql
+from rollscope.api.writing import case_dataset, case_summary, generate, ingest
+from rollscope.errors import InputError, RollscopeError, RollscopeWarning, StoreError, UsageError
+from rollscope.generation.cases import (
+    BenchmarkCase,
+    RandomCase,
+    benchmark_cases,
+    find_case,
+    reward_scales,
+    workload_size,
+)
+from rollscope.ingestion.report import IngestReport
+from rollscope.mstx.files import builtin_configs, dump_configs, load_configs
+from rollscope.mstx.model import Backend, Config, MicroBatch, Task
+
+__all__ = [
+    "Backend",
+    "BenchmarkCase",
+    "Config",
+    "Episode",
+    "IngestReport",
+    "InputError",
+    "MicroBatch",
+    "RandomCase",
+    "RollscopeError",
+    "RollscopeWarning",
+    "Store",
+    "StoreError",
+    "Summary",
+    "Task",
+    "UsageError",
+    "benchmark_cases",
+    "builtin_configs",
+    "case_dataset",
+    "case_summary",
+    "config",
+    "dump_configs",
+    "episodes",
+    "evaluate",
+    "find_case",
+    "generate",
+    "histogram",
+    "ingest",
+    "length_histogram",
+    "load_configs",
+    "reward_histogram",
+    "reward_scales",
+    "runs",
+    "scan",
+    "show",
+    "sql",
+    "success_rate",
+    "summarize",
+    "workload_size",
+]

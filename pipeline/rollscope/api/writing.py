@@ -1,0 +1,71 @@
+"""Ingest and generate."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from rollscope.analysis.evaluation import Summary
+from rollscope.api.data import Data, raise_warnings, write
+from rollscope.api.evaluation import summarize
+from rollscope.errors import UsageError
+from rollscope.generation.cases import BenchmarkCase, RandomCase, resolve_cases
+from rollscope.ingestion.report import IngestReport, Progress
+from rollscope.options import IngestOptions, ReadArguments, StrPath, store_path
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Case = str | BenchmarkCase | RandomCase
+
+
+def ingest(
+    data: Data, store: StrPath | None = None, *, run: str | None = None, **options: Unpack[ReadArguments]
+) -> IngestReport:
+    """Bring a store up to date with paths or a table. If a source is refused, the rest land and InputError is raised."""
+    return _checked(write(data, store_path(store), IngestOptions(run=run, **options)))
+
+
+def generate(
+    cases: Case | Iterable[Case] = "all",
+    store: StrPath | None = None,
+    *,
+    state: Any = 0,
+    action: Any = 0,
+    run: str | None = None,
+    **options: Unpack[ReadArguments],
+) -> IngestReport:
+    """Write each case as a run. `state` and `action` are what the steps of a BenchmarkCase repeat."""
+    from rollscope.generation.generate import generate_cases
+    from rollscope.ingestion.ingest import Target
+
+    listed = resolve_cases([cases] if isinstance(cases, Case) else cases)
+    target = Target(store_path(store))
+    return _checked(generate_cases(listed, target, IngestOptions(run=run, **options), Progress(), (state, action)))
+
+
+def case_dataset(case: BenchmarkCase | str, state: Any = 0, action: Any = 0) -> "pl.DataFrame":
+    """A case's steps, in memory. An episode without steps is one row with neither step nor reward."""
+    import polars as pl
+    import pyarrow as pa
+
+    from rollscope.generation.datasets import fixture_steps
+
+    found = resolve_cases([case])
+    if len(found) != 1 or not isinstance(fixture := found[0], BenchmarkCase):
+        raise UsageError("case_dataset takes one BenchmarkCase. Use generate for the others.")
+    steps = pa.concat_tables(fixture_steps(fixture, range(fixture.episodes), state, action))
+    return pl.DataFrame(steps).rename({"episode_key": "episode_id"})
+
+
+def case_summary(case: Case) -> Summary:
+    """The report on a case's dataset."""
+    with tempfile.TemporaryDirectory(prefix="rollscope-") as folder:
+        generate(case, Path(folder))
+        return summarize(folder)
+
+
+def _checked(report: IngestReport) -> IngestReport:
+    raise_warnings(report.warnings)
+    report.raise_if_refused()
+    return report

@@ -1,0 +1,75 @@
+"""episodes, show and runs."""
+
+from typing import Any
+
+import click
+
+from rollscope.analysis.result import Result
+from rollscope.cli import options
+from rollscope.cli.drawing import draw_card, draw_known, without
+from rollscope.cli.options import Command, output_of, selection_of, session_of
+
+_TABLE_ROWS = 20
+# What the table format leaves to `show` and to the other formats.
+_DETAILS = ("done", "first_step", "last_step", "framework", "algorithm", "backend", "group_id", "t_start")
+
+
+@click.command(cls=Command)
+@click.option("--sort", metavar="A,-B", help="Order by these columns; a minus means descending. [default: episode_id]")
+@click.option(
+    "--limit",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"At most N; 0 for all. [default: {_TABLE_ROWS} in a table, else all]",
+)
+@options.filtered
+def episodes(sort: str | None, limit: int | None, **given: Any) -> None:
+    """List episodes. The best ten are `--sort -total_reward --limit 10`."""
+    from rollscope.analysis import listing
+
+    output = output_of(given)
+    limit = _TABLE_ROWS if limit is None and output.format == "table" else limit
+    with session_of(given, whole=True) as session:
+        output.write(listing.episodes(session, selection_of(given), sort, limit or None), _draw_episodes)
+
+
+@click.command(cls=Command)
+@click.argument("episode_id", metavar="ID", type=click.IntRange(0, 2**63 - 1))
+@click.option(
+    "--limit",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"At most N steps; 0 for all. [default: {_TABLE_ROWS} in a table, else all]",
+)
+@options.source
+def show(episode_id: int, limit: int | None, **given: Any) -> None:
+    """Show one episode and its steps. ID is an episode_id from `rollscope episodes`."""
+    from rollscope.analysis import listing
+
+    output = output_of(given)
+    limit = _TABLE_ROWS if limit is None and output.format == "table" else limit
+    with session_of(given, whole=True) as session:
+        shown = listing.show(session, episode_id, limit or None)
+        output.write(shown.steps, lambda steps: _draw_episode(shown.episode, steps), episode=shown.episode.records()[0])
+
+
+@click.command(cls=Command)
+@options.source
+def runs(**given: Any) -> None:
+    """List the runs, with their sizes and configs."""
+    from rollscope.analysis import listing
+
+    with session_of(given) as session:
+        output_of(given).write(listing.runs(session), lambda result: draw_known(result, quiet=result.columns))
+
+
+def _draw_episodes(result: Result) -> str:
+    result = Result(result.columns, list(result))
+    hidden = [*_DETAILS, *["length_unit"] * (set(result.column("length_unit")) <= {"steps"})]
+    return draw_known(without(result, hidden), quiet=result.columns)
+
+
+def _draw_episode(episode: Result, steps: Result) -> str:
+    card = draw_card(episode, skip_unknown=True)
+    steps = without(steps, ("run", "episode_id"))
+    return f"{card}\n\n{draw_known(steps, quiet=steps.columns)}" if steps.rows else card

@@ -1,0 +1,71 @@
+"""config."""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rollscope.analysis.result import Result
+from rollscope.cli import options
+from rollscope.cli.drawing import draw_known, without
+from rollscope.cli.messages import warn
+from rollscope.cli.options import Command, ingest_options, output_of
+from rollscope.errors import UsageError
+from rollscope.options import store_path
+from rollscope.store.durable import write_text
+from rollscope.store.manifest import is_store
+
+
+@click.command(cls=Command)
+@click.option("--run", metavar="NAME", help="Show this run's config. With any option below that names one, change it.")
+@click.option("--config", metavar="FILE", help="The configs in this file, instead of the store's.")
+@click.option("--framework", metavar="NAME", help="Only this framework.")
+@click.option("--algorithm", metavar="NAME", help="Only this algorithm.")
+@click.option("--backend", metavar="NAME", help="Set the run's backend: Megatron, fsdp or unknown.")
+@click.option("--write", metavar="FILE", help="Write the configs as a config file, instead of showing them.")
+@click.option("--mindstudio", is_flag=True, help="With --write, use only the keys that MindStudio Insight knows.")
+@options.stacked(options.output, options.store)
+def config(write: str | None, mindstudio: bool, **given: Any) -> None:
+    """Show or write MSTX configs, or change a run's.
+
+    Without a store it shows the built-in configs. Changing a run's config reads none of its files again.
+    """
+    from rollscope.analysis import listing
+    from rollscope.analysis.session import Session
+    from rollscope.mstx.detect import named_configs
+    from rollscope.mstx.files import dump_configs
+    from rollscope.store.runs import Naming, stored_configs
+    from rollscope.store.writer import name_run
+
+    output, root, run = output_of(given), store_path(given["store"]), given["run"]
+    naming = Naming.from_options(ingest_options(given))
+    if (naming.backend and not run) or (mindstudio and not write):
+        raise UsageError("--backend goes with --run, and --mindstudio with --write.")
+    with ExitStack() as stack:
+        if not run and (naming.configs or not (given["store"] or is_store(root))):
+            root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rollscope-")))
+            name_run(root, None, naming)
+        elif run and naming != Naming():
+            warn(name_run(root, run, naming))
+        session = stack.enter_context(Session(root))
+        configs = named_configs(naming.configs or stored_configs(session.manifest), naming.framework, naming.algorithm)
+        if run:
+            session.manifest.require_runs([run])
+            chosen = session.manifest.runs[run]
+            configs = [
+                each for each in configs if (each.framework, each.algorithm) == (chosen.framework, chosen.algorithm)
+            ]
+            if not configs:
+                warn([f"Run '{run}' has no config ({chosen.config_basis}). Name one with --framework or --config."])
+        if write and configs:
+            write_text(Path(write), dump_configs(configs, mindstudio=mindstudio))
+        elif not write:
+            output.write(listing.config(session, [each.key for each in configs]), _draw)
+
+
+def _draw(result: Result) -> str:
+    rows = [tuple(", ".join(value) or None if isinstance(value, list) else value for value in row) for row in result]
+    result = Result(result.columns, rows)
+    return draw_known(without(result, ["active"] * all(result.column("active"))), quiet=result.columns)

@@ -1,0 +1,75 @@
+"""evaluate and histogram."""
+
+from functools import partial
+from typing import Any
+
+import click
+
+from rollscope.analysis.result import Result
+from rollscope.cli import options
+from rollscope.cli.drawing import draw_card, draw_histogram, draw_known, without
+from rollscope.cli.options import Command, output_of, selection_of, session_of
+
+success_threshold = click.option(
+    "--success-threshold",
+    type=float,
+    metavar="X",
+    help="A return of X or more is a success. [default: the source's flag]",
+)
+_buckets = click.option("--buckets", type=int, default=10, show_default=True, metavar="N", help="How many buckets.")
+
+
+@click.command(cls=Command)
+@success_threshold
+@options.grouped
+def evaluate(success_threshold: float | None, **given: Any) -> None:
+    """Report returns, lengths, endings and the success rate.
+
+    It reads the store, or each PATH if any is given.
+    """
+    from rollscope.analysis import evaluation
+
+    with session_of(given) as session:
+        output_of(given).write(evaluation.evaluate(session, selection_of(given), success_threshold), _draw_report)
+
+
+@click.group()
+def histogram() -> None:
+    """Count episodes by return or by length."""
+
+
+@histogram.command(cls=Command)
+@click.option("--lower", type=float, metavar="X", help="Where the first bucket starts. [default: the worst return]")
+@click.option("--upper", type=float, metavar="X", help="Where the last bucket ends. [default: the best return]")
+@_buckets
+@options.grouped
+def reward(lower: float | None, upper: float | None, buckets: int, **given: Any) -> None:
+    """Count episodes by return. Those outside the bounds count in the first or last bucket."""
+    from rollscope.analysis.evaluation import reward_histogram
+
+    with session_of(given) as session:
+        output_of(given).write(reward_histogram(session, selection_of(given), lower, upper, buckets), draw_histogram)
+
+
+@histogram.command(cls=Command)
+@_buckets
+@click.option("--width", type=int, metavar="N", help="The width of a bucket. [default: one that fits the data]")
+@options.grouped
+def length(buckets: int, width: int | None, **given: Any) -> None:
+    """Count episodes by length. The last bucket takes the overflow."""
+    from rollscope.analysis.evaluation import length_histogram
+
+    with session_of(given) as session:
+        result = length_histogram(session, selection_of(given), buckets, width)
+        output_of(given).write(result, partial(draw_histogram, whole_numbers=True))
+
+
+def _draw_report(report: Result) -> str:
+    is_grouped = next(iter(report.columns)) != "episodes"
+    # The warnings say all that these would.
+    hidden = ["partly_known"] + [
+        name for name in ("non_finite", "unfinished") if is_grouped and set(report.column(name)) == {0}
+    ]
+    if set(report.column("length_unit")) <= {"steps", None}:
+        hidden.append("length_unit")
+    return (draw_known if is_grouped else draw_card)(without(report, hidden))

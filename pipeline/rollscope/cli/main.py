@@ -1,0 +1,100 @@
+"""The `rollscope` command, and its exit codes."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from rollscope import __version__
+from rollscope.cli.messages import tell
+from rollscope.errors import RollscopeError, did_you_mean
+
+# Each command and its module, in the order of --help. A module is imported only when one of its commands is used.
+COMMANDS = {
+    "ingest": "writing",
+    "generate": "writing",
+    "evaluate": "evaluation",
+    "histogram": "evaluation",
+    "episodes": "browsing",
+    "show": "browsing",
+    "runs": "browsing",
+    "config": "config",
+    "sql": "sql",
+    "shell": "sql",
+    "store": "store",
+}
+_OUR_BUG = 70
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            if ctx.resilient_parsing or cmd_name.startswith("-"):
+                return None
+            ctx.fail(f"There is no command '{cmd_name}'. {did_you_mean(cmd_name, COMMANDS)}")
+        command: click.Command = getattr(
+            import_module(f"rollscope.cli.{COMMANDS[cmd_name]}"), cmd_name.replace("-", "_")
+        )
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # `| head` has seen enough. Python would complain again when it flushes on exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="rollscope")
+def cli() -> None:
+    """Analytics for reinforcement-learning runs.
+
+    Try `rollscope evaluate FOLDER` on your logs. To keep them for later queries, `rollscope ingest FOLDER`.
+    Options follow the command's name.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command, and return its exit code."""
+    try:
+        code = cli.main(list(arguments), "rollscope", standalone_mode=False)
+        return code if isinstance(code, int) else 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("Interrupted. What was committed is intact; run the command again to finish.", err=True)
+        return _INTERRUPTED
+    except Exception as error:
+        return _report(error, debug="--debug" in arguments)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop is cleaned up like Ctrl-C.
+    # NumPy's BLAS would start a thread per core on import, and nothing here multiplies matrices.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.exit(run(sys.argv[1:]))
+
+
+def _report(error: Exception, *, debug: bool) -> int:
+    if debug:
+        import traceback
+
+        traceback.print_exception(error)
+    if isinstance(error, RollscopeError):
+        message, code = str(error), error.exit_code
+    elif isinstance(error, OSError):
+        message, code = f"{error.filename or 'I/O'}: {error.strerror or error}.", RollscopeError.exit_code
+    else:
+        message, code = f"This is a bug in rollscope: {error!r}. Run with --debug for a traceback to report.", _OUR_BUG
+    tell("error", message)
+    return code

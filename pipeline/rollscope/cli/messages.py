@@ -1,0 +1,65 @@
+"""Everything that goes to stderr: errors, warnings and the progress bar."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from rollscope.ingestion.report import Progress
+from rollscope.plaintext import for_terminal
+
+_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+
+
+def styled(text: str, **style: Any) -> str:
+    """click removes the style again where the stream is not a terminal."""
+    return text if os.environ.get("NO_COLOR") else click.style(text, **style)
+
+
+def tell(kind: str, message: str) -> None:
+    label, text = styled(f"{kind}:", fg=_COLOURS[kind], bold=True), for_terminal(message, keep="\n")
+    click.echo(f"{label} {text}", err=True)
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        tell("warning", message)
+
+
+class _Bar(Progress):
+    def __init__(self) -> None:
+        self._bar: Any = None
+        self._rows = 0
+
+    def waiting(self, run: str) -> None:
+        tell("note", f"Waiting for another writer to finish with run '{run}'.")
+
+    def start(self, sources: int) -> None:
+        if sources and sys.stderr.isatty():
+            from tqdm import tqdm
+
+            self.close()
+            layout = "{percentage:3.0f}% {bar:30} {n:,}/{total:,} sources{postfix}, {elapsed}"
+            self._bar = tqdm(total=sources, bar_format=layout, leave=False, delay=0.3, miniters=0)
+
+    def advance(self, sources: int, rows: int) -> None:
+        self._rows += rows
+        if self._bar is not None:
+            self._bar.set_postfix_str(f"{self._rows:,} rows", refresh=False)
+            self._bar.update(sources)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+@contextmanager
+def progress_bar() -> Iterator[_Bar]:
+    bar = _Bar()
+    try:
+        yield bar
+    finally:
+        bar.close()

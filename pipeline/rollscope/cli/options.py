@@ -1,0 +1,156 @@
+"""The options that commands share, and the objects that they become."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from rollscope.analysis.selection import Selection
+from rollscope.cli.messages import progress_bar
+from rollscope.cli.output import FORMATS, Output
+from rollscope.errors import UsageError
+from rollscope.options import IngestOptions
+
+if TYPE_CHECKING:
+    from rollscope.analysis.session import Session
+
+F = TypeVar("F", bound=Callable[..., Any])
+Given = dict[str, Any]
+
+
+class _Reading(click.Option):
+    """An option that applies while files are read. A query's help lists these apart."""
+
+
+class Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, is_reading in (("Options", False), ("Options for reading PATH", True)):
+            options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+            rows = [each.get_help_record(ctx) for each in options if isinstance(each, _Reading) == is_reading]
+            if any(rows):
+                with formatter.section(title):
+                    formatter.write_dl([row for row in rows if row])
+
+
+def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for value in values:
+        key, equals, rest = value.partition("=")
+        if not equals or pairs.setdefault(key.strip(), rest) != rest:
+            raise click.BadParameter(f"write it as {param.metavar}, once for each name, not '{value}'.")
+    return pairs
+
+
+def _reading(*names: str, **settings: Any) -> Callable[[Any], Any]:
+    return click.option(*names, cls=_Reading, **settings)
+
+
+store = stacked(
+    click.option("--store", metavar="DIR", help="The store. [default: $ROLLSCOPE_STORE, then ./rollscope-store]"),
+    click.option("--threads", type=int, metavar="N", help="Use at most this many cores."),
+    click.option(
+        "--memory-limit", metavar="SIZE", help="Stay under this much memory, such as 800MB, by spilling to disk."
+    ),
+    click.option("--debug", is_flag=True, expose_value=False, help="Show a traceback with an error."),
+)
+output = stacked(
+    click.option(
+        "--format", "format_", type=click.Choice(FORMATS), help="[default: by the extension of -o, else table]"
+    ),
+    click.option("-o", "--output", metavar="FILE", help="Write the result to a file, atomically."),
+)
+label = _reading("--label", "labels", multiple=True, callback=_pairs, metavar="NAME=VALUE", help="Label every episode.")
+naming = stacked(
+    _reading("--config", metavar="FILE", help="An MSTX config file, in MindStudio's format."),
+    _reading("--framework", metavar="NAME", help="Take the config of this framework."),
+    _reading("--algorithm", metavar="NAME", help="Take the config of this algorithm."),
+    _reading("--backend", metavar="NAME", help="Megatron, fsdp or unknown. [default: detected]"),
+)
+reading = stacked(
+    _reading("--reader", metavar="NAME", help="Use only this reader. [default: by content]"),
+    _reading(
+        "--column",
+        "columns",
+        multiple=True,
+        callback=_pairs,
+        metavar="ROLE=NAME",
+        help="Say which column has a role, as in total_reward=score. An empty NAME means none.",
+    ),
+    label,
+    _reading("--path-labels", metavar="PATTERN", help="Take labels from paths below PATH, as in '{policy}-{env}/*'."),
+    naming,
+    _reading(
+        "--no-payload",
+        "payload",
+        flag_value=False,
+        default=True,
+        help="Leave out observations, actions and other arrays.",
+    ),
+    _reading(
+        "--success-rule", type=click.Choice(["last", "any"]), help="Which step's success flag counts. [default: last]"
+    ),
+    _reading("--strict", is_flag=True, help="Refuse a file that is cut short, instead of reading what is whole."),
+    _reading("--skip-bad-rows", is_flag=True, help="Leave out and count bad rows, instead of refusing their file."),
+    _reading(
+        "--encoding", metavar="NAME", help="The encoding of text files without a byte order mark. [default: UTF-8]"
+    ),
+    _reading(
+        "--decimal",
+        type=click.Choice([".", ","]),
+        metavar="MARK",
+        help="The decimal mark in CSV: . or , [default: what the numbers prove]",
+    ),
+)
+paths = click.argument("paths", nargs=-1, metavar="[PATH]...")
+run_filter = click.option("--run", "runs", multiple=True, metavar="NAME", help="Only this run. Can be repeated.")
+where = click.option("--where", metavar="SQL", help="Only the rows for which this is true.")
+by = click.option("--by", multiple=True, metavar="A,B", help="One group for each value of these columns or labels.")
+pool_splits = click.option("--pool-splits", is_flag=True, help="Pool training and validation episodes.")
+
+source = stacked(paths, output, store, reading)
+filtered = stacked(run_filter, where, source)
+grouped = stacked(by, pool_splits, filtered)
+
+
+def ingest_options(given: Given) -> IngestOptions:
+    options = IngestOptions(**{field.name: given[field.name] for field in fields(IngestOptions) if field.name in given})
+    if threads := options.resources.threads:
+        os.environ["POLARS_MAX_THREADS"] = str(threads)
+    return options
+
+
+def selection_of(given: Given) -> Selection:
+    return Selection.of(given.get("runs"), given.get("where"), given.get("by"), given.get("pool_splits", False))
+
+
+def output_of(given: Given) -> Output:
+    return Output.of(given["format_"], given["output"])
+
+
+@contextmanager
+def session_of(given: Given, *, whole: bool = False, mentions: str | None = None) -> Iterator["Session"]:
+    """A session on the store, or on the paths. Of those it reads only the columns mentioned, unless `whole`."""
+    from rollscope.api.data import Store, opened
+
+    output_of(given)  # A wrong format is refused before the work is done.
+    if given.get("paths") and given["store"]:
+        raise UsageError("Give PATH or --store, not both. To add files to a store, use `rollscope ingest`.")
+    data = given.get("paths") or Store(given["store"])
+    selection = selection_of(given)
+    wanted = None if whole else selection.words(mentions)
+    with ExitStack() as stack:
+        with progress_bar() as bar:
+            session = stack.enter_context(opened(data, selection, ingest_options(given), wanted=wanted, progress=bar))
+        yield session

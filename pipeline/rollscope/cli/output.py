@@ -1,0 +1,126 @@
+"""Writes a result in the chosen format, to stdout or to a file."""
+
+import csv
+import json
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, time
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, Self, TextIO
+
+import click
+
+from rollscope.analysis.result import Result
+from rollscope.cli.drawing import draw_markdown, draw_table
+from rollscope.cli.messages import warn
+from rollscope.errors import UsageError
+from rollscope.plaintext import for_spreadsheet
+from rollscope.store.durable import replacing
+
+FORMATS = ("table", "json", "csv", "markdown", "parquet")
+SCHEMA_VERSION = 1
+_BY_EXTENSION = {".json": "json", ".csv": "csv", ".md": "markdown", ".parquet": "parquet"}
+
+
+@dataclass(frozen=True)
+class Output:
+    format: str
+    path: Path | None
+
+    @classmethod
+    def of(cls, name: str | None, file: str | None) -> Self:
+        path = Path(file) if file and file != "-" else None
+        name = name or _BY_EXTENSION.get(path.suffix.lower() if path else "", "table")
+        if name == "parquet" and path is None:
+            raise UsageError("--format parquet needs -o FILE.")
+        if path and path.is_dir():
+            raise UsageError(f"-o {path} is a folder. Name a file.")
+        return cls(name, path)
+
+    def write(self, result: Result, draw: Callable[[Result], str] = draw_table, **more_json: Any) -> None:
+        """`draw` makes the table format. `more_json` adds keys to the JSON document."""
+        from rollscope.analysis.session import translated_errors
+
+        with translated_errors():
+            if self.format == "parquet":
+                self._write_parquet(result)
+            else:
+                with self._opened() as file:
+                    if self.format == "json":
+                        _write_json(result, file, more_json)
+                    elif self.format == "csv":
+                        _write_csv(result, file)
+                    elif result.columns:
+                        click.echo((draw if self.format == "table" else draw_markdown)(result), file)
+        warn(result.warnings)
+
+    @contextmanager
+    def _opened(self) -> Iterator[TextIO]:
+        if self.path is None:
+            if hasattr(sys.stdout, "reconfigure"):
+                sys.stdout.reconfigure(errors="backslashreplace")
+            yield sys.stdout
+            sys.stdout.flush()
+        else:
+            with replacing(self.path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+                yield file
+
+    def _write_parquet(self, result: Result) -> None:
+        import pyarrow.parquet as pq
+
+        assert self.path
+        batches = result.to_arrow()
+        # Statistics leave NaN out, which misleads the engines that trust them.
+        with (
+            replacing(self.path) as draft,
+            pq.ParquetWriter(draft, batches.schema, compression="zstd", write_statistics=False) as writer,
+        ):
+            for batch in batches:
+                writer.write_batch(batch)
+
+
+def plain(value: Any) -> Any:
+    """A value that JSON can hold. NaN and infinity become null."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, dict):
+        return {str(key): plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _write_json(result: Result, file: TextIO, more: dict[str, Any]) -> None:
+    file.write(f'{{"schema_version": {SCHEMA_VERSION}, "rows": [')
+    separator = "\n  "
+    for row in result:
+        file.write(separator + json.dumps(plain(dict(zip(result.columns, row, strict=True)))))
+        separator = ",\n  "
+    file.write("\n], " + json.dumps(plain({**more, "warnings": result.warnings}))[1:] + "\n")
+
+
+def _write_csv(result: Result, file: TextIO) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(_csv_cell, result.columns))
+    writer.writerows(map(_csv_cell, row) for row in result)
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float | Decimal):
+        return value
+    value = plain(value)
+    if isinstance(value, list | dict):
+        return json.dumps(value)
+    return for_spreadsheet(value) if isinstance(value, str) else value

@@ -1,0 +1,105 @@
+"""ingest and generate."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import click
+
+from rollscope.analysis.result import Result
+from rollscope.cli import options
+from rollscope.cli.messages import progress_bar
+from rollscope.cli.options import Command, Given, ingest_options, output_of
+from rollscope.errors import UsageError, counted, listing
+from rollscope.generation.cases import BenchmarkCase, RandomCase, benchmark_cases, find_case, resolve_cases
+from rollscope.ingestion.report import IngestReport
+from rollscope.options import store_path
+from rollscope.plaintext import for_terminal
+
+_COUNTS = ("added", "replaced", "unchanged", "refused", "skipped_files", "episodes", "rows")
+
+
+@click.command(cls=Command)
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option("--run", metavar="NAME", help="The run to put them in. [default: the name of each folder or file]")
+@click.option(
+    "--moved", is_flag=True, help="These are the run's sources in a new place: replace those of the same name."
+)
+@options.stacked(options.output, options.store, options.reading)
+def ingest(paths: tuple[str, ...], **given: Any) -> None:
+    """Read files and folders into the store.
+
+    Only what is new or has changed is read. A source with a bad row is refused, the others land, and the exit code is 3.
+    """
+    output_of(given)
+    chosen = ingest_options(given)
+    from rollscope.api.data import write
+
+    with progress_bar() as bar:
+        report = write(paths, store_path(given["store"]), chosen, bar)
+    _print(report, given)
+
+
+@click.command(cls=Command)
+@click.argument("cases", nargs=-1, metavar="CASE...|all")
+@click.option("--list", "only_list", is_flag=True, help="List the cases, and write nothing.")
+@click.option("--episodes", type=int, metavar="N", help="How many episodes.")
+@click.option("--steps", type=int, metavar="N", help="Steps per episode; for random, their mean.")
+@click.option("--reward-scale", type=float, metavar="X", help="The reward of each last step; for random, a factor.")
+@click.option("--seed", type=int, metavar="N", help="The seed of the random case. [default: 0]")
+@click.option("--run", metavar="NAME", help="The run to put one case in. [default: the name of the case]")
+@options.stacked(options.output, options.store, options.label, options.naming)
+def generate(cases: tuple[str, ...], only_list: bool, seed: int | None, **given: Any) -> None:
+    """Write synthetic benchmark datasets into the store, a run each.
+
+    CASE is a listed case, `random`, or a new name with --episodes and --steps. `all` is the four standard cases.
+    """
+    sizes = {name: given[name] for name in ("episodes", "steps", "reward_scale") if given[name] is not None}
+    chosen = [case for name in cases for case in _cases(name, sizes, seed)]
+    if only_list:
+        columns = {
+            "name": "VARCHAR",
+            "episodes": "BIGINT",
+            "steps": "BIGINT",
+            "reward_scale": "DOUBLE",
+            "total_steps": "BIGINT",
+        }
+        listed = chosen or [*benchmark_cases(), RandomCase()]
+        output_of(given).write(
+            Result.of(columns, ({**vars(case), "total_steps": getattr(case, "total_steps", None)} for case in listed))
+        )
+        return
+    if not chosen:
+        raise UsageError("Name a case, or `all`. `rollscope generate --list` shows them.")
+    if seed is not None and "random" not in cases:
+        raise UsageError("--seed is for the random case. The others have nothing random in them.")
+    settings = ingest_options(given)
+    from rollscope.generation.generate import generate_cases
+    from rollscope.ingestion.ingest import Target
+
+    with progress_bar() as bar:
+        report = generate_cases(list(dict.fromkeys(chosen)), Target(store_path(given["store"])), settings, bar)
+    _print(report, given)
+
+
+def _cases(name: str, sizes: dict[str, Any], seed: int | None) -> list[BenchmarkCase | RandomCase]:
+    if name == "random":
+        return [RandomCase(seed=seed or 0, **sizes)]
+    if name != "all" and not find_case(name) and {"episodes", "steps"} <= sizes.keys():
+        return [BenchmarkCase(name, **sizes)]
+    return [replace(case, **sizes) for case in resolve_cases([name])]
+
+
+def _print(report: IngestReport, given: Given) -> None:
+    result = Result.of({"runs": "VARCHAR[]"} | dict.fromkeys(_COUNTS, "BIGINT"), [asdict(report)], report.warnings)
+    output_of(given).write(result, lambda _: _sentence(report), errors=report.refusals)
+    report.raise_if_refused()
+
+
+def _sentence(report: IngestReport) -> str:
+    sources = [f"{getattr(report, name):,} {name}" for name in _COUNTS[:4] if getattr(report, name)]
+    read = f" Read {counted(report.episodes, 'episode')} from {counted(report.rows, 'row')}." * bool(
+        report.rows or report.episodes
+    )
+    runs = f"{for_terminal(listing(report.runs, 4))}: " if report.runs else ""
+    total = report.added + report.replaced + report.unchanged + report.refused
+    return f"{runs}{counted(total, 'source')} ({', '.join(sources)}).{read}"

@@ -1,0 +1,82 @@
+"""Benchmark cases: small datasets whose every figure is known in advance."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rollscope.errors import UsageError, did_you_mean
+
+
+@dataclass(frozen=True)
+class BenchmarkCase:
+    """`episodes` episodes of `steps` steps. The last step of each is terminal and earns `reward_scale`; others earn 0."""
+
+    name: str
+    episodes: int
+    steps: int
+    reward_scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not self.name or self.episodes < 0 or self.steps < 0:
+            raise UsageError("A benchmark case needs a name, and its episodes and steps cannot be negative.")
+
+    @property
+    def total_steps(self) -> int:
+        return self.episodes * self.steps
+
+
+@dataclass(frozen=True)
+class RandomCase:
+    """Seeded, realistic data: lengths that vary around `steps`, a reward on every step, and truncations."""
+
+    name: str = "random"
+    episodes: int = 1000
+    steps: int = 200
+    reward_scale: float = 1.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.name or self.episodes < 0 or self.steps < 1 or self.seed < 0:
+            raise UsageError("The random case needs a name and at least 1 step; episodes and seed cannot be negative.")
+
+
+def benchmark_cases() -> list[BenchmarkCase]:
+    """The four standard cases."""
+    return [
+        BenchmarkCase("sparse-reward", 8, 32, 1.0),
+        BenchmarkCase("dense-reward", 8, 32, 0.25),
+        BenchmarkCase("long-horizon", 4, 256, 0.1),
+        BenchmarkCase("short-horizon", 32, 8, 2.0),
+    ]
+
+
+def find_case(name: str, cases: Iterable[BenchmarkCase] | None = None) -> BenchmarkCase | None:
+    """The case of that name among `cases`, or among the standard ones."""
+    return next((case for case in _or_standard(cases) if case.name == name), None)
+
+
+def workload_size(cases: Iterable[BenchmarkCase] | None = None) -> int:
+    """The steps of all the cases together."""
+    return sum(case.total_steps for case in _or_standard(cases))
+
+
+def reward_scales(cases: Iterable[BenchmarkCase] | None = None) -> list[float]:
+    """Each case's reward scale, in order."""
+    return [case.reward_scale for case in _or_standard(cases)]
+
+
+def resolve_cases(cases: Iterable[str | BenchmarkCase | RandomCase]) -> list[BenchmarkCase | RandomCase]:
+    """The cases, with names looked up. 'all' is the four standard ones."""
+    named: dict[str, list[BenchmarkCase | RandomCase]] = {case.name: [case] for case in benchmark_cases()}
+    named |= {"random": [RandomCase()], "all": [*benchmark_cases()]}
+    resolved: list[BenchmarkCase | RandomCase] = []
+    for case in cases:
+        if isinstance(case, str) and case not in named:
+            raise UsageError(
+                f"There is no case '{case}'. {did_you_mean(case, named)} A custom one needs --episodes and --steps."
+            )
+        resolved += named[case] if isinstance(case, str) else [case]
+    return list(dict.fromkeys(resolved))
+
+
+def _or_standard(cases: Iterable[BenchmarkCase] | None) -> Iterable[BenchmarkCase]:
+    return benchmark_cases() if cases is None else cases

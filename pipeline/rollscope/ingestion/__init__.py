@@ -1,0 +1,1 @@
+"""From sources to commits: plan, validate, roll up, write."""

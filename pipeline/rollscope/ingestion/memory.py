@@ -1,0 +1,59 @@
+"""Ingests an Arrow, Polars or pandas table."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from rollscope.errors import UsageError
+from rollscope.ingestion.ingest import Target, ingest_jobs
+from rollscope.ingestion.jobs import Job, Part, Stamp
+from rollscope.ingestion.labels import Labeller
+from rollscope.ingestion.plan import check_options
+from rollscope.ingestion.report import IngestReport, Progress
+from rollscope.options import IngestOptions
+from rollscope.readers.arrow_files import rebatch
+from rollscope.readers.base import Batches, Context
+from rollscope.readers.columns import role_count
+from rollscope.readers.tables import table_batches
+
+
+def ingest_table(data: Any, target: Target, options: IngestOptions, progress: Progress) -> IngestReport:
+    """The table becomes a run, in place of any table ingested under that name before."""
+    check_options(options)
+    if not (options.run or target.throwaway):
+        raise UsageError("A table has no name to go by. Pass run='NAME'.")
+    table = _as_arrow(data)
+    part = Part(Path("table"), partial(_batches, table), Labeller(options).labels(""))
+    job = Job(options.run or "table", "table", "memory", (part,), Stamp(os.urandom(8).hex(), 0, 0), on_disk=False)
+    return ingest_jobs([job], target, options, progress)
+
+
+def _as_arrow(data: Any) -> pa.Table:
+    library = type(data).__module__.partition(".")[0]
+    try:
+        if library == "polars":
+            return data.lazy().collect().to_arrow()
+        if library == "pandas":
+            # pandas has only NaN for a float that is not a number, and Arrow would turn it into a null.
+            frame = data.reset_index(drop=not any(data.index.names))
+            return pa.table(
+                {
+                    str(name): pa.array(column, from_pandas=str(column.dtype)[:5] != "float")
+                    for name, column in frame.items()
+                }
+            )
+        return pa.table(data)
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise UsageError(f"Expected a store, paths, or an Arrow, Polars or pandas table: {error}") from error
+
+
+def _batches(table: pa.Table, context: Context) -> Batches:
+    if not role_count(table.column_names, context.options.columns):
+        raise context.error(
+            f"none of its columns is known as a reward: {table.column_names}. "
+            "Pass columns={'reward': NAME} if its rows are steps, or {'total_reward': NAME} if they are episodes."
+        )
+    return table_batches(table.schema, lambda names: rebatch(iter([table.select(names)])), context)

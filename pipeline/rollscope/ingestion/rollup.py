@@ -1,0 +1,175 @@
+"""Rolls steps up into episodes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rollscope.ingestion.episodes_of_steps import END_FLAGS, EPISODE, Indices, Piece, flagged, run_starts
+from rollscope.ingestion.summation import split_sums
+from rollscope.ingestion.validate import IDENTITY
+from rollscope.readers.base import ROW, Context
+from rollscope.readers.columns import PAYLOAD
+from rollscope.schema.arrow import constant, is_text, with_columns
+from rollscope.schema.tables import LABELLED
+
+# What is needed of an episode to tell whether another file continues it.
+FRAGMENT_COLUMNS = (*IDENTITY, "episode_key", "first_step", "last_step", "length", "done")
+# An episode takes these from its last step.
+_FROM_LAST_STEP = (ROW, "episode_key", *END_FLAGS, *IDENTITY, *LABELLED)
+_NOT_FOR_EPISODES = {"step", "reward", "success", EPISODE, *PAYLOAD, *_FROM_LAST_STEP}
+
+
+@dataclass(frozen=True)
+class Rolled:
+    """A piece's steps, each with its episode's number, and the episodes that end in it."""
+
+    steps: pa.Table
+    numbers: Indices
+    episodes: pa.Table
+    unfinished: bool
+
+
+class RollUp:
+    def __init__(self, context: Context, episodes_before: int = 0) -> None:
+        self._context = context
+        self._episodes = episodes_before
+        self._constants: list[str] | None = None
+        # The row so far of an episode that spans pieces.
+        self._open: pa.Table | None = None
+        self._longest = 0
+
+    def roll(self, piece: Piece) -> Rolled:
+        data, starts, ends = piece.data, piece.starts, piece.ends
+        rows = self._episode_rows(piece)
+        if self._open is not None:
+            rows = pa.concat_tables([self._joined(self._open, rows.slice(0, 1)), rows.slice(1)])
+        self._open = rows.slice(rows.num_rows - 1) if piece.unfinished else None
+        episodes = rows.slice(0, rows.num_rows - piece.unfinished)
+
+        numbers = np.repeat(np.arange(self._episodes, self._episodes + len(starts)), ends - starts)
+        self._episodes += episodes.num_rows
+        lengths = rows["length"].to_numpy()
+        self._longest = max(self._longest, int(lengths.max()))
+        if "step" not in data.column_names:
+            data = data.append_column(
+                "step", pa.array(np.arange(data.num_rows) - np.repeat(ends - lengths, ends - starts))
+            )
+        self._count_early_flags(piece)
+        if not lengths.all():
+            is_step = np.repeat(lengths > 0, ends - starts)
+            data, numbers = data.filter(pa.array(is_step)), numbers[is_step]
+        return Rolled(data, numbers, self._finished(episodes), piece.unfinished)
+
+    def close(self) -> None:
+        """Warn of what only the whole source shows."""
+        if self._episodes > 1 and self._longest == 1 and (name := self._context.column_names.get("reward")):
+            self._context.warn(
+                f"every episode has one step; if each row is an episode, pass --column total_reward={name}"
+            )
+
+    def _episode_rows(self, piece: Piece) -> pa.Table:
+        data, starts, lasts = piece.data, piece.starts, piece.ends - 1
+        names = set(data.column_names)
+        columns = {name: data[name].take(lasts) for name in _FROM_LAST_STEP if name in names}
+        lengths = piece.ends - starts
+
+        unknown = np.ones(len(starts), bool)
+        high = low = np.zeros(len(starts))
+        if "reward" in names:
+            unknown = pc.is_null(data["reward"].take(starts)).to_numpy()
+            high, low = split_sums(data["reward"].to_numpy(), starts)
+        if "step" in names:
+            columns |= {"first_step": data["step"].take(starts), "last_step": data["step"].take(lasts)}
+            stepless = pc.is_null(columns["first_step"]).to_numpy()
+            lengths, high, low = (np.where(stepless, 0, values) for values in (lengths, high, low))
+            unknown &= ~stepless
+        columns |= {
+            "length": pa.array(lengths),
+            "_high": pa.array(high, mask=unknown),
+            "_low": pa.array(low, mask=unknown),
+        }
+
+        if "success" in names:
+            said = np.where(pc.is_valid(data["success"]).to_numpy(), np.arange(data.num_rows), -1)
+            last_said = np.maximum.reduceat(said, starts)
+            ever = np.logical_or.reduceat(pc.fill_null(data["success"], False).to_numpy(), starts)
+            columns["_success"] = data["success"].take(pa.array(last_said, mask=last_said < 0))
+            columns["_ever"] = pa.array(ever, mask=last_said < 0)
+        return pa.table(columns | self._constant_columns(piece))
+
+    def _constant_columns(self, piece: Piece) -> dict[str, pa.ChunkedArray]:
+        """Other columns that hold one value per episode, such as a learning rate, so that --by can use them.
+
+        The first piece decides which columns these are. An episode in which one varies after all gets NULL.
+        """
+        names = self._constants
+        if names is None:
+            names = [f.name for f in piece.data.schema if f.name not in _NOT_FOR_EPISODES and _is_scalar(f.type)]
+            sample = piece.data.slice(0, 4096)
+            names = [name for name in names if np.isin(run_starts(_decoded(sample[name])), piece.starts).all()]
+        columns = {}
+        for name in names:
+            column = _decoded(piece.data[name])
+            changes = run_starts(column)
+            episode = np.searchsorted(piece.starts, changes, "right") - 1
+            varies = np.zeros(len(piece.starts), bool)
+            varies[episode[piece.starts[episode] != changes]] = True
+            if self._constants is not None or not varies.any():
+                columns[f"={name}"] = column.take(pa.array(piece.starts, mask=varies))
+        self._constants = [name[1:] for name in columns]
+        return columns
+
+    def _joined(self, before: pa.Table, after: pa.Table) -> pa.Table:
+        """One row from the rows of an episode's two parts."""
+        columns = {"length": pc.add(before["length"], after["length"])}
+        if before["_high"].null_count or after["_high"].null_count:
+            columns |= dict.fromkeys(("_high", "_low"), pa.nulls(1, pa.float64()))
+        else:
+            parts = np.array([row[name][0].as_py() for row in (before, after) for name in ("_high", "_low")])
+            columns |= dict(zip(("_high", "_low"), split_sums(parts, np.zeros(1, np.int64)), strict=True))
+        for name in after.column_names:
+            if name == "first_step":
+                columns[name] = before[name]
+            elif name == "_success":
+                columns[name] = pc.coalesce(after[name], before[name])
+            elif name == "_ever":
+                columns[name] = pc.coalesce(pc.or_(after[name], before[name]), after[name], before[name])
+            elif name.startswith("=") and not after[name].equals(before[name]):
+                columns[name] = pa.nulls(1, after[name].type)
+        return with_columns(after, columns)
+
+    def _finished(self, rows: pa.Table) -> pa.Table:
+        columns = dict(zip(rows.column_names, rows.columns, strict=True))
+        columns["total_reward"] = pc.add(columns.pop("_high"), columns.pop("_low"))
+        columns["length_unit"] = constant("steps", rows.num_rows)
+        if "_ever" in columns:
+            last, ever = columns.pop("_success"), columns.pop("_ever")
+            rule = self._context.options.success_rule or self._context.success_rule
+            columns |= {"success": ever if rule == "any" else last, "success_last_step": last, "success_any_step": ever}
+        if "episode_key" not in columns and "done" not in columns and any(name in columns for name in END_FLAGS):
+            # The flags are what ended episodes here, so one without any is known to be unfinished.
+            columns["done"] = pa.array(flagged(rows))
+        return pa.table(columns)
+
+    def _count_early_flags(self, piece: Piece) -> None:
+        ended = flagged(piece.data)
+        ended[piece.ends - 1] = False
+        self._context.warn(
+            "{n} steps have an end flag before their episode's last step, which alone counts", int(ended.sum())
+        )
+
+
+def _is_scalar(kind: pa.DataType) -> bool:
+    if pa.types.is_dictionary(kind):
+        return _is_scalar(kind.value_type)
+    return bool(
+        pa.types.is_primitive(kind) and not pa.types.is_float16(kind) and not pa.types.is_null(kind)
+    ) or is_text(kind)
+
+
+def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    return column.cast(pa.string()) if is_text(column.type) else column

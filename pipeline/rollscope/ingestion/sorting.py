@@ -1,0 +1,83 @@
+"""Sorts Arrow tables of any size in bounded memory, keeping every type as it is."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rollscope.executors.prefetch import prefetched
+from rollscope.readers.spool import Spool
+
+# While merging, about one block of each sorted run is in memory.
+_BLOCKS_PER_RUN = 256
+
+
+def sort_tables(tables: Iterable[pa.Table], keys: Sequence[str], scratch: Path, budget: int) -> Iterator[pa.Table]:
+    """The rows in the order of `keys`, which together must be unique."""
+    runs = _gather(tables, budget)
+    if (first := next(runs, None)) is None:
+        return
+    if (second := next(runs, None)) is None:
+        yield first.take(_order(first, keys))
+        return
+    pending = [second, first]
+    del first, second
+
+    def sorted_runs() -> Iterator[pa.Table]:
+        while (run := pending.pop() if pending else next(runs, None)) is not None:
+            yield run.take(_order(run, keys))
+
+    with Spool(scratch, 0) as blocks:
+        heads = []
+        for run in sorted_runs():
+            starts = np.arange(0, run.num_rows, -(-run.num_rows // _BLOCKS_PER_RUN))
+            heads.append(run.select(keys).take(starts))
+            for start, end in zip(starts, [*starts[1:], run.num_rows], strict=True):
+                blocks.add(run.slice(start, end - start))
+        del run
+        order = _order(pa.concat_tables(heads), keys).to_pylist()
+        yield from prefetched(_merge((blocks[index] for index in order), keys, budget // 2))
+
+
+def _merge(blocks: Iterator[pa.Table], keys: Sequence[str], budget: int) -> Iterator[pa.Table]:
+    """Blocks come in the order of their first rows, so all that sorts before the newest block's first row is final."""
+    held: list[pa.Table] = []
+    fresh = 0
+    for block in blocks:
+        held.append(block)
+        fresh += block.nbytes
+        if fresh >= budget:
+            rows = pa.concat_tables(held).combine_chunks()
+            order = _order(rows, keys)
+            final = pc.index(order, rows.num_rows - block.num_rows).as_py()
+            held, fresh = [rows.take(order[final:])], 0
+            if final:
+                yield rows.take(order[:final])
+    rows = pa.concat_tables(held)
+    yield rows.take(_order(rows, keys))
+
+
+def _gather(tables: Iterable[pa.Table], budget: int) -> Iterator[pa.Table]:
+    held: list[pa.Table] = []
+    size = 0
+    for table in tables:
+        if table.num_rows:
+            held.append(table)
+            size += table.nbytes
+        if size >= budget:
+            yield pa.concat_tables(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_tables(held)
+
+
+def _order(table: pa.Table, keys: Sequence[str]) -> pa.Array:
+    columns = []
+    for key in keys:
+        column = table[key].combine_chunks()
+        # Shorter text first, so that the id '2' comes before '10', as it would in a file in order.
+        columns += [pc.binary_length(column), column] if column.type == pa.string() else [column]
+    batch = pa.record_batch(columns, names=[str(index) for index in range(len(columns))])
+    return pc.sort_indices(batch, [(name, "ascending") for name in batch.schema.names])

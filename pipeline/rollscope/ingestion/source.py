@@ -1,0 +1,80 @@
+"""Reads one file or dataset through validation and the roll-up."""
+
+import errno
+import sqlite3
+import zlib
+from collections import Counter
+from collections.abc import Generator
+from contextlib import closing
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+
+from rollscope.executors.prefetch import prefetched
+from rollscope.ingestion.episodes_of_steps import Splitter
+from rollscope.ingestion.jobs import Job, Part, Task
+from rollscope.ingestion.labels import number_problem
+from rollscope.ingestion.rollup import RollUp
+from rollscope.ingestion.rows import SourceRows
+from rollscope.ingestion.validate import validate
+from rollscope.options import MB
+from rollscope.readers.base import Batch, Context
+
+# What libraries raise on a corrupt file.
+_CORRUPT = (OSError, EOFError, UnicodeError, zlib.error, sqlite3.DatabaseError, pa.ArrowException)
+# A spill file has no room, which is no fault of the source.
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def read_source(job: Job, task: Task, rows: SourceRows, *, sort: bool) -> Context:
+    """Pass the source's rows to `rows`. Raises OutOfOrderError if `sort` was needed."""
+    context = context_for(job.parts[0], task)
+    batches = validated_batches(job.parts[0], context)
+    if job.stamp.bytes > 4 * MB and task.options.resources.cores > 1:
+        batches = prefetched(batches)
+    with closing(batches):
+        for table, group in groupby(batches, lambda batch: batch.table):
+            if table == "steps":
+                rollup = RollUp(context, rows.counts["episodes"])
+                for piece in Splitter(context, sort=sort).pieces(batch.data for batch in group):
+                    rows.add_steps(rollup.roll(piece))
+                rollup.close()
+            elif table == "episodes":
+                for batch in group:
+                    rows.add_episodes(batch.data, batch.texts)
+            else:
+                for batch in group:
+                    rows.add_other(table, batch.data)
+    return context
+
+
+def context_for(part: Part, task: Task) -> Context:
+    context = Context(part.path, task.options, task.destination.scratch, part.labels, task.wanted)
+    if problem := number_problem(part.labels):
+        raise context.error(f"in the labels from its path, {problem}")
+    return context
+
+
+def validated_batches(part: Part, context: Context) -> Generator[Batch, None, None]:
+    seen: Counter[str] = Counter()
+    try:
+        for batch in part.read(context):
+            checked = _validated(batch, context, seen[batch.table]) if batch.table in ("steps", "episodes") else batch
+            seen[batch.table] += batch.data.num_rows
+            if checked.data.num_rows:
+                yield checked
+    except _CORRUPT as error:
+        if getattr(error, "errno", None) in _NO_ROOM:
+            raise
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split())
+        raise context.error(f"the file cannot be read ({cause}). Check that it is whole, and readable.") from error
+
+
+def _validated(batch: Batch, context: Context, rows_before: int) -> Batch:
+    if batch.texts is None:
+        return Batch(batch.table, validate(batch.table, batch.data, context, rows_before))
+    data = batch.data.append_column("_position", pa.array(np.arange(batch.data.num_rows)))
+    data = validate(batch.table, data, context, rows_before)
+    texts = batch.texts if data.num_rows == batch.texts.num_rows else batch.texts.take(data["_position"])
+    return Batch(batch.table, data.drop_columns("_position"), texts)

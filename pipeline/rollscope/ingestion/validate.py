@@ -1,0 +1,77 @@
+"""Gives the columns that have a role their types, and refuses or drops the rows that do not fit."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rollscope.readers.base import ROW, Context
+from rollscope.readers.values import convert
+from rollscope.schema.arrow import ARROW_TYPES, is_text, with_columns
+from rollscope.schema.tables import TABLES
+
+_EPISODE_TYPES = {name: ARROW_TYPES[kind] for name, kind in TABLES["episodes"].items()}
+_SHARED = "terminated truncated done success env policy seed split iteration task micro_batch group_id prompt_id"
+_TYPES = {
+    "steps": {"reward": pa.float64(), "step": pa.int64()} | {name: _EPISODE_TYPES[name] for name in _SHARED.split()},
+    "episodes": {
+        name: _EPISODE_TYPES[name]
+        for name in ("episode_key", "total_reward", "length", "length_unit", *_SHARED.split())
+    },
+}
+_EXPECTED = {
+    pa.float64(): "a number",
+    pa.int64(): "a whole number",
+    pa.uint64(): "a whole number from 0 up",
+    pa.bool_(): "true or false",
+    pa.string(): "a single value",
+}
+# Columns that tell one episode from another, with the key.
+IDENTITY = ("source_run", "env", "policy", "seed", "split", "env_index", "agent_id")
+
+
+def validate(table: str, data: pa.Table, context: Context, rows_before: int) -> pa.Table:
+    """`data` with exact types and a ROW column, less the bad rows if those may be skipped."""
+    if ROW not in data.column_names:
+        data = data.append_column(ROW, pa.array(np.arange(rows_before + 1, rows_before + 1 + data.num_rows)))
+    types = {name: kind for name, kind in _TYPES[table].items() if name in data.column_names}
+    for name in {"episode_key", *IDENTITY}.intersection(data.column_names) - types.keys():
+        types[name] = data[name].type if pa.types.is_integer(data[name].type) else pa.string()
+
+    for name, kind in sorted(types.items()):
+        converted = convert(data[name], kind)
+        given, data = data[name], with_columns(data, {name: converted.values})
+        if converted.bad is not None:
+            value = given[pc.index(converted.bad, True).as_py()].as_py()
+            data = reject(data, converted.bad, context, _describe(value, given.type, name, kind), name)
+
+    if "length" in types and pc.any(negative := pc.less(data["length"], 0)).as_py():
+        data = reject(data, pc.fill_null(negative, False), context, "a length cannot be negative", "length")
+    if table == "steps" and "episode_key" in types and data["episode_key"].null_count:
+        data = reject(data, pc.is_null(data["episode_key"]), context, "the episode id is empty", "episode_key")
+    if table == "steps" and {"step", "reward"} <= types.keys() and data["step"].null_count:
+        data = reject(
+            data, pc.and_(pc.is_null(data["step"]), pc.is_valid(data["reward"])), context, "it is empty", "step"
+        )
+    return data
+
+
+def reject(data: pa.Table, bad: pa.ChunkedArray | pa.Array, context: Context, problem: str, column: str) -> pa.Table:
+    """Report the marked rows as bad, and return the rest."""
+    if not (rows := data[ROW].filter(bad)):
+        return data
+    context.bad_rows(rows[0].as_py(), problem, column, len(rows))
+    return data.filter(pc.invert(bad))
+
+
+def _describe(value: object, given: pa.DataType, role: str, kind: pa.DataType) -> str:
+    shown = repr(value)
+    problem = f"{shown[:60]}{'...' if len(shown) > 60 else ''} is not {_EXPECTED[kind]}"
+    if is_text(given) and re.fullmatch(r"[-+]?[\d.]+,[\d,]+", str(value)):
+        return f"{problem} (to say what its comma means, pass --decimal , or --decimal .)"
+    return (
+        problem
+        if role in ("reward", "total_reward")
+        else f"{problem} (if this is not the {role}, pass --column {role}=)"
+    )

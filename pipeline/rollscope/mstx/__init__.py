@@ -1,0 +1,1 @@
+"""The MSTX config: what the names in a trace mean."""

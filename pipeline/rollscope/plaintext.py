@@ -1,0 +1,33 @@
+"""Keeps users' text as text in terminals, Markdown, spreadsheets and SQL."""
+
+import re
+
+# C0 and C1 controls, line and paragraph separators, and the marks that reorder a line.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
+
+# A cell that a spreadsheet would run, unless it is just a signed number. RE2 reads both patterns too.
+FORMULA = r"^(\s*[=+@-]|[\t\r])"
+SIGNED_NUMBER = r"^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+def for_terminal(text: str, keep: str = "") -> str:
+    """Spell out control characters, except those in `keep`."""
+    return _CONTROLS.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
+
+
+def for_markdown(text: str) -> str:
+    return for_terminal(_MARKUP.sub(r"\\\g<0>", text))
+
+
+def for_spreadsheet(text: str) -> str:
+    guard = "'" if re.match(FORMULA, text) and not re.match(SIGNED_NUMBER, text) else ""
+    return guard + for_terminal(text, keep="\n\t")
+
+
+def sql_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def sql_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

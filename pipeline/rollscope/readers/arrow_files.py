@@ -1,0 +1,81 @@
+"""Streams Parquet and Arrow IPC files in batches of a bounded size."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rollscope.options import MB
+
+_PARQUET, _IPC_FILE, _IPC_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
+BATCH_BYTES = 12 * MB
+_MOST_ROWS = 1 << 19
+
+
+def is_arrow(magic: bytes) -> bool:
+    return magic.startswith((_PARQUET, _IPC_FILE, _IPC_STREAM))
+
+
+def read_schema(path: Path) -> pa.Schema:
+    with pa.OSFile(str(path)) as file:
+        magic = file.read_at(6, 0)
+        file.seek(0)
+        if magic.startswith(_PARQUET):
+            return pq.ParquetFile(file).schema_arrow
+        return (pa.ipc.open_file if magic == _IPC_FILE else pa.ipc.open_stream)(file).schema
+
+
+def read_tables(path: Path, columns: Sequence[str]) -> Iterator[pa.Table]:
+    """The named columns of a file. Nothing is inferred from the folders above it."""
+    with pa.OSFile(str(path)) as file:
+        magic = file.read_at(6, 0)
+        file.seek(0)
+        if magic.startswith(_PARQUET):
+            yield from _read_parquet(file, columns)
+        else:
+            yield from rebatch(table.select(columns) for table in _read_ipc(file, magic))
+
+
+def rebatch(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Join small tables and split large ones, to about BATCH_BYTES."""
+    held: list[pa.Table] = []
+    size = 0
+    for table in tables:
+        rows = _rows_per_batch(table.num_rows, table.nbytes)
+        for start in range(0, table.num_rows, rows):
+            held.append(table.slice(start, rows))
+            size += held[-1].nbytes
+            if size >= BATCH_BYTES // 2:
+                yield pa.concat_tables(held)
+                held, size = [], 0
+    if held:
+        yield pa.concat_tables(held)
+
+
+def _read_parquet(file: pa.NativeFile, columns: Sequence[str]) -> Iterator[pa.Table]:
+    parquet = pq.ParquetFile(file, buffer_size=MB, pre_buffer=False, page_checksum_verification=True)
+    if not parquet.metadata.num_rows:
+        return
+    # Encodings hide a row's size in memory, so a small first batch measures it.
+    first = next(parquet.iter_batches(2048, columns=columns, use_threads=False))
+    if first.num_rows == parquet.metadata.num_rows:
+        yield pa.Table.from_batches([first]).select(columns)
+        return
+    for batch in parquet.iter_batches(_rows_per_batch(first.num_rows, first.nbytes), columns=columns):
+        yield pa.Table.from_batches([batch]).select(columns)
+
+
+def _read_ipc(file: pa.NativeFile, magic: bytes) -> Iterator[pa.Table]:
+    if magic == _IPC_FILE:
+        reader = pa.ipc.open_file(file)
+        batches = (reader.get_batch(index) for index in range(reader.num_record_batches))
+    else:
+        batches = pa.ipc.open_stream(file)
+    for batch in batches:
+        batch.validate(full=True)  # IPC has no checksums, and a damaged offset would crash the kernels.
+        yield pa.Table.from_batches([batch])
+
+
+def _rows_per_batch(rows: int, size: int) -> int:
+    return max(1, min(_MOST_ROWS, BATCH_BYTES * rows // max(1, size)))

@@ -1,0 +1,165 @@
+"""Which of a table's columns is the reward, the episode id and so on, and whether its rows are steps or episodes."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from rollscope.errors import InputError, UsageError, did_you_mean, listing
+
+# Each role's names, in tiers divided by `|`. The first tier with a match decides, and two matches in it are refused.
+ALIASES = {
+    "reward": "reward rewards rew rews r step_reward next_reward",
+    "total_reward": "total_reward return returns episode_return episode_returns episode_reward episode_rewards "
+    "ep_return ep_reward ep_rew episodic_return total_return score",
+    "length": "length episode_length episode_len ep_length ep_len episodic_length episode_steps | l n_steps num_steps steps",
+    "length_unit": "length_unit",
+    "episode_key": "episode_id | episode_key | episode episode_index episode_idx episode_number episode_num ep ep_id "
+    "eps_id mdp_id traj_id trajectory_id",
+    "step": "step | step_index step_idx step_id timestep time_step episode_step frame_index transition_number "
+    "sequence_number | t",
+    "terminated": "terminated | terminateds termination terminations terminal terminals is_terminal is_terminated",
+    "truncated": "truncated | truncateds truncation truncations timeout timeouts is_truncated next_truncated "
+    "timelimit_truncated",
+    "done": "done | dones is_done next_done",
+    "success": "success | is_success successes next_success | info_success info_is_success infos_success infos_is_success",
+    "env": "env | env_name environment | env_id",
+    "env_index": "env_index env_idx | worker worker_id worker_index",
+    "agent_id": "agent_id agent_index",
+    "policy": "policy | policy_id policy_name module_id",
+    "seed": "seed",
+    "split": "split",
+    "iteration": "iteration | iter",
+    "task": "task | task_name",
+    "micro_batch": "micro_batch | microbatch micro_batch_name",
+    "group_id": "group_id",
+    "prompt_id": "prompt_id",
+    "source_run": "run | run_id run_name",
+    "observation": "observation | observations obs | state states",
+    "action": "action | actions act",
+    "next_observation": "next_observation | next_observations next_obs new_obs | next_state next_states",
+}
+PAYLOAD = ("observation", "action", "next_observation")
+_ONLY_FOR = {"steps": {"reward", "step", *PAYLOAD}, "episodes": {"total_reward", "length", "length_unit"}}
+_TIERS = {role: [tier.split() for tier in names.split("|")] for role, names in ALIASES.items()}
+_SYNONYMS = {"episode_id": "episode_key", "episode": "episode_key", "run": "source_run"}
+# Too common to mark a file as RL data by themselves.
+_WEAK = ("r", "score", "return", "returns")
+
+
+@dataclass(frozen=True)
+class ColumnMap:
+    table: str
+    roles: dict[str, str]
+
+
+@lru_cache(maxsize=4096)
+def normal(name: str) -> str:
+    """'Episode ID', 'episodeId' and 'episode.id' are all 'episode_id'."""
+    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID$)", "_", name)).strip("_").lower()
+
+
+def chosen_roles(columns: Mapping[str, str]) -> dict[str, str]:
+    """The user's --column choices, by role. An empty name means that no column has the role."""
+    roles = {_SYNONYMS.get(role, role): name for role, name in columns.items()}
+    for role in roles:
+        if role not in ALIASES:
+            raise UsageError(
+                f"--column {role}=...: there is no such role. {did_you_mean(role, [*ALIASES, *_SYNONYMS])}"
+            )
+    return roles
+
+
+def candidates(role: str, names: Iterable[str]) -> list[str]:
+    """The names in the first tier that has any."""
+    names = list(names)
+    return next(filter(None, ([name for name in names if normal(name) in tier] for tier in _TIERS[role])), [])
+
+
+def role_count(names: Sequence[str], columns: Mapping[str, str]) -> int:
+    """How many columns have a role, or 0 if these cannot be the columns of a step or episode table."""
+    chosen = {role: name for role, name in chosen_roles(columns).items() if _find(name, names)}
+    found = {role: match for role in ALIASES if (match := candidates(role, names))}
+    roles = found.keys() | chosen.keys()
+    rewards = [*found.get("reward", ()), *found.get("total_reward", ())]
+    is_table = (
+        bool(chosen.keys() & {"reward", "total_reward"})
+        or any(normal(name) not in _WEAK or len(roles) > 1 for name in rewards)
+        or ("episode_key" in roles and bool(roles & {*PAYLOAD} or _reward_like(names)))
+    )
+    return len(roles) if is_table else 0
+
+
+def map_columns(names: Sequence[str], columns: Mapping[str, str], place: object) -> ColumnMap:
+    """Give columns their roles, or refuse where that would be a guess."""
+    chosen = {}
+    for role, name in chosen_roles(columns).items():
+        if name and not (match := _find(name, names)):
+            raise InputError(f"{place}: --column {role}={name} names no column of it. {did_you_mean(name, names)}")
+        chosen[role] = match if name else None
+    free = [name for name in names if name not in chosen.values()]
+    found = {role: candidates(role, free) for role in ALIASES} | {
+        role: [name] if name else [] for role, name in chosen.items()
+    }
+
+    table = _table_kind(found, chosen, free, place)
+    if table == "episodes" and not found["total_reward"]:
+        found["total_reward"] = found["reward"]
+    roles = {}
+    for role in roles_of(table):
+        if len(found[role]) > 1 and role not in PAYLOAD:
+            raise _ambiguous(place, role, found[role])
+        if len(found[role]) == 1:
+            roles[role] = found[role][0]
+    return ColumnMap(table, roles)
+
+
+def roles_of(table: str) -> list[str]:
+    foreign = _ONLY_FOR["episodes" if table == "steps" else "steps"]
+    return [role for role in ALIASES if role not in foreign]
+
+
+def spare_name(name: str, taken: Iterable[str]) -> str:
+    """`name`, prefixed with `source_` until it differs in more than letter case from every taken name."""
+    lower = {each.lower() for each in taken}
+    while name.lower() in lower:
+        name = f"source_{name}"
+    return name
+
+
+def _table_kind(found: dict[str, list[str]], chosen: Mapping[str, str | None], free: list[str], place: object) -> str:
+    if chosen.get("reward") or chosen.get("total_reward"):
+        return "steps" if chosen.get("reward") else "episodes"
+    reward, total = found["reward"], found["total_reward"]
+    if not reward:
+        if total and not any(found[role] for role in PAYLOAD):
+            return "episodes"
+        if "reward" not in chosen and (likely := [*total, *_reward_like(free)]):
+            raise _ambiguous(place, "reward", likely)
+        return "steps"
+    if any(found[role] for role in PAYLOAD):
+        return "steps"
+    if found["length"] and not total and not found["step"]:
+        return "episodes"
+    if found["length"] or (total and not found["step"]):
+        raise InputError(
+            f"{place}: its rows could be steps or episodes. For steps pass --column reward={reward[0]}; "
+            f"for episodes pass --column total_reward={listing(total or reward).replace(', ', ' or ')}."
+        )
+    return "steps"
+
+
+def _reward_like(names: Iterable[str]) -> list[str]:
+    return [name for name in names if re.search(r"(^|_)rewards?(_|$)", normal(name)) and "prev" not in name.lower()]
+
+
+def _find(name: str, names: Sequence[str]) -> str | None:
+    return name if name in names else next((each for each in names if name and normal(each) == normal(name)), None)
+
+
+def _ambiguous(place: object, role: str, names: list[str]) -> InputError:
+    also = " If each row is an episode, use total_reward= instead." if role == "reward" else ""
+    return InputError(
+        f"{place}: the {role} could be in {listing(repr(name) for name in names)}. "
+        f"Say which, as in --column {role}={names[0]}.{also}"
+    )

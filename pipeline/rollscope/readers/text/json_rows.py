@@ -1,0 +1,116 @@
+"""Parses JSON Lines, line by line where a block is untidy, and settles each key's type over the whole file."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from rollscope.readers.base import ROW, Context
+from rollscope.readers.spool import Spool, TypedSpool
+from rollscope.readers.text.stream import Block, line_blocks
+from rollscope.readers.unify import MAX_DEPTH, column_of, is_storable
+from rollscope.schema.arrow import is_list
+
+_decode = msgspec.json.Decoder().decode
+
+
+@contextmanager
+def read_json_lines(context: Context, leave_out: Collection[str] = ()) -> Iterator[TypedSpool]:
+    """The file's objects as rows, with their line numbers. A key of mixed types becomes text."""
+    with Spool(context.scratch, context.options.resources.buffer_bytes) as spool:
+        for block in line_blocks(context):
+            if table := _parse_at_once(block) or _parse_by_line(block, context):
+                spool.add(table.select([name for name in table.column_names if name not in leave_out]))
+        yield TypedSpool.unified(spool)
+
+
+def json_lines(block: Block, context: Context) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object of a block with its line number. Bare NaN and lone surrogates, which Python writes, are accepted."""
+    for number, line in enumerate(block.data.split(b"\n"), block.first_line):
+        if not line.strip():
+            continue
+        try:
+            try:
+                record = _decode(line)
+            except msgspec.MsgspecError:
+                record = _decode_leniently(line)
+        except RecursionError:
+            raise context.error(f"the JSON is nested deeper than the limit of {MAX_DEPTH}.", number) from None
+        except UnicodeDecodeError:
+            context.bad_rows(number, "the text is not UTF-8 (for a file from Windows, try --encoding cp1252)")
+        except ValueError as error:
+            context.bad_rows(number, f"the line is not JSON ({getattr(error, 'msg', error)})")
+        else:
+            if isinstance(record, dict):
+                yield number, record
+            else:
+                context.bad_rows(number, "the line is not a JSON object")
+
+
+def _decode_leniently(line: bytes) -> Any:
+    record = json.loads(line.decode("utf-8-sig"))
+    if re.search(rb"\\u[dD][89a-fA-F]", line):
+        text = json.dumps(record, ensure_ascii=False)
+        return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    return record
+
+
+def _parse_by_line(block: Block, context: Context) -> pa.Table:
+    records = dict(json_lines(block, context))
+    keys = dict.fromkeys(key for record in records.values() for key in record)
+    columns = {key: column_of([record.get(key) for record in records.values()]) for key in keys}
+    return pa.table(columns | {ROW: pa.array(list(records), pa.int64())})
+
+
+def _parse_at_once(block: Block) -> pa.Table | None:
+    """None unless Arrow's parser reads the block exactly: one object on each line, and no value changed."""
+    if _may_be_deep(block.data) or not block.data.startswith(b"{"):
+        return None
+    read = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1)
+    try:
+        table = pyarrow.json.read_json(pa.BufferReader(block.data), read)
+        # It takes strings that look like dates for timestamps, so those are read again as what they are.
+        if dated := [(field.name, kind) for field in table.schema if (kind := _undated(field.type)) != field.type]:
+            parse = pyarrow.json.ParseOptions(explicit_schema=pa.schema(dated))
+            table = pyarrow.json.read_json(pa.BufferReader(block.data), read, parse).select(table.column_names)
+        table.validate(full=True)
+    except (pa.ArrowException, UnicodeDecodeError):
+        return None
+    exact = all(is_storable(column.type) and not _may_be_rounded(column) for column in table.columns)
+    if not exact or table.num_rows != block.lines or ROW in table.column_names:
+        return None
+    return table.append_column(ROW, pa.array(np.arange(block.lines) + block.first_line))
+
+
+def _may_be_deep(data: bytes) -> bool:
+    """Arrow's parser recurses, and would overflow the stack."""
+    brackets = data.translate(None, bytes(set(range(256)) - set(b"[]{}\n")))
+    for line in re.findall(rb"[^\n]{1000,}", brackets):
+        codes = np.frombuffer(line, np.uint8)
+        if np.cumsum(np.where((codes == ord("[")) | (codes == ord("{")), 1, -1)).max() > 500:
+            return True
+    return False
+
+
+def _undated(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, _undated(field.type)) for field in kind])
+    if is_list(kind):
+        return pa.list_(_undated(kind.value_type))
+    return pa.string() if pa.types.is_timestamp(kind) else kind
+
+
+def _may_be_rounded(column: pa.ChunkedArray) -> bool:
+    """Whether floats stand for what may have been whole numbers above 2^53."""
+    if pa.types.is_struct(column.type):
+        return any(map(_may_be_rounded, column.flatten()))
+    if is_list(column.type):
+        return _may_be_rounded(pc.list_flatten(column))
+    return pa.types.is_floating(column.type) and bool(pc.any(pc.greater_equal(pc.abs(column), 2.0**53)).as_py())

@@ -1,0 +1,81 @@
+"""One type for values that arrive under several. Where no type holds them all, they become JSON text."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from rollscope.schema.arrow import is_list, is_text
+
+# Deeper or wider values are kept as JSON text.
+MAX_DEPTH = 32
+_MOST_FIELDS = 1024
+
+
+def is_storable(kind: pa.DataType, depth: int = 0) -> bool:
+    """Parquet has no struct without fields, and DuckDB none whose fields differ only in letter case."""
+    if depth > MAX_DEPTH:
+        return False
+    if pa.types.is_struct(kind):
+        distinct = len({field.name.lower() for field in kind if field.name})
+        return 0 < distinct == kind.num_fields <= _MOST_FIELDS and all(is_storable(f.type, depth + 1) for f in kind)
+    return not is_list(kind) or is_storable(kind.value_type, depth + 1)
+
+
+def column_of(values: list[Any]) -> pa.Array:
+    """Python values from JSON as a column."""
+    kinds = {type(value) for value in values} - {type(None)}
+    # Arrow would take True for 1.0 beside a float.
+    if len(kinds) <= 1 or kinds == {int, float}:
+        for kind in (None, pa.uint64()) if kinds == {int} else (None,):
+            try:
+                column = pa.array(values, kind)
+            except (pa.ArrowException, OverflowError, TypeError, RecursionError):
+                continue
+            if is_storable(column.type):
+                return column
+    return _as_text(values)
+
+
+def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
+    types: dict[str, pa.DataType] = {}
+    for schema in schemas:
+        for field in schema:
+            types[field.name] = _common_type(types.get(field.name, field.type), field.type)
+    return pa.schema(types.items())
+
+
+def as_type(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    """A column under the type that `common_schema` chose for it."""
+    if column.type == kind:
+        return column
+    if kind == pa.string() and pa.types.is_nested(column.type):
+        return pa.chunked_array([_as_text(column.to_pylist())])
+    try:
+        return column.cast(kind)
+    except (pa.ArrowTypeError, pa.ArrowNotImplementedError):
+        return pa.chunked_array([pa.array(column.to_pylist(), kind)])
+
+
+def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
+    if first == second:
+        return first
+    if {first, second} in ({pa.int64(), pa.uint64()}, {pa.float64(), pa.uint64()}) or (
+        is_text(first) and is_text(second)
+    ):
+        return pa.string()
+    try:
+        both = [pa.schema([("", first)]), pa.schema([("", second)])]
+        kind = pa.unify_schemas(both, promote_options="permissive").field(0).type
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        return pa.string()
+    return kind if is_storable(kind) else pa.string()
+
+
+def _as_text(values: list[Any]) -> pa.Array:
+    texts = [
+        value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+        for value in values
+    ]
+    return pa.array(texts, pa.string())

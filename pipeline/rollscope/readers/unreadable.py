@@ -1,0 +1,55 @@
+"""Says what a file that no reader takes is, and what to do about it."""
+
+from dataclasses import dataclass
+
+from rollscope.errors import listing
+from rollscope.readers import arrow_files
+from rollscope.readers.probe import Probe
+
+_BINARY_DATA = {".parquet", ".arrow", ".feather", ".hdf5", ".h5", ".npz"}
+_TEXT_DATA = {".csv", ".tsv", ".jsonl", ".ndjson"}
+_DATA = _BINARY_DATA | _TEXT_DATA | {".json", ".sqlite", ".db", ".log"}
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    reason: str
+    # It stands where data should be, so skipping it would change the figures: it is refused even inside a folder.
+    blocks: bool = False
+
+
+def explain(probe: Probe) -> Unreadable:
+    suffixes = {suffix.lower() for suffix in probe.path.suffixes[-2:]}
+    magic = probe.magic
+    if not magic:
+        return Unreadable("the file is empty")
+    if probe.text.startswith("version https://git-lfs"):
+        return Unreadable("this is a Git LFS pointer, not the data. Run `git lfs pull`", bool(suffixes & _DATA))
+    if (magic[0] == 0x80 and magic[1:2] in b"\2\3\4\5") or suffixes & {".pkl", ".pickle", ".pt", ".pth"}:
+        return Unreadable(
+            "this is a pickle, and loading one runs its code, so rollscope never does. "
+            "Export it as Parquet or JSON Lines in the environment that wrote it"
+        )
+    if suffixes & {".nsys-rep", ".qdrep"}:
+        return Unreadable(f"this is Nsight's own format. Run `nsys export --type sqlite {probe.path.name}`")
+    if probe.schema is None and (magic.startswith((b"PAR1", b"ARROW1")) or probe.path.suffix in (".parquet", ".arrow")):
+        return Unreadable("the file is cut short or corrupt. If it is still being written, ingest it later", True)
+    if columns := _columns(probe):
+        return Unreadable(
+            f"none of its columns is known as a reward: {listing(columns, 20)}. "
+            "Pass --column reward=NAME if its rows are steps, or --column total_reward=NAME if they are episodes"
+        )
+    if suffixes & _TEXT_DATA and not probe.text and not arrow_files.is_arrow(magic):
+        return Unreadable("this is not UTF-8 text, or is corrupt. If it is in another encoding, pass --encoding", True)
+    if probe.text.lstrip().startswith(("[", "{")):
+        return Unreadable("this is neither JSON Lines nor a trace. For a JSON array of rows, run `jq -c '.[]'` on it")
+    return Unreadable("it is in no format that rollscope reads")
+
+
+def _columns(probe: Probe) -> list[str]:
+    if probe.schema is not None:
+        return list(probe.schema.names)
+    if probe.keys:
+        return probe.keys
+    is_table = {".csv", ".tsv"} & {suffix.lower() for suffix in probe.path.suffixes}
+    return [line[:200] for line in probe.text.strip().splitlines()[:1]] if is_table else []

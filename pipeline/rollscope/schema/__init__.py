@@ -1,0 +1,1 @@
+"""The stored tables and their column types."""

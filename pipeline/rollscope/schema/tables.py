@@ -1,0 +1,104 @@
+"""The columns of each stored table, as DuckDB types. The views in sql/ say what they mean.
+
+A file may lack any of its table's columns, which then read as NULL, so adding a column or a table needs no migration.
+"""
+
+# episode_id = source_id * IDS_PER_SOURCE + the episode's position in its source. Workers can then number episodes
+# without talking to each other, and an id survives the growth of its file.
+IDS_PER_SOURCE = 1_000_000_000
+
+TABLES: dict[str, dict[str, str]] = {
+    "sources": {
+        "run": "VARCHAR",
+        "source": "VARCHAR",
+        "source_id": "BIGINT",
+        "reader": "VARCHAR",
+        "paths": "VARCHAR[]",
+        "fingerprint": "VARCHAR",
+        "settings": "VARCHAR",
+        "bytes": "BIGINT",
+        "modified": "TIMESTAMP",
+        "rows": "BIGINT",
+        "episodes": "BIGINT",
+        "skipped_rows": "BIGINT",
+        "warnings": "VARCHAR[]",
+        "family": "VARCHAR",
+        "framework": "VARCHAR",
+        "names": "VARCHAR[]",
+        "splits": "VARCHAR[]",
+    },
+    "episodes": {
+        "run": "VARCHAR",
+        "source": "VARCHAR",
+        "episode_id": "BIGINT",
+        "episode_key": "VARCHAR",
+        "env": "VARCHAR",
+        "policy": "VARCHAR",
+        "seed": "UBIGINT",
+        "split": "VARCHAR",
+        "iteration": "BIGINT",
+        "group_id": "VARCHAR",
+        "prompt_id": "VARCHAR",
+        "length": "BIGINT",
+        "length_unit": "VARCHAR",
+        "total_reward": "DOUBLE",
+        "terminated": "BOOLEAN",
+        "truncated": "BOOLEAN",
+        "done": "BOOLEAN",
+        "success": "BOOLEAN",
+        "first_step": "BIGINT",
+        "last_step": "BIGINT",
+        "task": "VARCHAR",
+        "micro_batch": "VARCHAR",
+    },
+    "steps": {
+        "run": "VARCHAR",
+        "episode_id": "BIGINT",
+        "step": "BIGINT",
+        "reward": "DOUBLE",
+        "terminated": "BOOLEAN",
+        "truncated": "BOOLEAN",
+    },
+    "texts": {"episode_id": "BIGINT", "prompt": "VARCHAR", "response": "VARCHAR", "extras": "VARCHAR"},
+    "spans": {
+        "run": "VARCHAR",
+        "source": "VARCHAR",
+        "source_id": "BIGINT",
+        "host": "VARCHAR",
+        "pid": "BIGINT",
+        "rank": "BIGINT",
+        "name": "VARCHAR",
+        "start_ns": "BIGINT",
+        "end_ns": "BIGINT",
+    },
+    "trainer_metrics": {
+        "run": "VARCHAR",
+        "source": "VARCHAR",
+        "source_id": "BIGINT",
+        "iteration": "BIGINT",
+        "name": "VARCHAR",
+        "value": "DOUBLE",
+    },
+}
+
+# Columns of `episodes` that the MSTX join adds.
+JOINED = ("framework", "algorithm", "backend", "role", "micro_batch_type")
+
+# Columns of `episodes` that a label may fill.
+LABELLED = ("env", "policy", "seed", "split", "iteration", "task", "micro_batch", "group_id", "prompt_id")
+
+RESERVED = frozenset(TABLES["episodes"]) | frozenset(JOINED)
+
+
+def id_column(table: str) -> str:
+    """The column that ties a row to its source."""
+    return "episode_id" if "episode_id" in TABLES[table] else "source_id"
+
+
+def common_type(first: str, second: str) -> str:
+    """The type under which two files' columns of one name are read together."""
+    if first == second:
+        return first
+    if {first, second} <= {"BOOLEAN", "BIGINT"}:
+        return "BIGINT"
+    return "DOUBLE" if {first, second} <= {"BOOLEAN", "BIGINT", "DOUBLE"} else "VARCHAR"

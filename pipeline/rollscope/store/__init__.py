@@ -1,0 +1,1 @@
+"""Immutable Parquet files under one manifest."""

@@ -1,0 +1,149 @@
+"""Writes and rewrites the store's Parquet files."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import xxhash
+
+from rollscope.errors import StoreError
+from rollscope.options import MB
+from rollscope.schema.arrow import is_text, sql_type
+from rollscope.schema.tables import IDS_PER_SOURCE, TABLES, id_column
+from rollscope.store.durable import sync
+from rollscope.store.manifest import DATA, DataFile
+
+# One episode is fetched by reading one row group, so groups stay small.
+_GROUP_ROWS = 1 << 18
+_GROUP_BYTES = 16 * MB
+_COUNTERS = ("episode_id", "step", "start_ns", "end_ns")
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where one writer's files go. Their names start with its token, which is how vacuum knows to spare them."""
+
+    root: Path
+    token: str
+    # False for a throwaway store, whose files need neither syncing nor compressing.
+    durable: bool = True
+
+    def new_path(self, table: str) -> str:
+        return f"{DATA}/{self.token}-{os.urandom(6).hex()}.{table}.parquet"
+
+    @property
+    def scratch(self) -> Path:
+        """A folder for spill files, on the store's disk, since /tmp is often memory."""
+        return self.root / "writers" / f"{self.token}.scratch"
+
+
+class FileWriter:
+    """One Parquet file being written."""
+
+    def __init__(self, destination: Destination, table: str, run: str, schema: pa.Schema) -> None:
+        self._destination, self._table, self._run, self.schema = destination, table, run, schema
+        self._path = destination.new_path(table)
+        self._rows = 0
+        self._ids: list[int] = []
+        counters = [name for name in _COUNTERS if name in schema.names and name in TABLES[table]]
+        texts = [field.name for field in schema if is_text(field.type) or pa.types.is_dictionary(field.type)]
+        self._writer = pq.ParquetWriter(
+            destination.root / self._path,
+            schema,
+            compression="zstd" if destination.durable else "none",
+            compression_level=1 if destination.durable else None,
+            use_dictionary=[] if table == "texts" else texts,
+            column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
+            # Statistics leave NaN out, and engines that trust them answer wrongly. Floats therefore get none.
+            write_statistics=[
+                name for name in ("run", "episode_id", "source_id", "iteration") if name in TABLES[table]
+            ],
+        )
+
+    def write(self, data: pa.Table) -> None:
+        rows = max(1, min(_GROUP_ROWS, _GROUP_BYTES * data.num_rows // max(1, data.nbytes)))
+        self._writer.write_table(data, row_group_size=rows)
+        scale = 1 if id_column(self._table) == "episode_id" else IDS_PER_SOURCE
+        self._ids += [bound * scale for bound in pc.min_max(data[id_column(self._table)]).as_py().values()]
+        self._rows += data.num_rows
+
+    def close(self) -> DataFile:
+        self._writer.close()
+        path = self._destination.root / self._path
+        if self._destination.durable:
+            sync(path)
+        extras = [field for field in self.schema if self._table == "episodes" and field.name not in TABLES["episodes"]]
+        return DataFile(
+            path=self._path,
+            table=self._table,
+            run=self._run,
+            rows=self._rows,
+            bytes=path.stat().st_size,
+            checksum=checksum(path),
+            first_id=min(self._ids),
+            last_id=max(self._ids),
+            extra_columns={field.name: sql_type(field.type) for field in extras if not pa.types.is_null(field.type)},
+        )
+
+    def abandon(self) -> None:
+        try:
+            self._writer.close()
+        except OSError:
+            pass  # The disk is full, most likely, and that error is already on its way to the user.
+        finally:
+            (self._destination.root / self._path).unlink(missing_ok=True)
+
+
+def checksum(path: Path) -> str:
+    digest = xxhash.xxh3_64()
+    with path.open("rb") as file:
+        while block := file.read(MB):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def open_file(root: Path, file: DataFile) -> pq.ParquetFile:
+    try:
+        return pq.ParquetFile(root / file.path)
+    except (OSError, pa.ArrowInvalid) as error:
+        raise StoreError(f"{root / file.path} cannot be read ({error}). Run `rollscope store verify`.") from error
+
+
+def row_groups(root: Path, file: DataFile) -> Iterator[pa.Table]:
+    with open_file(root, file) as parquet:
+        for index in range(parquet.num_row_groups):
+            yield parquet.read_row_group(index)
+
+
+def source_ids(data: pa.Table, table: str) -> pa.ChunkedArray:
+    return pc.divide(data["episode_id"], IDS_PER_SOURCE) if id_column(table) == "episode_id" else data["source_id"]
+
+
+def without_sources(destination: Destination, files: Iterable[DataFile], unwanted: Collection[int]) -> list[DataFile]:
+    """`files` less the rows of some sources. A file that they share with others is copied without them."""
+    kept = []
+    for file in files:
+        held = file.source_ids
+        if not any(number in held for number in unwanted):
+            kept.append(file)
+        elif len(held) > 1 and (copy := _copy_without(destination, file, pa.array(unwanted, pa.int64()))):
+            kept.append(copy)
+    return kept
+
+
+def _copy_without(destination: Destination, file: DataFile, unwanted: pa.Array) -> DataFile | None:
+    with open_file(destination.root, file) as parquet:
+        schema = parquet.schema_arrow
+        present = pc.unique(source_ids(parquet.read([id_column(file.table)]), file.table))
+    hits = pc.is_in(present, unwanted).true_count
+    if hits in (0, len(present)):
+        return None if hits else file
+    writer = FileWriter(destination, file.table, file.run, schema)
+    for group in row_groups(destination.root, file):
+        if rest := group.filter(pc.invert(pc.is_in(source_ids(group, file.table), unwanted))):
+            writer.write(rest)
+    return writer.close()

@@ -1,0 +1,147 @@
+"""Verify, compact, vacuum and remove."""
+
+import shlex
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from rollscope.options import MB, Resources
+from rollscope.schema.tables import TABLES
+from rollscope.store.files import checksum, open_file, row_groups
+from rollscope.store.manifest import DATA, EMPTY_FILE, MANIFEST, OPEN_SQL, DataFile, read_manifest
+from rollscope.store.packer import Packer
+from rollscope.store.writer import WRITERS, Change, commit_lock, live_tokens, open_writer
+
+_SMALL_FILE = 4 * MB
+
+
+@dataclass(frozen=True)
+class Damage:
+    """A file that is not as it was written."""
+
+    file: str
+    run: str | None
+    problem: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Tidied:
+    """What compact, vacuum or remove did."""
+
+    files_removed: int
+    files_written: int
+    bytes_removed: int
+
+
+def verify(root: Path) -> list[Damage]:
+    """Check every listed file against its recorded size and checksum."""
+    manifest = read_manifest(root)
+    found = [
+        Damage(name, None, "missing", "Any command that writes to the store, such as `store compact`, restores it.")
+        for name in (EMPTY_FILE, OPEN_SQL)
+        if not (root / name).is_file()
+    ]
+    for file in manifest.files:
+        if problem := _problem(root / file.path, file):
+            remedy = (
+                f"Restore it from a backup, or run `rollscope store remove {shlex.quote(file.run)}` and ingest again."
+            )
+            found.append(Damage(file.path, file.run, problem, remedy))
+    # A file that was replaced and vacuumed while this ran is no damage.
+    listed = {file.path for file in read_manifest(root).files}
+    return [damage for damage in found if damage.run is None or damage.file in listed]
+
+
+def _problem(path: Path, file: DataFile) -> str | None:
+    try:
+        if (size := path.stat().st_size) < file.bytes:
+            return f"cut short: {size:,} of {file.bytes:,} bytes"
+        return "altered: its checksum differs" if checksum(path) != file.checksum else None
+    except FileNotFoundError:
+        return "missing"
+    except OSError as error:
+        return f"unreadable: {error.strerror}"
+
+
+def compact(root: Path, resources: Resources) -> Tidied:
+    """Merge each run's small files. No row and no id changes."""
+    dropped: list[DataFile] = []
+    added: list[DataFile] = []
+    with open_writer(root, read_manifest(root).runs, create=False) as writer:
+        for run in list(writer.manifest.runs):
+            old: list[DataFile] = []
+            new: list[DataFile] = []
+            for files in _mergeable(root, [file for file in writer.manifest.files if file.run == run]):
+                packer = Packer(writer.destination, run, resources)
+                for file in files:
+                    for group in row_groups(root, file):
+                        packer.add(file.table, group, unfinished=file.table == "steps")
+                    packer.boundary(file.table)
+                if len(merged := packer.finish()) < len(files):
+                    old += files
+                    new += merged
+            if old:
+                writer.commit(Change(add=new, drop=old))
+            dropped += old
+            added += new
+    return Tidied(len(dropped), len(added), sum(file.bytes for file in dropped) - sum(file.bytes for file in added))
+
+
+def _mergeable(root: Path, files: list[DataFile]) -> Iterator[list[DataFile]]:
+    for table in TABLES:
+        shapes: dict[pa.Schema | None, list[DataFile]] = defaultdict(list)
+        for file in files:
+            # A damaged file must not be copied under a fresh checksum.
+            if file.table == table and file.bytes < _SMALL_FILE and not _problem(root / file.path, file):
+                with open_file(root, file) as parquet:
+                    shapes[parquet.schema_arrow if table == "steps" else None].append(file)
+        yield from (group for group in shapes.values() if len(group) > 1)
+
+
+def vacuum(root: Path, older_than: float = 0) -> Tidied:
+    """Delete files that were replaced, or left by dead writers, at least `older_than` seconds ago."""
+    read_manifest(root)
+    with commit_lock(root):
+        # No writer can start or commit now, so a file that is neither listed nor a live writer's will never be listed.
+        live = live_tokens(root)
+        listed = {root / file.path for file in read_manifest(root).files}
+        unused = [
+            path
+            for path in (root / DATA).glob("*-*.*.parquet")
+            if path not in listed and path.name.partition("-")[0] not in live
+        ]
+        for pattern in ("*.lease", "*.claim"):
+            for path in (root / WRITERS).glob(pattern):
+                if path.stem not in live:
+                    path.unlink()
+        for name in (MANIFEST, OPEN_SQL, EMPTY_FILE):
+            for draft in root.glob(f".{name}.*.tmp"):
+                draft.unlink()
+        scratch = [path for path in (root / WRITERS).glob("*.scratch") if path.stem not in live]
+    for path in scratch:
+        shutil.rmtree(path, ignore_errors=True)
+    sizes = []
+    for path in unused:
+        try:
+            status = path.stat()
+            if not older_than or time.time() - status.st_mtime >= older_than:
+                path.unlink()
+                sizes.append(status.st_size)
+        except FileNotFoundError:
+            continue  # Another vacuum took it.
+    return Tidied(len(sizes), 0, sum(sizes))
+
+
+def remove(root: Path, run: str) -> Tidied:
+    """Take a run out of every table. Its files stay on disk until vacuum."""
+    with open_writer(root, [run], create=False) as writer:
+        writer.manifest.require_runs([run])
+        files = [file for file in writer.manifest.files if file.run == run]
+        writer.commit(Change(drop=files))
+    return Tidied(len(files), 0, sum(file.bytes for file in files))

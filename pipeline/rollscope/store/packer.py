@@ -1,0 +1,102 @@
+"""Packs a stream of rows into Parquet files of a good size, on background threads."""
+
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from rollscope.options import Resources
+from rollscope.store.files import Destination, FileWriter
+from rollscope.store.manifest import DataFile
+
+
+@dataclass
+class _Buffer:
+    schema: pa.Schema
+    parts: list[pa.Table] = field(default_factory=list)
+    bytes: int = 0
+    # Set while an episode too large for the buffer keeps its file open.
+    writer: FileWriter | None = None
+    last_write: Future[None] | None = None
+
+
+class Packer:
+    """Takes rows of any table of one run, and gives back the files that it wrote."""
+
+    def __init__(self, destination: Destination, run: str, resources: Resources) -> None:
+        self._destination, self._run, self._limit = destination, run, resources.buffer_bytes
+        self._threads = min(resources.cores, 4)
+        self._pool = ThreadPoolExecutor(self._threads)
+        self._buffers: dict[str, _Buffer] = {}
+        self._writes: deque[Future[None]] = deque()
+        self._writers: list[FileWriter] = []
+        self._files: list[DataFile] = []
+
+    def add(self, table: str, data: pa.Table, *, unfinished: bool = False) -> None:
+        """Append rows. `unfinished` says that the next rows belong to the same episode, and so to the same file."""
+        if not data.num_rows:
+            return
+        buffer = self._buffers.get(table)
+        schema = buffer and _shared_schema(table, buffer.schema, data.schema)
+        if buffer and not schema:
+            self._flush(table, close=True)
+        buffer = self._buffers.setdefault(table, _Buffer(data.schema))
+        buffer.schema = schema or data.schema
+        buffer.parts.append(data)
+        buffer.bytes += data.nbytes
+        if buffer.bytes >= self._limit:
+            self._flush(table, close=not unfinished)
+
+    def boundary(self, table: str) -> None:
+        """Say that the rows so far end with a whole episode, so that their file may be closed here."""
+        if (buffer := self._buffers.get(table)) and buffer.writer:
+            self._flush(table, close=True)
+
+    def finish(self) -> list[DataFile]:
+        for table in list(self._buffers):
+            self._flush(table, close=True)
+        while self._writes:
+            self._writes.popleft().result()
+        self._pool.shutdown()
+        return sorted(self._files, key=lambda file: (file.table, file.first_id))
+
+    def discard(self) -> None:
+        """Delete all that was written. The packer can then be used afresh."""
+        wait(self._writes)
+        for writer in self._writers:
+            writer.abandon()
+        self._buffers, self._writes, self._writers, self._files = {}, deque(), [], []
+
+    def _flush(self, table: str, *, close: bool) -> None:
+        buffer = self._buffers.pop(table) if close else self._buffers[table]
+        parts, buffer.parts, buffer.bytes = buffer.parts, [], 0
+        if buffer.writer is None:
+            buffer.writer = FileWriter(self._destination, table, self._run, buffer.schema)
+            self._writers.append(buffer.writer)
+        while len(self._writes) >= self._threads:
+            self._writes.popleft().result()
+        buffer.last_write = self._pool.submit(self._write, buffer.writer, parts, buffer.last_write, close)
+        self._writes.append(buffer.last_write)
+
+    def _write(self, writer: FileWriter, parts: list[pa.Table], earlier: Future[None] | None, close: bool) -> None:
+        if earlier:
+            earlier.result()
+        if parts:
+            data = pa.concat_tables(parts, promote_options="default")
+            writer.write(data.select(writer.schema.names))
+        if close:
+            self._files.append(writer.close())
+
+
+def _shared_schema(table: str, held: pa.Schema, new: pa.Schema) -> pa.Schema | None:
+    """A schema under which both can share a file. Steps of different shapes never do."""
+    if held.equals(new):
+        return held
+    if table == "steps":
+        return None
+    try:
+        merged = pa.unify_schemas([held, new])
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        return None
+    return merged if len({name.lower() for name in merged.names}) == len(merged) else None

@@ -1,0 +1,89 @@
+"""Keeps each run's config, backend and task names in the manifest in step with its sources."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rollscope.errors import listing
+from rollscope.mstx.detect import best_config, detect_backend, matched_tasks, named_configs
+from rollscope.mstx.files import builtin_configs, load_configs
+from rollscope.mstx.model import Backend, Config
+from rollscope.options import IngestOptions
+from rollscope.store.manifest import Manifest, Run
+
+
+@dataclass(frozen=True)
+class Naming:
+    """What the user said about a run's config."""
+
+    configs: Sequence[Config] = ()
+    framework: str | None = None
+    algorithm: str | None = None
+    backend: Backend | None = None
+
+    @classmethod
+    def from_options(cls, options: IngestOptions) -> "Naming":
+        configs = load_configs(options.config) if options.config else ()
+        backend = Backend.parse(options.backend) if options.backend else None
+        return cls(configs, options.framework, options.algorithm, backend)
+
+    def check(self, manifest: Manifest) -> None:
+        named_configs(self.configs or stored_configs(manifest), self.framework, self.algorithm)
+
+    def apply(self, run: Run) -> None:
+        if self.configs or self.framework or self.algorithm:
+            run.named |= {
+                "configs": [list(config.key) for config in self.configs],
+                "framework": self.framework,
+                "algorithm": self.algorithm,
+            }
+        if self.backend:
+            run.named["backend"] = self.backend.value
+
+
+def stored_configs(manifest: Manifest) -> list[Config]:
+    """The user's configs, then this version's built-in ones that they do not replace."""
+    own = msgspec.convert(manifest.configs[: manifest.own_configs], list[Config])
+    return own + [config for config in builtin_configs() if config.key not in {each.key for each in own}]
+
+
+def update_configs(manifest: Manifest, added: Sequence[Config]) -> set[tuple[str, str]]:
+    """Put the user's configs in the manifest, beside the built-in ones. Returns the keys of those that changed."""
+    before = {config.key: config for config in msgspec.convert(manifest.configs, list[Config])}
+    own = {config.key: config for config in (*list(before.values())[: manifest.own_configs], *added)}
+    manifest.configs, manifest.own_configs = msgspec.to_builtins(list(own.values())), len(own)
+    configs = stored_configs(manifest)
+    manifest.configs = msgspec.to_builtins(configs)
+    return {config.key for config in configs if before.get(config.key, config) != config}
+
+
+def resolve(run: Run, configs: Sequence[Config], sources: pa.Table) -> None:
+    """Choose the run's config and backend from what the user named and the names in its sources."""
+    names, splits = (set(pc.unique(pc.list_flatten(sources[column])).to_pylist()) for column in ("names", "splits"))
+    named = run.named
+    from_file = {tuple(key) for key in named.get("configs", ())}
+    candidates = [config for config in configs if not from_file or config.key in from_file]
+    candidates = named_configs(candidates, named.get("framework"), named.get("algorithm"))
+    is_named = bool(from_file or named.get("framework") or named.get("algorithm"))
+
+    best = best_config(candidates, names, pc.unique(sources["framework"].drop_null()).to_pylist())
+    matched = sorted(matched_tasks(best, names))
+    config = best if is_named or matched else None
+    if is_named and len(candidates) == 1:
+        run.config_basis = "named"
+    else:
+        run.config_basis = f"most tasks matched: {listing(matched, 4)}" if matched else "no task matched"
+    run.framework, run.algorithm = (config.framework, config.algorithm) if config else (None, None)
+    run.backend = named.get("backend") or detect_backend(config, names).value
+    run.tasks = _lookups(config, names) if config else []
+    run.splits = sorted(splits)
+
+
+def _lookups(config: Config, names: set[str]) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "role": task.role, "task": task.name} for name in sorted(names) if (task := config.task(name))
+    ]

@@ -1,0 +1,229 @@
+"""The one way to change a store.
+
+Three kinds of lock, all in writers/, and all released by the system when their process dies:
+
+- The commit lock is held for the moment in which the manifest is read again and replaced.
+- A run lock is held for as long as a writer may replace that run's files, so two ingests of one run take turns.
+- A lease is held for a writer's whole life. It shields the writer's uncommitted files from vacuum, and its claim on
+  source ids from other writers.
+"""
+
+import os
+import shutil
+import time
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
+
+from rollscope.errors import StoreError, listing
+from rollscope.schema.arrow import arrow_schema
+from rollscope.store.durable import replacing, sync, write_text
+from rollscope.store.files import Destination, open_file
+from rollscope.store.manifest import DATA, EMPTY_FILE, MANIFEST, OPEN_SQL, DataFile, Manifest, Run, read_manifest
+from rollscope.store.runs import Naming, resolve, stored_configs, update_configs
+from rollscope.store.sql_library import open_script
+
+WRITERS = "writers"
+# Runs share this many lock files, so that ingesting thousands of runs at once needs few descriptors.
+_RUN_LOCKS = 128
+
+
+@dataclass(frozen=True)
+class Change:
+    """What one commit does."""
+
+    add: Collection[DataFile] = ()
+    drop: Collection[DataFile] = ()
+    # Runs that take `naming`, beside those whose files are added.
+    runs: Collection[str] = ()
+    naming: Naming = field(default_factory=Naming)
+
+
+class StoreWriter:
+    def __init__(self, destination: Destination, commit_lock: FileLock, published: set[str]) -> None:
+        self.destination, self.root, self._commit_lock = destination, destination.root, commit_lock
+        self.manifest = read_manifest(self.root)
+        self.warnings: list[str] = []
+        self._published = published
+        self._sources: dict[str, pa.Table] = {}
+
+    def sources(self, run: str, manifest: Manifest | None = None) -> pa.Table:
+        """The run's rows of the sources table."""
+        files = (manifest or self.manifest).files_of("sources", run)
+        for file in files:
+            if file.path not in self._sources:
+                with open_file(self.root, file) as parquet:
+                    self._sources[file.path] = parquet.read(use_threads=False)
+        tables = [arrow_schema("sources").empty_table(), *(self._sources[file.path] for file in files)]
+        return pa.concat_tables(tables, promote_options="default")
+
+    def claim_source_ids(self, count: int) -> range:
+        """Ids that no other live writer will use. A dead writer's claim lapses, so a rerun gets the same ids."""
+        with self._commit_lock:
+            claims = [self.root / WRITERS / f"{token}.claim" for token in live_tokens(self.root)]
+            ends = [int(claim.read_text()) for claim in claims if claim.exists()]
+            first = max([read_manifest(self.root).next_source_id, *ends])
+            (self.root / WRITERS / f"{self.destination.token}.claim").write_text(str(first + count))
+        return range(first, first + count)
+
+    def commit(self, change: Change) -> None:
+        """Make a change visible, in all tables at once. A change that alters nothing writes nothing."""
+        if change.add and self.destination.durable:
+            sync(self.root / DATA)  # The files were synced as they were closed; this makes their names last too.
+        with self._commit_lock:
+            manifest = read_manifest(self.root)  # Other writers have committed since this one last looked.
+            before = None if change.add or change.drop else manifest.to_json()
+            self._apply(change, manifest)
+            if before is None or before != manifest.to_json():
+                manifest.commit += 1
+                manifest.committed_at = time.time()
+                _publish(self.root, manifest)
+        self.manifest = manifest
+        self._published.update(file.path for file in change.add)
+        for file in change.drop:
+            with suppress(OSError):
+                os.utime(self.root / file.path)  # `vacuum --older-than` counts from here.
+
+    def _apply(self, change: Change, manifest: Manifest) -> None:
+        dropped = {file.path for file in change.drop}
+        files = [*(file for file in manifest.files if file.path not in dropped), *change.add]
+        manifest.files = sorted(files, key=lambda file: (file.table, file.first_id))
+        manifest.next_source_id = max([manifest.next_source_id, *(file.source_ids.stop for file in change.add)])
+
+        present = {file.run for file in manifest.files}
+        named = present & {*change.runs, *(file.run for file in change.add)}
+        manifest.runs = {name: manifest.runs.get(name) or Run(name) for name in sorted(present)}
+        for name in named:
+            change.naming.apply(manifest.runs[name])
+
+        altered = update_configs(manifest, change.naming.configs)
+        affected = {
+            name
+            for name, run in manifest.runs.items()
+            if ((run.framework or "").lower(), (run.algorithm or "").lower()) in altered
+        }
+        if change.naming.configs and affected - named:
+            self.warnings.append(
+                f"The config file replaces a config that other runs use too: {listing(sorted(affected - named))}. "
+                "To keep them apart, give yours another framework or algorithm name."
+            )
+        configs = stored_configs(manifest)
+        for name in named | affected | (present & {file.run for file in change.drop}):
+            resolve(manifest.runs[name], configs, self.sources(name, manifest))
+
+
+@contextmanager
+def open_writer(
+    root: Path,
+    runs: Iterable[str] = (),
+    *,
+    create: bool = True,
+    durable: bool = True,
+    on_wait: Callable[[str], None] | None = None,
+) -> Iterator[StoreWriter]:
+    """A writer that alone may replace the files of `runs`. Files that it never commits are deleted when it ends."""
+    destination = Destination(root, os.urandom(6).hex(), durable)
+    published: set[str] = set()
+    try:
+        with ExitStack() as stack:
+            if create and not (root / MANIFEST).exists():
+                _make_folders(root)
+            else:
+                read_manifest(root)
+            lock = commit_lock(root)
+            with lock:
+                _furnish(root)
+                stack.callback(_clean_up, destination, lock, published)
+                stack.enter_context(FileLock(root / WRITERS / f"{destination.token}.lease", thread_local=False))
+            # Always taken in the same order, so two writers never wait for each other.
+            for slot, run in sorted({zlib.crc32(run.encode()) % _RUN_LOCKS: run for run in runs}.items()):
+                run_lock = FileLock(root / WRITERS / f"run-{slot}.lock")
+                try:
+                    stack.enter_context(run_lock.acquire(blocking=False))
+                except Timeout:
+                    if on_wait:
+                        on_wait(run)
+                    stack.enter_context(run_lock)
+            yield StoreWriter(destination, lock, published)
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write to the store at {root}: {error}. All that was committed is intact. "
+            "Free some space or fix the permissions, and run the command again."
+        ) from error
+
+
+def name_run(root: Path, run: str | None, naming: Naming) -> list[str]:
+    """Change a run's config or backend, or with no run only add the configs. Returns warnings."""
+    runs = [run] if run else []
+    with open_writer(root, runs, create=not run) as writer:
+        writer.manifest.require_runs(runs)
+        naming.check(writer.manifest)
+        writer.commit(Change(runs=runs, naming=naming))
+        return writer.warnings
+
+
+def commit_lock(root: Path) -> FileLock:
+    (root / WRITERS).mkdir(exist_ok=True)
+    return FileLock(root / WRITERS / "commit.lock")
+
+
+def live_tokens(root: Path) -> set[str]:
+    """The tokens of running writers. Call it under the commit lock, under which leases are made and removed."""
+    live = set()
+    for lease in (root / WRITERS).glob("*.lease"):
+        try:
+            with FileLock(lease, blocking=False):
+                continue
+        except Timeout:
+            live.add(lease.stem)
+    return live
+
+
+def _make_folders(root: Path) -> None:
+    names = {path.name for path in root.iterdir() if not path.name.startswith(".")} if root.is_dir() else set()
+    if (root / MANIFEST).exists():
+        return  # Another writer has just made it.
+    if names - {WRITERS, DATA, EMPTY_FILE, OPEN_SQL, "lost+found"} or (DATA in names and WRITERS not in names):
+        raise StoreError(f"{root} holds other files, and is not a store. Give --store a new or empty folder.")
+    (root / WRITERS).mkdir(parents=True, exist_ok=True)
+
+
+def _furnish(root: Path) -> None:
+    """Make whichever of a store's fixed files are missing."""
+    (root / DATA).mkdir(exist_ok=True)
+    if not (root / EMPTY_FILE).exists():
+        with replacing(root / EMPTY_FILE) as draft:
+            pq.write_table(arrow_schema("steps").empty_table(), draft)
+    if not (root / MANIFEST).exists():
+        if any((root / DATA).iterdir()):
+            raise StoreError(f"{root} has data files but no {MANIFEST}. Restore it from a backup, or use a new store.")
+        manifest = Manifest()
+        update_configs(manifest, ())
+        _publish(root, manifest)
+    elif not (root / OPEN_SQL).exists():
+        _publish(root, read_manifest(root))
+
+
+def _publish(root: Path, manifest: Manifest) -> None:
+    script = open_script(manifest.store_id)
+    if not (root / OPEN_SQL).exists() or (root / OPEN_SQL).read_text(encoding="utf-8") != script:
+        write_text(root / OPEN_SQL, script)
+    write_text(root / MANIFEST, manifest.to_json())  # This rename is the commit.
+
+
+def _clean_up(destination: Destination, lock: FileLock, published: set[str]) -> None:
+    shutil.rmtree(destination.scratch, ignore_errors=True)
+    with suppress(OSError, StoreError), lock:
+        for path in (destination.root / WRITERS).glob(f"{destination.token}.*"):
+            path.unlink()
+        # The manifest covers a commit that was interrupted just after its rename.
+        listed = {file.path for file in read_manifest(destination.root).files} | published
+        for path in (destination.root / DATA).glob(f"{destination.token}-*"):
+            if f"{DATA}/{path.name}" not in listed:
+                path.unlink()

@@ -1,0 +1,17 @@
+-- Sums whose last digit does not depend on the order of rows, and so not on the number of threads.
+
+-- x rounded to a whole number, and to a multiple of 2^-26, by adding and subtracting 1.5 * 2^52 or 1.5 * 2^26.
+CREATE OR REPLACE TEMP MACRO _whole(x) AS (x + 6755399441055744e0) - 6755399441055744e0;
+CREATE OR REPLACE TEMP MACRO _coarse(x) AS (x + 100663296e0) - 100663296e0;
+
+-- Values on a coarse grid add up exactly, and what the grids leave over is too small for its rounding to show.
+CREATE OR REPLACE TEMP MACRO _sum(x) AS
+    fsum(_whole(x)) + (sum(_coarse(x - _whole(x))) + fsum((x - _whole(x)) - _coarse(x - _whole(x))));
+
+-- The population standard deviation of a list. Squares are scaled by `scale`, a power of two at least as large as any
+-- deviation, and added as integers.
+CREATE OR REPLACE TEMP MACRO _scaled_std(xs, mean, scale) AS
+    scale * sqrt(list_sum([(((x - mean) / scale) * ((x - mean) / scale) * 1152921504606846976e0)::BIGINT FOR x IN xs])
+        / 1152921504606846976e0 / len(xs));
+
+CREATE OR REPLACE TEMP MACRO _power_of_two_above(x) AS pow(2, least(1023, ceil(log2(x))));

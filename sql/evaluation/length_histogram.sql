@@ -1,0 +1,28 @@
+-- needs: episodes _keyed
+
+CREATE OR REPLACE TEMP MACRO length_histogram(buckets := 10, width := 1, "by" := [], tbl := 'episodes') AS TABLE
+WITH _counts AS (
+    SELECT
+        COLUMNS(_keys("by")),
+        histogram(CASE WHEN length IS NOT NULL THEN least(length // greatest(width, 1), buckets - 1)::BIGINT END) AS _by_bucket,
+        CASE
+            WHEN width < 1 THEN error('The width of a length bucket is at least 1.')
+            WHEN min(length_unit) <> max(length_unit) THEN error('The lengths are in different units. Add length_unit to by.')
+            ELSE true
+        END AS _sound
+    FROM _keyed(tbl, "by")
+    GROUP BY ALL
+),
+_histogram AS (
+    SELECT
+        COLUMNS(_keys("by")),
+        _bucket AS bucket,
+        _bucket * width AS "lower",
+        CASE WHEN _bucket < buckets - 1 THEN (_bucket + 1) * width END AS "upper",
+        coalesce(_by_bucket[_bucket], 0)::BIGINT AS count
+    FROM _counts, range(greatest(buckets, 0)) AS _(_bucket)
+    WHERE _sound
+)
+SELECT * EXCLUDE (_all) FROM _histogram ORDER BY ALL;
+
+COMMENT ON MACRO TABLE length_histogram IS 'Lengths in buckets of width: bucket, lower, upper (exclusive), count, empty buckets included. The last bucket takes the overflow, so its upper is NULL. buckets <= 0 gives no rows.';
