@@ -8,10 +8,9 @@ CREATE OR REPLACE TEMP MACRO _coarse(x) AS (x + 100663296e0) - 100663296e0;
 CREATE OR REPLACE TEMP MACRO _sum(x) AS
     fsum(_whole(x)) + (sum(_coarse(x - _whole(x))) + fsum((x - _whole(x)) - _coarse(x - _whole(x))));
 
--- The population standard deviation of a list. Squares are scaled by `scale`, a power of two at least as large as any
--- deviation, and added as integers.
-CREATE OR REPLACE TEMP MACRO _scaled_std(xs, mean, scale) AS
-    scale * sqrt(list_sum([(((x - mean) / scale) * ((x - mean) / scale) * 1152921504606846976e0)::BIGINT FOR x IN xs])
-        / 1152921504606846976e0 / len(xs));
+-- The population standard deviation of the n values in a list. Deviations are divided by `scale`, a power of two at
+-- least as large as any of them, and their squares are added as integers.
+CREATE OR REPLACE TEMP MACRO _std(xs, n, mean, scale) AS
+    scale / 1073741824e0 * sqrt(list_aggregate([(((x - mean) / scale * 1073741824e0) ** 2)::BIGINT FOR x IN xs], 'sum') / n);
 
-CREATE OR REPLACE TEMP MACRO _power_of_two_above(x) AS pow(2, least(1023, ceil(log2(x))));
+CREATE OR REPLACE TEMP MACRO _power_of_two_above(x) AS pow(2, least(1023, ceil(log2(greatest(x, 1e-300)))));

@@ -1,58 +1,63 @@
--- needs: episodes _keyed _sum succeeded
+-- needs: _keyed _sum succeeded
 
 CREATE OR REPLACE TEMP MACRO evaluate("by" := [], success_threshold := NULL, tbl := 'episodes') AS TABLE
 WITH _rows AS (
-    SELECT *,
+    SELECT
+        COLUMNS(_keys("by")), episode_id AS _id, length AS _length, length_unit AS _unit, total_reward AS _return,
+        terminated AS _terminated, truncated AS _truncated, done AS _done,
         CASE WHEN isfinite(total_reward) THEN total_reward END AS _reward,
         succeeded(total_reward, success, success_threshold) AS _success
     FROM _keyed(tbl, "by")
 ),
-_groups AS (
+_sums AS (
     SELECT
         COLUMNS(_keys("by")),
-        count(episode_id) AS _n,
-        sum(length)::BIGINT AS _length, count(length) AS _lengths,
-        min(length_unit) AS _unit, min(length_unit) <> max(length_unit) AS _mixed,
-        count(total_reward) AS _rewards, count(_reward) AS _finite,
-        _sum(_reward) AS _total, max(_reward) AS _best, min(_reward) AS _worst,
-        list(_reward) FILTER (_reward IS NOT NULL) AS _values,
-        count_if(terminated)::BIGINT AS _terminated, count(terminated) AS _terminated_known,
-        count_if(truncated)::BIGINT AS _truncated, count(truncated) AS _truncated_known,
-        count_if(NOT done)::BIGINT AS _unfinished, count(done) AS _done_known,
-        count_if(_success) AS _successes, count(_success) AS _success_known,
-        CASE WHEN _best = _worst THEN _best ELSE _total / _finite END AS _mean
-    FROM _rows
+        count(_id) AS _n,
+        sum(_length)::BIGINT AS _length, count(_length) AS _lengths,
+        -- Hashes compare several times faster than text.
+        any_value(_unit) AS _unit, bit_and(_unit_hash) <> bit_or(_unit_hash) AS _mixed,
+        count(_return) AS _returns, count(_reward) AS _finite,
+        _sum(_reward) AS _total, max(_reward) AS _best, min(_reward) AS _worst, median(_reward) AS _median,
+        list(_reward) AS _rewards,
+        sum(_terminated)::BIGINT AS _terminated, count(_terminated) AS _terminated_known,
+        sum(_truncated)::BIGINT AS _truncated, count(_truncated) AS _truncated_known,
+        sum(_done)::BIGINT AS _done, count(_done) AS _done_known,
+        sum(_success)::BIGINT AS _successes, count(_success) AS _success_known
+    FROM (SELECT *, CASE WHEN _unit IS NOT NULL THEN hash(_unit) END AS _unit_hash FROM _rows)
     GROUP BY ALL
+),
+_groups AS (
+    SELECT *,
+        CASE WHEN _best = _worst THEN _best ELSE _total / _finite END AS _mean,
+        _power_of_two_above(_best - _worst) AS _scale
+    FROM _sums
 ),
 _report AS (
     SELECT
         COLUMNS(_keys("by")),
         _n AS episodes,
         CASE WHEN _n = 0 THEN 0 WHEN _mixed THEN NULL ELSE _length END AS total_steps,
-        if(_n = 0, 0, _total) AS total_reward,
-        if(_n = 0, 0, _mean) AS mean_reward,
-        if(_n = 0, 0, _best) AS best_reward,
-        if(_n = 0, 0, _worst) AS worst_reward,
-        if(_n = 0, 0, _terminated) AS terminated,
-        if(_n = 0, 0, _truncated) AS truncated,
-        CASE
-            WHEN _best = _worst THEN 0
-            WHEN isfinite(_mean) THEN _scaled_std(_values, _mean, _scale)
-        END AS std_reward,
-        list_aggregate(_values, 'median') AS median_reward,
-        if(_n = 0, 0, _unfinished) AS unfinished,
-        CASE WHEN _n = 0 OR _rewards > 0 THEN _rewards - _finite END AS non_finite,
-        if(_n = 0, 0, _successes / _success_known) AS success_rate,
-        if(_mixed, 'mixed', _unit) AS length_unit,
+        CASE WHEN _n = 0 THEN 0 ELSE _total END AS total_reward,
+        CASE WHEN _n = 0 THEN 0 ELSE _mean END AS mean_reward,
+        CASE WHEN _n = 0 THEN 0 ELSE _best END AS best_reward,
+        CASE WHEN _n = 0 THEN 0 ELSE _worst END AS worst_reward,
+        CASE WHEN _n = 0 THEN 0 ELSE _terminated END AS terminated,
+        CASE WHEN _n = 0 THEN 0 ELSE _truncated END AS truncated,
+        CASE WHEN _best = _worst THEN 0 WHEN isfinite(_mean) THEN _std(_rewards, _finite, _mean, _scale) END AS std_reward,
+        _median AS median_reward,
+        CASE WHEN _n = 0 THEN 0 ELSE _done_known - _done END AS unfinished,
+        CASE WHEN _n = 0 OR _returns > 0 THEN _returns - _finite END AS non_finite,
+        CASE WHEN _n = 0 THEN 0 ELSE _successes / _success_known END AS success_rate,
+        CASE WHEN _mixed THEN 'mixed' ELSE _unit END AS length_unit,
         nullif(concat_ws(', ',
-            if(_lengths BETWEEN 1 AND _n - 1, 'length', NULL),
-            if(_rewards BETWEEN 1 AND _n - 1, 'reward', NULL),
-            if(_terminated_known BETWEEN 1 AND _n - 1, 'terminated', NULL),
-            if(_truncated_known BETWEEN 1 AND _n - 1, 'truncated', NULL),
-            if(_done_known BETWEEN 1 AND _n - 1, 'unfinished', NULL),
-            if(_success_known BETWEEN 1 AND _n - 1, 'success', NULL)
+            CASE WHEN _lengths NOT IN (0, _n) THEN 'length' END,
+            CASE WHEN _returns NOT IN (0, _n) THEN 'return' END,
+            CASE WHEN _terminated_known NOT IN (0, _n) THEN 'terminated' END,
+            CASE WHEN _truncated_known NOT IN (0, _n) THEN 'truncated' END,
+            CASE WHEN _done_known NOT IN (0, _n) THEN 'unfinished' END,
+            CASE WHEN _success_known NOT IN (0, _n) THEN 'success' END
         ), '') AS partly_known
-    FROM (SELECT *, _power_of_two_above(greatest(_best - _mean, _mean - _worst, 1e-300)) AS _scale FROM _groups)
+    FROM _groups
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 

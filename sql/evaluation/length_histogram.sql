@@ -1,4 +1,4 @@
--- needs: episodes _keyed
+-- needs: _keyed
 
 CREATE OR REPLACE TEMP MACRO length_histogram(buckets := 10, width := 1, "by" := [], tbl := 'episodes') AS TABLE
 WITH _counts AS (

@@ -1,4 +1,4 @@
--- needs: episodes _keyed
+-- needs: _keyed
 
 CREATE OR REPLACE TEMP MACRO reward_histogram(
     "lower" := NULL, "upper" := NULL, buckets := 10, "by" := [], tbl := 'episodes'

@@ -1,7 +1,6 @@
 -- needs: _runs _config
 
--- The sides of the MSTX join. Each has one row per key, so a LEFT JOIN on it cannot multiply or lose a row. The
--- GROUP BY tells the optimiser so, which then skips the join for a query that uses none of its columns.
+-- The sides of the MSTX join. Each has one row per key, so a LEFT JOIN on it cannot multiply or lose a row.
 
 CREATE OR REPLACE TEMP MACRO _run_lookup() AS TABLE
 SELECT run, any_value(framework) AS framework, any_value(algorithm) AS algorithm, any_value(backend) AS backend

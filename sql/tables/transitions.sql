@@ -4,12 +4,12 @@
 CREATE OR REPLACE TEMP MACRO transitions(run, episode := NULL) AS TABLE
 FROM read_parquet(
     [getvariable('_folder') || 'empty.parquet'] || [
-        getvariable('_folder') || f.path
+        getvariable('_folder') || f['path']
         FOR f IN from_json(
             getvariable('_manifest') -> 'files',
             '[{"path": "VARCHAR", "table": "VARCHAR", "run": "VARCHAR", "first_id": "BIGINT", "last_id": "BIGINT"}]'
         )
-        IF f."table" = 'steps' AND f['run'] = run AND coalesce(episode BETWEEN f.first_id AND f.last_id, true)
+        IF f['table'] = 'steps' AND f['run'] = run AND coalesce(episode BETWEEN f['first_id'] AND f['last_id'], true)
     ],
     union_by_name = true, hive_partitioning = false, can_have_nan = true
 )

@@ -26,7 +26,7 @@ def lazy_table(session: Session, table: str, run: str | None) -> "pl.LazyFrame":
         return pl.concat(steps, how="diagonal_relaxed")
     session.need(table)
     with translated_errors():
-        frame = session.connection.sql(f"FROM {table}").pl(lazy=True)
+        frame: pl.LazyFrame = session.connection.sql(f"FROM {table}").pl(lazy=True)
     if run is not None and "run" not in frame.collect_schema():
         raise UsageError(f"{table} has no run column. Join it to episodes instead.")
     return frame if run is None else frame.filter(pl.col("run") == run)

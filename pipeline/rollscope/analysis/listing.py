@@ -31,7 +31,7 @@ def episodes(session: Session, selection: Selection, sort: str | None = None, li
             )
         order += ["isnan(total_reward)"] * (name == "total_reward")
         order.append(f"{sql_name(name)} {'DESC' if key.startswith('-') else 'ASC'} NULLS LAST")
-    rows, parameters = session.selected(selection)
+    rows, parameters = session.selected(selection, joined=True)
     query = f"{rows} ORDER BY {', '.join([*order, 'episode_id'])}"
     if limit is None:
         return session.stream(query, parameters)

@@ -60,9 +60,7 @@ class Stream(Result):
 
     def __iter__(self) -> Iterator[Row]:
         assert self.relation is not None
-        relation = self.relation.execute()
-        while rows := relation.fetchmany(2048):
-            yield from rows
+        return iter(self.relation.iter_rows())
 
     def to_arrow(self) -> "pa.RecordBatchReader":
         assert self.relation is not None

@@ -21,6 +21,8 @@ from rollscope.schema.tables import JOINED
 from rollscope.store.manifest import read_manifest
 from rollscope.store.sql_library import SqlFile, files_for, library
 
+_NEEDS_JOIN = {*JOINED, "task", "columns"}
+
 
 class Session:
     """Views and macros are created when a query first needs them, since each costs a few milliseconds."""
@@ -91,10 +93,15 @@ class Session:
         arguments = {"by": list(selection.by), **arguments}
         listed = ", ".join(f"{sql_name(name)} := ${name}" for name in arguments)
         query = f"WITH _selected AS NOT MATERIALIZED ({rows}) FROM {macro}({listed}, tbl := '_selected')"
+        if len(selection.by) > 1:  # A macro gives its keys in the order of the view's columns.
+            keys = ", ".join(map(sql_name, selection.by))
+            query = f"SELECT {keys}, * EXCLUDE ({keys}) FROM ({query}) ORDER BY ALL"
         return _with_distinct_keys(self.fetch(query, arguments | parameters), selection.by)
 
-    def selected(self, selection: Selection, view: str = "episodes") -> tuple[str, dict[str, Any]]:
-        """A query for the selected rows, and its parameters."""
+    def selected(
+        self, selection: Selection, view: str = "episodes", *, joined: bool = False
+    ) -> tuple[str, dict[str, Any]]:
+        """A query for the selected rows, and its parameters. `joined` asks for all of the view's columns."""
         self.manifest.require_runs(selection.runs)
         conditions = ["list_contains($runs, run)"] * bool(selection.runs)
         if selection.where:
@@ -102,6 +109,8 @@ class Session:
                 # Parsed alone, so that it is one expression and an error points into the user's own text.
                 self.connection.extract_statements(f"SELECT 1 WHERE {selection.where}")
             conditions.append(f"({selection.where}\n)")
+        if view == "episodes" and not joined and not _NEEDS_JOIN.intersection(selection.words()):
+            view = "_stored('episodes') AS episodes"  # DuckDB would do the join even if nothing used its columns.
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
         return f"FROM {view}{where}", {"runs": list(selection.runs)} if selection.runs else {}
 

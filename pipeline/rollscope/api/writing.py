@@ -22,7 +22,7 @@ Case = str | BenchmarkCase | RandomCase
 def ingest(
     data: Data, store: StrPath | None = None, *, run: str | None = None, **options: Unpack[ReadArguments]
 ) -> IngestReport:
-    """Bring a store up to date with paths or a table. If a source is refused, the rest land and InputError is raised."""
+    """Bring a store up to date with paths or a table. If a source is refused, the rest land, then it raises."""
     return _checked(write(data, store_path(store), IngestOptions(run=run, **options)))
 
 

@@ -94,7 +94,8 @@ def cell(value: Any, column: str = "", decimals: int | None = None) -> str:
             return f"{value:.4g}"
         return f"{value:,.{_decimals([value]) if decimals is None else decimals}f}"
     if isinstance(value, list | tuple):
-        return f"[{', '.join(cell(each).replace(',', '') if isinstance(each, int | float) else cell(each) for each in value)}]"
+        items = (cell(each).replace(",", "") if isinstance(each, int | float) else cell(each) for each in value)
+        return f"[{', '.join(items)}]"
     if isinstance(value, dict):
         return f"{{{', '.join(f'{key}: {cell(each)}' for key, each in value.items())}}}"
     return f"<{len(value):,} bytes>" if isinstance(value, bytes) else str(value)

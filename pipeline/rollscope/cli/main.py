@@ -11,6 +11,7 @@ import click
 from rollscope import __version__
 from rollscope.cli.messages import tell
 from rollscope.errors import RollscopeError, did_you_mean
+from rollscope.executors.lean import start_lean
 
 # Each command and its module, in the order of --help. A module is imported only when one of its commands is used.
 COMMANDS = {
@@ -80,8 +81,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop is cleaned up like Ctrl-C.
-    # NumPy's BLAS would start a thread per core on import, and nothing here multiplies matrices.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    start_lean()
     sys.exit(run(sys.argv[1:]))
 
 

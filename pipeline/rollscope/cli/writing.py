@@ -28,14 +28,14 @@ _COUNTS = ("added", "replaced", "unchanged", "refused", "skipped_files", "episod
 def ingest(paths: tuple[str, ...], **given: Any) -> None:
     """Read files and folders into the store.
 
-    Only what is new or has changed is read. A source with a bad row is refused, the others land, and the exit code is 3.
+    Only what is new or has changed is read. A source with a bad row is refused, the others land, and it exits 3.
     """
     output_of(given)
     chosen = ingest_options(given)
-    from rollscope.api.data import write
+    from rollscope.ingestion.ingest import Target, ingest_paths
 
     with progress_bar() as bar:
-        report = write(paths, store_path(given["store"]), chosen, bar)
+        report = ingest_paths(paths, Target(store_path(given["store"])), chosen, bar)
     _print(report, given)
 
 

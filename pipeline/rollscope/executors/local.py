@@ -5,6 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from typing import TypeVar
 
 from rollscope.errors import RollscopeError
+from rollscope.executors.lean import start_lean
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -15,7 +16,7 @@ def run_locally(body: Callable[[T], R], tasks: Sequence[T], workers: int) -> Ite
     # Processes, since JSON and HDF5 parsing hold a global lock. loky's need no `__main__` guard in the user's script.
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, timeout=10)
+    pool = ProcessPoolExecutor(workers, timeout=10, initializer=start_lean)
     waiting = list(reversed(tasks))
     running: set[Future[R]] = set()
     try:

@@ -8,7 +8,7 @@ from rollscope.errors import UsageError, did_you_mean
 
 @dataclass(frozen=True)
 class BenchmarkCase:
-    """`episodes` episodes of `steps` steps. The last step of each is terminal and earns `reward_scale`; others earn 0."""
+    """`episodes` episodes of `steps` steps. Only the last step of each is terminal, and earns `reward_scale`."""
 
     name: str
     episodes: int

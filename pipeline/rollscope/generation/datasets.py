@@ -49,7 +49,9 @@ def random_steps(case: RandomCase, episodes: range, config: Config) -> Iterator[
     natural = np.maximum(1, np.rint(random.gamma(2, case.steps * 0.6294, len(episodes)))).astype(np.int64)
     lengths, cut = np.minimum(natural, limit), natural > limit
     skill = random.normal(0.2, 0.3, len(episodes))
-    places = [(task.name, entry and entry.name) for task in config.tasks for entry in task.micro_batches or [None]]
+    places: list[tuple[str | None, str | None]] = []
+    for task in config.tasks:
+        places += [(task.name, entry.name) for entry in task.micro_batches] or [(task.name, None)]
     names = [
         pa.array(column, pa.string()).dictionary_encode() for column in zip(*places or [(None, None)], strict=True)
     ]

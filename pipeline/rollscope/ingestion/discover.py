@@ -100,9 +100,7 @@ def discover(roots: Sequence[Root], options: IngestOptions, known: Callable[[str
                 entered.clear()
         if len(result.found) + len(result.refused) == before and len(seen) > visited:
             details = "".join(f"\n  {path.name}: {reason}." for reason, path in list(reasons.items())[:5])
-            result.refused.append(
-                f"{root.path}: nothing in it is readable{':' if details else '; it has no files.'}{details}"
-            )
+            result.refused.append(f"{root.path}: nothing in it is readable.{details or ' It has no files.'}")
     if result.skipped and result.found:
         result.warnings.append(
             f"Skipped {counted(len(result.skipped), 'unrelated file')}: {listing((path.name for path in result.skipped), 4)}."

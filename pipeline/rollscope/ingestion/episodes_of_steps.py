@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from rollscope.ingestion.sorting import sort_tables
 from rollscope.ingestion.validate import IDENTITY, reject
 from rollscope.options import MB
 from rollscope.readers.base import ROW, Context
-from rollscope.schema.arrow import with_columns
+from rollscope.schema.arrow import take_sorted, with_columns
 
 END_FLAGS = ("terminated", "truncated", "done")
 # A column of steps whose episodes are already settled, by linking files. It overrules all other keys.
@@ -87,7 +88,8 @@ class Splitter:
         for key in self._keys:
             is_start[run_starts(data[key])] = True
         if not self._sort and self._keys:
-            self._note_keys(data.select(self._keys).take(np.flatnonzero(is_start)[int(starts_with_held) :]))
+            fresh = np.flatnonzero(is_start)[int(starts_with_held) :]
+            self._note_keys(pa.table({key: take_sorted(data[key], fresh) for key in self._keys}))
 
         if self._by_step:
             steps = _steps(data)
@@ -175,6 +177,8 @@ class Splitter:
 
 def run_starts(column: pa.ChunkedArray) -> Indices:
     """The rows whose value differs from the row before."""
+    if pa.types.is_dictionary(column.type):
+        column = pa.chunked_array([chunk.indices for chunk in column.unify_dictionaries().chunks])
     if pa.types.is_integer(column.type) and not column.null_count:
         values = column.to_numpy()
         return np.flatnonzero(values[1:] != values[:-1]) + 1
@@ -184,11 +188,18 @@ def run_starts(column: pa.ChunkedArray) -> Indices:
 
 def flagged(data: pa.Table) -> Mask:
     """Whether each row has an end flag set."""
-    ended = np.zeros(data.num_rows, bool)
-    for name in END_FLAGS:
-        if name in data.column_names:
-            ended |= pc.fill_null(data[name], False).to_numpy()
-    return ended
+    flags = _any_flag(data)
+    return np.zeros(data.num_rows, bool) if flags is None else np.asarray(pc.fill_null(flags, False).to_numpy())
+
+
+def count_flagged(data: pa.Table) -> int:
+    flags = _any_flag(data)
+    return 0 if flags is None else sum(chunk.true_count for chunk in flags.chunks)
+
+
+def _any_flag(data: pa.Table) -> pa.ChunkedArray | None:
+    flags = [data[name] for name in END_FLAGS if name in data.column_names]
+    return reduce(pc.or_kleene, flags) if flags else None
 
 
 def _steps(data: pa.Table) -> Indices:

@@ -172,7 +172,7 @@ class Planner:
                     )
                     return
                 if not self._options.run:
-                    note = f"Run '{run}' now pools {found.root.path} with another path of that name. Use --run to keep them apart."
+                    note = f"Run '{run}' now pools {found.root.path} with another path. Use --run to part them."
                     plan.warnings += [note] * (note not in plan.warnings)
         parents = iter(found.path.parents[len(PurePosixPath(name).parts) - 1 :])
         while (run, name) in self._taken:

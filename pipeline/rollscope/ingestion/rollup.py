@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope.ingestion.episodes_of_steps import END_FLAGS, EPISODE, Indices, Piece, flagged, run_starts
+from rollscope.ingestion.episodes_of_steps import END_FLAGS, EPISODE, Indices, Piece, count_flagged, flagged, run_starts
 from rollscope.ingestion.summation import split_sums
 from rollscope.ingestion.validate import IDENTITY
 from rollscope.readers.base import ROW, Context
 from rollscope.readers.columns import PAYLOAD
-from rollscope.schema.arrow import constant, is_text, with_columns
+from rollscope.schema.arrow import constant, decoded, is_text, take_sorted, with_columns
 from rollscope.schema.tables import LABELLED
 
 # What is needed of an episode to tell whether another file continues it.
@@ -56,7 +56,7 @@ class RollUp:
             data = data.append_column(
                 "step", pa.array(np.arange(data.num_rows) - np.repeat(ends - lengths, ends - starts))
             )
-        self._count_early_flags(piece)
+        self._count_early_flags(piece, rows)
         if not lengths.all():
             is_step = np.repeat(lengths > 0, ends - starts)
             data, numbers = data.filter(pa.array(is_step)), numbers[is_step]
@@ -72,16 +72,16 @@ class RollUp:
     def _episode_rows(self, piece: Piece) -> pa.Table:
         data, starts, lasts = piece.data, piece.starts, piece.ends - 1
         names = set(data.column_names)
-        columns = {name: data[name].take(lasts) for name in _FROM_LAST_STEP if name in names}
+        columns = {name: take_sorted(data[name], lasts) for name in _FROM_LAST_STEP if name in names}
         lengths = piece.ends - starts
 
         unknown = np.ones(len(starts), bool)
         high = low = np.zeros(len(starts))
         if "reward" in names:
-            unknown = pc.is_null(data["reward"].take(starts)).to_numpy()
+            unknown = pc.is_null(take_sorted(data["reward"], starts)).to_numpy()
             high, low = split_sums(data["reward"].to_numpy(), starts)
         if "step" in names:
-            columns |= {"first_step": data["step"].take(starts), "last_step": data["step"].take(lasts)}
+            columns |= {"first_step": take_sorted(data["step"], starts), "last_step": take_sorted(data["step"], lasts)}
             stepless = pc.is_null(columns["first_step"]).to_numpy()
             lengths, high, low = (np.where(stepless, 0, values) for values in (lengths, high, low))
             unknown &= ~stepless
@@ -108,10 +108,10 @@ class RollUp:
         if names is None:
             names = [f.name for f in piece.data.schema if f.name not in _NOT_FOR_EPISODES and _is_scalar(f.type)]
             sample = piece.data.slice(0, 4096)
-            names = [name for name in names if np.isin(run_starts(_decoded(sample[name])), piece.starts).all()]
+            names = [name for name in names if np.isin(run_starts(decoded(sample[name])), piece.starts).all()]
         columns = {}
         for name in names:
-            column = _decoded(piece.data[name])
+            column = decoded(piece.data[name])
             changes = run_starts(column)
             episode = np.searchsorted(piece.starts, changes, "right") - 1
             varies = np.zeros(len(piece.starts), bool)
@@ -153,12 +153,9 @@ class RollUp:
             columns["done"] = pa.array(flagged(rows))
         return pa.table(columns)
 
-    def _count_early_flags(self, piece: Piece) -> None:
-        ended = flagged(piece.data)
-        ended[piece.ends - 1] = False
-        self._context.warn(
-            "{n} steps have an end flag before their episode's last step, which alone counts", int(ended.sum())
-        )
+    def _count_early_flags(self, piece: Piece, last_steps: pa.Table) -> None:
+        early = count_flagged(piece.data) - count_flagged(last_steps)
+        self._context.warn("{n} steps have an end flag before their episode's last step, which alone counts", early)
 
 
 def _is_scalar(kind: pa.DataType) -> bool:
@@ -167,9 +164,3 @@ def _is_scalar(kind: pa.DataType) -> bool:
     return bool(
         pa.types.is_primitive(kind) and not pa.types.is_float16(kind) and not pa.types.is_null(kind)
     ) or is_text(kind)
-
-
-def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    return column.cast(pa.string()) if is_text(column.type) else column

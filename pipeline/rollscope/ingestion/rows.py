@@ -15,7 +15,7 @@ from rollscope.ingestion.rollup import Rolled
 from rollscope.readers.base import ROW
 from rollscope.readers.columns import candidates, spare_name
 from rollscope.readers.values import convert
-from rollscope.schema.arrow import ARROW_TYPES, constant, is_text
+from rollscope.schema.arrow import ARROW_TYPES, constant, decoded
 from rollscope.schema.tables import IDS_PER_SOURCE, LABELLED, RESERVED, TABLES
 
 # In a source of several parts, ROW holds the part's number above this bit.
@@ -65,7 +65,7 @@ class SourceRows:
             columns["length_unit"] = constant("steps", rows)
         for name in data.column_names:
             if name not in own and name != ROW:
-                columns[spare_name(name.removeprefix("="), [*columns, *RESERVED])] = _plain(data[name])
+                columns[spare_name(name.removeprefix("="), [*columns, *RESERVED])] = decoded(data[name])
         self._label(columns, data)
 
         episodes = pa.table(columns)
@@ -135,9 +135,3 @@ def _has_fragments(episodes: pa.Table) -> bool:
         pc.equal(episodes["first_step"], 0), pc.equal(pc.add(episodes["last_step"], 1), episodes["length"])
     )
     return not pc.all(pc.and_(from_zero, pc.fill_null(episodes["done"], False)), min_count=0).as_py()
-
-
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    return column.cast(pa.string()) if is_text(column.type) else column

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from rollscope.executors.prefetch import prefetched
 from rollscope.readers.spool import Spool
+from rollscope.schema.arrow import decoded
 
 # While merging, about one block of each sorted run is in memory.
 _BLOCKS_PER_RUN = 256
@@ -76,7 +77,7 @@ def _gather(tables: Iterable[pa.Table], budget: int) -> Iterator[pa.Table]:
 def _order(table: pa.Table, keys: Sequence[str]) -> pa.Array:
     columns = []
     for key in keys:
-        column = table[key].combine_chunks()
+        column = decoded(table[key]).combine_chunks()
         # Shorter text first, so that the id '2' comes before '10', as it would in a file in order.
         columns += [pc.binary_length(column), column] if column.type == pa.string() else [column]
     batch = pa.record_batch(columns, names=[str(index) for index in range(len(columns))])

@@ -40,6 +40,8 @@ def validate(table: str, data: pa.Table, context: Context, rows_before: int) -> 
         types[name] = data[name].type if pa.types.is_integer(data[name].type) else pa.string()
 
     for name, kind in sorted(types.items()):
+        if data[name].type == kind or (table == "steps" and kind == pa.string() and _is_coded_text(data[name].type)):
+            continue
         converted = convert(data[name], kind)
         given, data = data[name], with_columns(data, {name: converted.values})
         if converted.bad is not None:
@@ -63,6 +65,11 @@ def reject(data: pa.Table, bad: pa.ChunkedArray | pa.Array, context: Context, pr
         return data
     context.bad_rows(rows[0].as_py(), problem, column, len(rows))
     return data.filter(pc.invert(bad))
+
+
+def _is_coded_text(kind: pa.DataType) -> bool:
+    """Such a column is decoded once per episode, by the roll-up, rather than once per step."""
+    return bool(pa.types.is_dictionary(kind) and is_text(kind.value_type))
 
 
 def _describe(value: object, given: pa.DataType, role: str, kind: pa.DataType) -> str:

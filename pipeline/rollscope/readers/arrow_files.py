@@ -26,13 +26,16 @@ def read_schema(path: Path) -> pa.Schema:
         return (pa.ipc.open_file if magic == _IPC_FILE else pa.ipc.open_stream)(file).schema
 
 
-def read_tables(path: Path, columns: Sequence[str]) -> Iterator[pa.Table]:
-    """The named columns of a file. Nothing is inferred from the folders above it."""
+def read_tables(path: Path, columns: Sequence[str], coded: Sequence[str] = ()) -> Iterator[pa.Table]:
+    """The named columns of a file. Nothing is inferred from the folders above it.
+
+    Text columns in `coded` may come dictionary-encoded, which is faster where values repeat.
+    """
     with pa.OSFile(str(path)) as file:
         magic = file.read_at(6, 0)
         file.seek(0)
         if magic.startswith(_PARQUET):
-            yield from _read_parquet(file, columns)
+            yield from _read_parquet(file, columns, coded)
         else:
             yield from rebatch(table.select(columns) for table in _read_ipc(file, magic))
 
@@ -53,8 +56,10 @@ def rebatch(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(held)
 
 
-def _read_parquet(file: pa.NativeFile, columns: Sequence[str]) -> Iterator[pa.Table]:
-    parquet = pq.ParquetFile(file, buffer_size=MB, pre_buffer=False, page_checksum_verification=True)
+def _read_parquet(file: pa.NativeFile, columns: Sequence[str], coded: Sequence[str]) -> Iterator[pa.Table]:
+    parquet = pq.ParquetFile(
+        file, buffer_size=MB, pre_buffer=False, read_dictionary=coded, page_checksum_verification=True
+    )
     if not parquet.metadata.num_rows:
         return
     # Encodings hide a row's size in memory, so a small first batch measures it.

@@ -4,9 +4,12 @@ from functools import partial
 
 from rollscope.readers import arrow_files
 from rollscope.readers.base import Batches, Context
-from rollscope.readers.columns import role_count
+from rollscope.readers.columns import candidates, role_count
 from rollscope.readers.probe import Probe
 from rollscope.readers.tables import field_paths, table_batches
+from rollscope.schema.arrow import is_text
+
+_REPEATING = ("env", "policy", "split", "task", "micro_batch", "source_run")
 
 
 def find(probe: Probe) -> bool:
@@ -18,4 +21,6 @@ def find(probe: Probe) -> bool:
 
 def read(context: Context) -> Batches:
     schema = arrow_files.read_schema(context.path)
-    return table_batches(schema, partial(arrow_files.read_tables, context.path), context)
+    texts = [field.name for field in schema if is_text(field.type)]
+    coded = [name for role in _REPEATING for name in candidates(role, texts)]
+    return table_batches(schema, partial(arrow_files.read_tables, context.path, coded=coded), context)

@@ -12,7 +12,8 @@ ALIASES = {
     "reward": "reward rewards rew rews r step_reward next_reward",
     "total_reward": "total_reward return returns episode_return episode_returns episode_reward episode_rewards "
     "ep_return ep_reward ep_rew episodic_return total_return score",
-    "length": "length episode_length episode_len ep_length ep_len episodic_length episode_steps | l n_steps num_steps steps",
+    "length": "length episode_length episode_len ep_length ep_len episodic_length episode_steps "
+    "| l n_steps num_steps steps",
     "length_unit": "length_unit",
     "episode_key": "episode_id | episode_key | episode episode_index episode_idx episode_number episode_num ep ep_id "
     "eps_id mdp_id traj_id trajectory_id",
@@ -22,7 +23,8 @@ ALIASES = {
     "truncated": "truncated | truncateds truncation truncations timeout timeouts is_truncated next_truncated "
     "timelimit_truncated",
     "done": "done | dones is_done next_done",
-    "success": "success | is_success successes next_success | info_success info_is_success infos_success infos_is_success",
+    "success": "success | is_success successes next_success "
+    "| info_success info_is_success infos_success infos_is_success",
     "env": "env | env_name environment | env_id",
     "env_index": "env_index env_idx | worker worker_id worker_index",
     "agent_id": "agent_id agent_index",

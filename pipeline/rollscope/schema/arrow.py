@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from rollscope.plaintext import sql_name
 from rollscope.schema.tables import TABLES
@@ -65,6 +67,54 @@ def sql_type(kind: pa.DataType) -> str:
 
 def constant(value: Any, rows: int, kind: pa.DataType | None = None) -> pa.Array:
     return pa.repeat(pa.scalar(value, kind), rows)
+
+
+def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column without dictionary encoding, and any kind of text as plain strings."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    return column.cast(pa.string()) if is_text(column.type) else column
+
+
+def take_sorted(column: pa.ChunkedArray, rows: NDArray[np.int64]) -> pa.ChunkedArray:
+    """The values at ascending rows, decoded. Arrow's own take would first copy all chunks into one."""
+    parts, start = [], 0
+    for chunk in column.chunks:
+        first, last = rows.searchsorted((start, start + len(chunk)))
+        parts.append(chunk.take(rows[first:last] - start))
+        start += len(chunk)
+    return decoded(pa.chunked_array(parts, column.type))
+
+
+def tightened(data: pa.Table) -> pa.Table:
+    """The table with columns, and the items of lists, declared non-null where they are. Parquet writes those faster."""
+    schema = pa.schema(
+        _tight_field(field.name, column) for field, column in zip(data.schema, data.columns, strict=True)
+    )
+    return data.cast(schema)
+
+
+def loosened(schema: pa.Schema) -> pa.Schema:
+    """The schema with all that `tightened` may have declared undone."""
+    return pa.schema(pa.field(field.name, _loose_type(field.type)) for field in schema)
+
+
+def _tight_field(name: str, column: pa.ChunkedArray) -> pa.Field:
+    kind = column.type
+    if is_list(kind) and not column.null_count and not pa.types.is_struct(kind.value_type):
+        items = pa.chunked_array([chunk.values for chunk in column.chunks], kind.value_type)
+        kind = _list_like(kind, _tight_field("item", items))
+    return pa.field(name, kind, nullable=bool(column.null_count) or pa.types.is_null(kind))
+
+
+def _loose_type(kind: pa.DataType) -> pa.DataType:
+    return _list_like(kind, pa.field("item", _loose_type(kind.value_type))) if is_list(kind) else kind
+
+
+def _list_like(kind: pa.DataType, item: pa.Field) -> pa.DataType:
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(item, kind.list_size)
+    return pa.large_list(item) if pa.types.is_large_list(kind) else pa.list_(item)
 
 
 def with_columns(data: pa.Table, columns: dict[str, Any]) -> pa.Table:

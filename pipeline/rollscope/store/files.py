@@ -12,7 +12,7 @@ import xxhash
 
 from rollscope.errors import StoreError
 from rollscope.options import MB
-from rollscope.schema.arrow import is_text, sql_type
+from rollscope.schema.arrow import is_text, loosened, sql_type
 from rollscope.schema.tables import IDS_PER_SOURCE, TABLES, id_column
 from rollscope.store.durable import sync
 from rollscope.store.manifest import DATA, DataFile
@@ -20,7 +20,9 @@ from rollscope.store.manifest import DATA, DataFile
 # One episode is fetched by reading one row group, so groups stay small.
 _GROUP_ROWS = 1 << 18
 _GROUP_BYTES = 16 * MB
-_COUNTERS = ("episode_id", "step", "start_ns", "end_ns")
+# DuckDB gives a row group to one thread.
+_EPISODE_GROUP_ROWS = 1 << 15
+_COUNTERS = ("start_ns", "end_ns")
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Destination:
 
     root: Path
     token: str
-    # False for a throwaway store, whose files need neither syncing nor compressing.
+    # False for a throwaway store, whose files need no syncing.
     durable: bool = True
 
     def new_path(self, table: str) -> str:
@@ -51,11 +53,14 @@ class FileWriter:
         self._ids: list[int] = []
         counters = [name for name in _COUNTERS if name in schema.names and name in TABLES[table]]
         texts = [field.name for field in schema if is_text(field.type) or pa.types.is_dictionary(field.type)]
+        # Steps are mostly floats, which zstd shrinks by a tenth more than LZ4 at half the speed.
+        codec = "lz4" if table == "steps" or not destination.durable else "zstd"
         self._writer = pq.ParquetWriter(
             destination.root / self._path,
             schema,
-            compression="zstd" if destination.durable else "none",
-            compression_level=1 if destination.durable else None,
+            compression=codec,
+            compression_level=1 if codec == "zstd" else None,
+            write_batch_size=1 << 14,
             use_dictionary=[] if table == "texts" else texts,
             column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
             # Statistics leave NaN out, and engines that trust them answer wrongly. Floats therefore get none.
@@ -65,7 +70,8 @@ class FileWriter:
         )
 
     def write(self, data: pa.Table) -> None:
-        rows = max(1, min(_GROUP_ROWS, _GROUP_BYTES * data.num_rows // max(1, data.nbytes)))
+        most = _EPISODE_GROUP_ROWS if self._table == "episodes" else _GROUP_ROWS
+        rows = max(1, min(most, _GROUP_BYTES * data.num_rows // max(1, data.nbytes)))
         self._writer.write_table(data, row_group_size=rows)
         scale = 1 if id_column(self._table) == "episode_id" else IDS_PER_SOURCE
         self._ids += [bound * scale for bound in pc.min_max(data[id_column(self._table)]).as_py().values()]
@@ -116,7 +122,8 @@ def open_file(root: Path, file: DataFile) -> pq.ParquetFile:
 def row_groups(root: Path, file: DataFile) -> Iterator[pa.Table]:
     with open_file(root, file) as parquet:
         for index in range(parquet.num_row_groups):
-            yield parquet.read_row_group(index)
+            group = parquet.read_row_group(index)
+            yield group.cast(loosened(group.schema))
 
 
 def source_ids(data: pa.Table, table: str) -> pa.ChunkedArray:
@@ -137,7 +144,7 @@ def without_sources(destination: Destination, files: Iterable[DataFile], unwante
 
 def _copy_without(destination: Destination, file: DataFile, unwanted: pa.Array) -> DataFile | None:
     with open_file(destination.root, file) as parquet:
-        schema = parquet.schema_arrow
+        schema = loosened(parquet.schema_arrow)
         present = pc.unique(source_ids(parquet.read([id_column(file.table)]), file.table))
     hits = pc.is_in(present, unwanted).true_count
     if hits in (0, len(present)):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from rollscope.options import MB, Resources
+from rollscope.schema.arrow import loosened
 from rollscope.schema.tables import TABLES
 from rollscope.store.files import checksum, open_file, row_groups
 from rollscope.store.manifest import DATA, EMPTY_FILE, MANIFEST, OPEN_SQL, DataFile, read_manifest
@@ -100,7 +101,7 @@ def _mergeable(root: Path, files: list[DataFile]) -> Iterator[list[DataFile]]:
             # A damaged file must not be copied under a fresh checksum.
             if file.table == table and file.bytes < _SMALL_FILE and not _problem(root / file.path, file):
                 with open_file(root, file) as parquet:
-                    shapes[parquet.schema_arrow if table == "steps" else None].append(file)
+                    shapes[loosened(parquet.schema_arrow) if table == "steps" else None].append(file)
         yield from (group for group in shapes.values() if len(group) > 1)
 
 

@@ -121,7 +121,7 @@ def read_manifest(root: Path) -> Manifest:
         raise no_store(root) from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise StoreError(
-            f"{path} is damaged, or is not rollscope's ({error!r}). Restore it from a backup, or ingest into a new store."
+            f"{path} is damaged, or is not rollscope's ({error!r}). Restore it from a backup, or use a new store."
         ) from error
 
 

@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from rollscope.options import Resources
+from rollscope.schema.arrow import tightened
 from rollscope.store.files import Destination, FileWriter
 from rollscope.store.manifest import DataFile
+
+_WORTH_TIGHTENING = 10_000
 
 
 @dataclass
@@ -31,7 +34,8 @@ class Packer:
         self._buffers: dict[str, _Buffer] = {}
         self._writes: deque[Future[None]] = deque()
         self._writers: list[FileWriter] = []
-        self._files: list[DataFile] = []
+        self._closer = ThreadPoolExecutor(2)
+        self._closings: list[Future[DataFile]] = []
 
     def add(self, table: str, data: pa.Table, *, unfinished: bool = False) -> None:
         """Append rows. `unfinished` says that the next rows belong to the same episode, and so to the same file."""
@@ -58,35 +62,40 @@ class Packer:
             self._flush(table, close=True)
         while self._writes:
             self._writes.popleft().result()
+        files = [closing.result() for closing in self._closings]
         self._pool.shutdown()
-        return sorted(self._files, key=lambda file: (file.table, file.first_id))
+        self._closer.shutdown()
+        return sorted(files, key=lambda file: (file.table, file.first_id))
 
     def discard(self) -> None:
         """Delete all that was written. The packer can then be used afresh."""
         wait(self._writes)
+        wait(self._closings)
         for writer in self._writers:
             writer.abandon()
-        self._buffers, self._writes, self._writers, self._files = {}, deque(), [], []
+        self._buffers, self._writes, self._writers, self._closings = {}, deque(), [], []
 
     def _flush(self, table: str, *, close: bool) -> None:
         buffer = self._buffers.pop(table) if close else self._buffers[table]
         parts, buffer.parts, buffer.bytes = buffer.parts, [], 0
+        data = pa.concat_tables(parts or [buffer.schema.empty_table()], promote_options="default")
         if buffer.writer is None:
-            buffer.writer = FileWriter(self._destination, table, self._run, buffer.schema)
+            data = tightened(data) if close and table == "steps" and data.num_rows > _WORTH_TIGHTENING else data
+            buffer.writer = FileWriter(self._destination, table, self._run, data.schema)
             self._writers.append(buffer.writer)
         while len(self._writes) >= self._threads:
             self._writes.popleft().result()
-        buffer.last_write = self._pool.submit(self._write, buffer.writer, parts, buffer.last_write, close)
+        buffer.last_write = self._pool.submit(self._write, buffer.writer, data, buffer.last_write, close)
         self._writes.append(buffer.last_write)
 
-    def _write(self, writer: FileWriter, parts: list[pa.Table], earlier: Future[None] | None, close: bool) -> None:
+    def _write(self, writer: FileWriter, data: pa.Table, earlier: Future[None] | None, close: bool) -> None:
         if earlier:
             earlier.result()
-        if parts:
-            data = pa.concat_tables(parts, promote_options="default")
-            writer.write(data.select(writer.schema.names))
+        if data.num_rows:
+            writer.write(data)
         if close:
-            self._files.append(writer.close())
+            # Closing waits for the disk, which must not hold up the next file's encoding.
+            self._closings.append(self._closer.submit(writer.close))
 
 
 def _shared_schema(table: str, held: pa.Schema, new: pa.Schema) -> pa.Schema | None:

@@ -47,7 +47,7 @@ class CellTypes:
 
     def settle(self, tables: Iterable[pa.Table], separator: str, context: Context) -> None:
         """Decide whether commas in numbers are decimal, and if there are any, judge the columns again."""
-        decimal = context.options.decimal
+        decimal: str | None = context.options.decimal
         if decimal is None and (self._marked or separator == ";"):
             decimal = self._decimal_mark(tables, separator, context)
         if decimal == "," or (decimal and self._marked):

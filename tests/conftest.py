@@ -1,0 +1,48 @@
+import warnings
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from rollscope.cli.main import run
+from rollscope.errors import RollscopeWarning
+from tests.support import CORPUS, Ran
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """Each test works in its own folder, where the default store is too."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("ROLLSCOPE_STORE", "NO_COLOR", "POLARS_MAX_THREADS"):
+        monkeypatch.setenv(name, "")
+        monkeypatch.delenv(name)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RollscopeWarning)
+        yield
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process. Unless `code` says otherwise, it must succeed."""
+
+    def invoke(*arguments, code=0):
+        capsys.readouterr()
+        exit_code = run([str(argument) for argument in arguments])
+        ran = Ran(exit_code, *capsys.readouterr())
+        assert code is None or exit_code == code, ran
+        return ran
+
+    invoke.json = lambda *arguments, code=0: invoke(*arguments, "--format", "json", code=code).json
+    invoke.rows = lambda *arguments: invoke.json(*arguments)["rows"]
+    return invoke
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not CORPUS.is_dir():
+        pytest.skip("the corpus of third-party sample files is not beside this checkout")
+    return CORPUS

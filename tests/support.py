@@ -1,0 +1,54 @@
+"""What tests of several parts share."""
+
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+PROJECT = Path(__file__).parents[1]
+CORPUS = PROJECT.parent / "shared" / "corpus"
+ROLLSCOPE = str(Path(sys.executable).parent / "rollscope")
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def write(path, content):
+    """Writes text, bytes, JSON Lines from a list of objects, or Parquet from a table or a dict of columns."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, dict | pa.Table):
+        pq.write_table(pa.table(content), path)
+    elif isinstance(content, list):
+        path.write_text("".join(json.dumps(record) + "\n" for record in content))
+    else:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def steps_of(*episodes, first_id=0):
+    """A step table with one terminated episode for each list of rewards."""
+    rows = [
+        (first_id + number, step, float(reward), step == len(rewards) - 1, False)
+        for number, rewards in enumerate(episodes)
+        for step, reward in enumerate(rewards)
+    ]
+    names = ("episode_id", "step", "reward", "terminated", "truncated")
+    return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+
+
+def snapshot(folder):
+    """Every file below a folder, with its bytes. Lock files are empty, and left out."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.suffix != ".lock")
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
