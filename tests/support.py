@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 PROJECT = Path(__file__).parents[1]
 CORPUS = PROJECT.parent / "shared" / "corpus"
@@ -46,6 +47,14 @@ def steps_of(*episodes, first_id=0):
     ]
     names = ("episode_id", "step", "reward", "terminated", "truncated")
     return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+
+
+def close_to(figures, rel=1e-12):
+    """A dict to compare with, whose floats may differ in their last digits."""
+    return {
+        key: pytest.approx(value, rel=rel, abs=1e-15) if isinstance(value, float) else value
+        for key, value in figures.items()
+    }
 
 
 def snapshot(folder):

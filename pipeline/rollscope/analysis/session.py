@@ -76,6 +76,7 @@ class Session:
     def stream(self, query: str, parameters: Mapping[str, Any] | None = None) -> Result:
         """Bind a query with a result of any size. Read it inside `translated_errors`."""
         self.need(query)
+        self.need(" ".join(name for file in self._loaded for name in file.defaults))
         with translated_errors():
             relation = self.connection.sql(query, params=parameters)
             if relation is None:  # A statement without rows, such as COPY.
@@ -176,6 +177,9 @@ def translated_errors() -> Iterator[None]:
                 f"{message.splitlines()[0]}\nIf the store was vacuumed during the query, run it again. "
                 "Otherwise run `rollscope store verify`."
             ) from error
+        if missing := re.match(r"Catalog Error: Table (?:Function )?with name (\S+) does not exist", message):
+            public = [name for name in library() if not name.startswith("_")]
+            raise UsageError(f"There is no view or macro '{missing[1]}'. {did_you_mean(missing[1], public)}") from error
         # A query that wraps the user's text would only confuse.
         raise UsageError(
             message.partition("\n\nLINE ")[0] if "_selected" in message or "..." in message else message

@@ -43,7 +43,7 @@ class _Bar(Progress):
 
             self.close()
             layout = "{percentage:3.0f}% {bar:30} {n:,}/{total:,} sources{postfix}, {elapsed}"
-            self._bar = tqdm(total=sources, bar_format=layout, leave=False, delay=0.3, miniters=0)
+            self._bar = tqdm(total=sources, bar_format=layout, leave=False, miniters=0)
 
     def advance(self, sources: int, rows: int) -> None:
         self._rows += rows

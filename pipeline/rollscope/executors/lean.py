@@ -16,4 +16,4 @@ def start_lean() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Wherever pandas is installed, pyarrow imports it just to ask whether a list is a Series. That takes as long as
     # all other imports together.
-    sys.meta_path.insert(0, _NoPandas)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _NoPandas)

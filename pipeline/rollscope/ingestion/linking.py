@@ -38,11 +38,11 @@ def link_sources(driver: Driver, plan: Plan, landed: Landed, settings: Callable[
                 (part for job in members for part in job.parts), key=lambda part: natural_key(str(part.path))
             )
             stamp = Stamp.of(part.path for part in parts)
-            numbers = tuple(job.source_id for job in members)
+            numbers = tuple(number for job in members for number in (job.source_id, *job.replaces))
             merged.append(
                 replace(members[0], parts=tuple(parts), stamp=stamp, settings=settings(parts), replaces=numbers)
             )
-            absorbed |= fresh.intersection(numbers)
+            absorbed |= fresh.intersection(job.source_id for job in members)
     if not merged:
         return landed
 

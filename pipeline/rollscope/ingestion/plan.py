@@ -62,13 +62,15 @@ class Planner:
     def __init__(self, writer: StoreWriter, roots: Sequence[Root], options: IngestOptions) -> None:
         self._roots, self._options, self._labeller = roots, options, Labeller(options)
         self._by_path: dict[tuple[str, str], dict[str, Any]] = {}
-        self._by_name: dict[tuple[str, str], dict[str, Any]] = {}
+        self._by_name: dict[tuple[str, str], tuple[dict[str, Any], Path]] = {}
+        self._taken: set[tuple[str, str]] = set()
         for run in {root.run for root in roots}:
             for stored in writer.sources(run).select(_STORED).to_pylist():
-                self._by_name[run, stored["source"]] = stored
-                self._by_path |= {(run, path): stored for path in stored["paths"]}
+                self._taken.add((run, stored["source"]))
+                for path in stored["paths"]:
+                    self._by_path[run, path] = stored
+                    self._by_name[run, _member_name(stored, path)] = stored, Path(path)
         self._stamps: dict[int, Stamp | None] = {}
-        self._taken = set(self._by_name)
         defaults = vars(IngestOptions())
         self._shaping = {
             key: value for key, value in vars(options).items() if key not in _NEUTRAL and value != defaults[key]
@@ -155,25 +157,23 @@ class Planner:
     def _plan_new(self, found: Found, plan: Plan) -> None:
         run, name = found.root.run, found.root.prefix + found.relative
         job = self._job([found], name, None)
-        namesake = self._by_name.get((run, name))
-        if namesake and namesake["paths"]:
-            old = Path(namesake["paths"][0])
-            linked = len(namesake["paths"]) > 1
-            gone = not old.exists()
+        if (run, name) in self._by_name:
+            namesake, old = self._by_name[run, name]
+            number, linked, gone = namesake["source_id"], len(namesake["paths"]) > 1, not old.exists()
             if self._options.moved or (gone and job.stamp.fingerprint == namesake["fingerprint"]):
-                # A linked source's files are read one by one, and linked again.
-                plan.jobs.append(replace(job, source_id=namesake["source_id"], replaces=(namesake["source_id"],)))
+                # The files of a linked source are read one by one, and linked again.
+                plan.jobs.append(replace(job, source_id=-1 if linked else number, replaces=(number,)))
                 return
-            if job.settings == namesake["settings"] or (gone and linked):
-                if gone or (not linked and _same_content(old, found.path)):
+            if linked or job.settings == namesake["settings"]:
+                if gone or _same_content(old, found.path):
                     plan.refused.append(
                         f"{found.path}: run '{run}' already has '{name}', from {old}. If this is that data in a new "
                         "place, pass --moved to replace it. If it is other data, give it its own --run or --label."
                     )
                     return
-                if not self._options.run:
-                    note = f"Run '{run}' now pools {found.root.path} with another path. Use --run to part them."
-                    plan.warnings += [note] * (note not in plan.warnings)
+                note = f"Run '{run}' now pools {found.root.path} with another path. Use --run to part them."
+                if not self._options.run and note not in plan.warnings:
+                    plan.warnings.append(note)
         parents = iter(found.path.parents[len(PurePosixPath(name).parts) - 1 :])
         while (run, name) in self._taken:
             name = f"{printable(next(parents, Path('_')).name)}/{name}"
@@ -205,6 +205,13 @@ class Planner:
             )
         if missed:
             plan.warnings.append(f"--path-labels does not fit {counted(len(missed), 'source')}: {listing(missed, 3)}.")
+
+
+def _member_name(stored: dict[str, Any], path: str) -> str:
+    """The name that one of a source's files would have as a source of its own."""
+    if path == stored["paths"][0]:
+        return str(stored["source"])
+    return os.path.normpath(os.path.join(stored["source"], os.path.relpath(path, stored["paths"][0])))
 
 
 def _label_path(found: Found) -> str:

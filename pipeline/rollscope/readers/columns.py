@@ -86,7 +86,7 @@ def role_count(names: Sequence[str], columns: Mapping[str, str]) -> int:
     rewards = [*found.get("reward", ()), *found.get("total_reward", ())]
     is_table = (
         bool(chosen.keys() & {"reward", "total_reward"})
-        or any(normal(name) not in _WEAK or len(roles) > 1 for name in rewards)
+        or any(normal(name) not in _WEAK or len(roles) > 1 or bool(columns) for name in rewards)
         or ("episode_key" in roles and bool(roles & {*PAYLOAD} or _reward_like(names)))
     )
     return len(roles) if is_table else 0

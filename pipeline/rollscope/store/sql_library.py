@@ -30,6 +30,11 @@ class SqlFile:
         return self.text.partition("\nCOMMENT ON ")[0]
 
     @property
+    def defaults(self) -> list[str]:
+        """The views that its macros read when they are given no other."""
+        return re.findall(r"tbl := '(\w+)'", self.text)
+
+    @property
     def needs(self) -> list[str]:
         return [name for line in _NEEDS.findall(self.text) for name in line.split()]
 

@@ -1,0 +1,63 @@
+# `make help` lists the targets. Each one sets up .venv first, if need be.
+
+PYTHON ?= python3
+VENV ?= .venv
+STORE ?= $(or $(ROLLSCOPE_STORE),rollscope-store)
+FORMAT ?= json
+
+# Paths reach the commands through the environment, so they may hold spaces and quotes.
+export SRC STORE OUT
+
+BIN := $(VENV)/bin
+ROLLSCOPE := $(BIN)/rollscope
+# With OUT, a result goes to a file in that folder. Without it, to the terminal.
+to = $(if $(OUT),-o "$$OUT/$(1).$(FORMAT)")
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.SILENT:
+.PHONY: help setup setup-dev demo test lint format bench lock shell ingest evaluate histograms
+
+help: ## List the targets
+	awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+setup: ## Install rollscope into .venv
+	$(PYTHON) .ci/environment.py $(VENV)
+
+setup-dev:
+	$(PYTHON) .ci/environment.py $(VENV) dev
+
+demo: setup ## Ingest the samples, generate the benchmarks and print reports
+	PATH="$(abspath $(BIN)):$$PATH" sh data/demo.sh
+
+ingest: setup ## Read what is new in SRC into STORE; INGEST= adds options
+	$(ROLLSCOPE) ingest "$${SRC:?Give the folder to read, as in: make ingest SRC=logs}" --store "$$STORE" $(INGEST) >&2
+
+evaluate: setup $(if $(SRC),ingest) ## Report on STORE, after ingesting SRC if given, into the folder OUT; QUERY= adds options
+	$(ROLLSCOPE) evaluate --store "$$STORE" $(QUERY) $(call to,evaluate)
+
+histograms: setup $(if $(SRC),ingest) ## The same for the histograms of reward and length
+	$(ROLLSCOPE) histogram reward --store "$$STORE" $(QUERY) $(call to,reward-histogram)
+	$(ROLLSCOPE) histogram length --store "$$STORE" $(QUERY) $(call to,length-histogram)
+
+shell: setup ## Open STORE in the DuckDB shell
+	$(ROLLSCOPE) shell --store "$$STORE"
+
+test: setup-dev ## Run the tests
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: setup-dev ## Check style, types and layers
+	$(BIN)/ruff format --check --quiet .
+	$(BIN)/ruff check --quiet .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: setup-dev ## Format the code, and rewrite the generated reference pages
+	$(BIN)/ruff format --quiet .
+	$(BIN)/python -m docs.reference
+
+bench: setup-dev ## Measure speed and memory, and rewrite their table in the docs; BENCH= adds options
+	$(BIN)/python -m benchmarks $(BENCH)
+
+lock: setup-dev ## Lock the newest versions that pyproject.toml allows
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --upgrade --no-header --no-annotate --quiet -o requirements.lock

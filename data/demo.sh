@@ -1,0 +1,21 @@
+#!/bin/sh
+# A tour of rollscope on the samples in this folder. `make demo` runs it from the project's root.
+set -eu
+export ROLLSCOPE_STORE="${DEMO_STORE:-data/demo-store}"
+
+show() {
+    printf '\n$ rollscope %s\n' "$*"
+    rollscope "$@"
+}
+
+show ingest data/gymnasium
+show evaluate --run gymnasium --by env,policy
+show histogram reward --where "env = 'CartPole-v1'" --by policy --lower 0 --upper 200 --buckets 5
+show histogram length --where "env = 'MountainCar-v0'"
+
+show generate all
+show evaluate --where "run LIKE '%-reward' OR run LIKE '%-horizon'" --by run --success-threshold 1
+show generate random
+show evaluate --run random --by role,micro_batch_type --success-threshold 0
+
+printf '\nTo query it yourself: make shell STORE=%s\n' "$ROLLSCOPE_STORE"

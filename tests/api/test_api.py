@@ -1,0 +1,59 @@
+import math
+from dataclasses import fields
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import rollscope
+from rollscope.options import IngestOptions, ReadArguments
+from rollscope.store.sql_library import public_views
+from tests.support import steps_of, write
+
+STEPS = steps_of([1, 2], [math.nan], [5])
+
+
+@pytest.mark.parametrize("make", [pa.table, pl.DataFrame, pl.LazyFrame, pd.DataFrame, lambda x: write("a.parquet", x)])
+def test_any_kind_of_data_gives_the_same_report(make):
+    summary = rollscope.summarize(make(STEPS))
+    assert (summary.episodes, summary.total_steps, summary.total_reward, summary.non_finite) == (3, 4, 8, 1)
+
+
+def test_a_store_object_follows_new_commits():
+    rollscope.generate("sparse-reward", "here")
+    store = rollscope.Store("here")
+    assert rollscope.summarize(store).episodes == 8
+    rollscope.generate("long-horizon", store)
+    assert rollscope.summarize(store).episodes == rollscope.summarize("here").episodes == 12
+
+
+def test_every_view_can_be_scanned():
+    rollscope.generate("all")
+    for view in public_views():
+        assert rollscope.scan(view).collect().shape == rollscope.sql(f"FROM {view}").shape
+
+
+def test_lazy_frames_can_be_joined():
+    rollscope.generate("all")
+    short = rollscope.scan("episodes").filter(pl.col("length") == 8).join(rollscope.scan("runs"), on="run")
+    assert short.join(rollscope.scan("steps"), on="episode_id").select(pl.col("reward").sum()).collect().item() == 64
+
+
+def test_sql_binds_parameters():
+    assert rollscope.sql("SELECT count(*) FROM steps WHERE step = $n", pa.table(STEPS), {"n": 0}).item() == 3
+
+
+def test_show_returns_the_fields_and_the_steps():
+    episode = rollscope.show(0, pa.table(STEPS))
+    assert (episode.fields["total_reward"], episode.steps["reward"].to_list()) == (3, [1, 2])
+
+
+def test_keyword_arguments_cover_every_ingest_option():
+    assert {field.name for field in fields(IngestOptions)} - ReadArguments.__annotations__.keys() == {"run"}
+    with pytest.raises(TypeError, match="lables"):
+        rollscope.evaluate(pa.table(STEPS), lables={})
+
+
+def test_every_public_name_has_a_docstring():
+    assert [name for name in rollscope.__all__ if not getattr(rollscope, name).__doc__] == []
