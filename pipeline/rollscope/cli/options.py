@@ -21,7 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Given = dict[str, Any]
 
 
-class _Reading(click.Option):
+class ReadingOption(click.Option):
     """An option that applies while files are read. A query's help lists these apart."""
 
 
@@ -29,7 +29,7 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, is_reading in (("Options", False), ("Options for reading PATH", True)):
             options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
-            rows = [each.get_help_record(ctx) for each in options if isinstance(each, _Reading) == is_reading]
+            rows = [each.get_help_record(ctx) for each in options if isinstance(each, ReadingOption) == is_reading]
             if any(rows):
                 with formatter.section(title):
                     formatter.write_dl([row for row in rows if row])
@@ -54,7 +54,7 @@ def _pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 
 
 def _reading(*names: str, **settings: Any) -> Callable[[Any], Any]:
-    return click.option(*names, cls=_Reading, **settings)
+    return click.option(*names, cls=ReadingOption, **settings)
 
 
 store = stacked(

@@ -1,0 +1,87 @@
+"""Runs the benchmarks, and rewrites their rows of the table in docs/performance.md."""
+
+import compileall
+import os
+import platform
+import re
+import tempfile
+from datetime import date
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+import click
+import psutil
+
+import rollscope
+from benchmarks.harness import Row
+
+SUITES = ("steps",)
+PAGE = Path(__file__).parents[1] / "docs/performance.md"
+HEADER = "| Work | rollscope | Peak | Beside | Its time | Ratio | Target |\n|---|--:|--:|---|--:|--:|---|\n"
+
+
+@click.command()
+@click.argument("suites", nargs=-1, type=click.Choice(SUITES))
+@click.option("--scale", default=1.0, help="A factor for the sizes. Only a run at 1 is written to the docs.")
+@click.option("--folder", type=click.Path(file_okay=False), help="Where to put the data. It needs about 30 GB.")
+def main(suites: tuple[str, ...], scale: float, folder: str | None) -> None:
+    """Run the named suites, or all."""
+    # An installed package is compiled, and a checkout may not be.
+    compileall.compile_dir(Path(rollscope.__file__).parent, quiet=1)
+    for suite in suites or SUITES:
+        with tempfile.TemporaryDirectory(prefix="rollscope-bench-", dir=folder) as scratch:
+            lines = []
+            for row in import_module(f"benchmarks.{suite}").rows(Path(scratch), scale):
+                lines.append(_line(row))
+                click.echo(lines[-1])
+        if scale == 1:
+            _record(suite, lines)
+
+
+def _line(row: Row) -> str:
+    ratio = row.ours.seconds / row.peer.seconds
+    goals = []
+    if row.at_most:
+        goals.append((f"at most {row.at_most:g}x", ratio <= row.at_most))
+    if row.faster:
+        goals.append((f"{row.faster:g}x faster", 1 / ratio >= row.faster))
+    if row.under_mb:
+        goals.append((f"under {row.under_mb:,g} MB", row.ours.peak_mb is not None and row.ours.peak_mb < row.under_mb))
+    cells = (
+        row.work,
+        _duration(row.ours.seconds),
+        f"{row.ours.peak_mb:,.0f} MB" if row.ours.peak_mb else "",
+        row.beside,
+        _duration(row.peer.seconds),
+        f"{1 / ratio:.1f}x faster" if row.faster else f"{ratio:.2f}x",
+        "; ".join(f"{goal}: {'met' if met else '**missed**'}" for goal, met in goals),
+    )
+    return f"| {' | '.join(cells)} |"
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
+def _record(suite: str, lines: list[str]) -> None:
+    """Each suite's first row carries its name, so that it can be rerun alone."""
+    before, table, after = re.split(r"(?<=<!-- table -->\n)|(?=<!-- end -->)", PAGE.read_text())
+    blocks = dict(re.findall(r"\| <!-- (\w+) -->(.*?\n)(?=\| <!--|\n)", table, re.DOTALL))
+    blocks[suite] = "\n".join(lines).removeprefix("|") + "\n"
+    body = "".join(f"| <!-- {name} -->{blocks[name]}" for name in SUITES if name in blocks)
+    PAGE.write_text(f"{before}\n{HEADER}{body}\n{_machine()}\n\n{after}")
+
+
+def _machine() -> str:
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("duckdb", "polars", "pyarrow"))
+    return (
+        f"Measured on {date.today()}: {os.cpu_count()} cores of {model[1] if model else platform.machine()}, "
+        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, Python {platform.python_version()}, {libraries}."
+    )
+
+
+if __name__ == "__main__":
+    main()
