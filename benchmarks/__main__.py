@@ -79,7 +79,8 @@ def _machine() -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("duckdb", "polars", "pyarrow"))
     return (
         f"Measured on {date.today()}: {os.cpu_count()} cores of {model[1] if model else platform.machine()}, "
-        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, Python {platform.python_version()}, {libraries}."
+        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
+        f"Python {platform.python_version()}, {libraries}."
     )
 
 

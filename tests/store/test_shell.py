@@ -77,7 +77,8 @@ def test_each_sql_file_names_all_that_it_needs():
 def test_every_public_view_column_and_macro_has_a_comment():
     rollscope.generate("sparse-reward")
     undocumented = rollscope.sql("""
-        SELECT view_name FROM duckdb_views() WHERE temporary AND NOT internal AND comment IS NULL AND view_name[1] <> '_'
+        SELECT view_name FROM duckdb_views() WHERE temporary AND NOT internal
+            AND comment IS NULL AND view_name[1] <> '_'
         UNION ALL SELECT table_name || '.' || column_name FROM duckdb_columns()
             WHERE database_name = 'temp' AND comment IS NULL AND table_name[1] <> '_'
         UNION ALL SELECT function_name FROM duckdb_functions()

@@ -102,9 +102,8 @@ def discover(roots: Sequence[Root], options: IngestOptions, known: Callable[[str
             details = "".join(f"\n  {path.name}: {reason}." for reason, path in list(reasons.items())[:5])
             result.refused.append(f"{root.path}: nothing in it is readable.{details or ' It has no files.'}")
     if result.skipped and result.found:
-        result.warnings.append(
-            f"Skipped {counted(len(result.skipped), 'unrelated file')}: {listing((path.name for path in result.skipped), 4)}."
-        )
+        names = listing((path.name for path in result.skipped), 4)
+        result.warnings.append(f"Skipped {counted(len(result.skipped), 'unrelated file')}: {names}.")
     return result
 
 
