@@ -85,6 +85,11 @@ class IngestOptions:
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     success_rule: Literal["last", "any"] | None = None
+    max_steps: int | None = None
+    split_on: Literal["flags", "timeouts"] | None = None
+    reward_columns: Mapping[str, float] = field(default_factory=dict)
+    group_size: int | None = None
+    tokenizer: str | None = None
     threads: int | None = None
     memory_limit: str | None = None
 
@@ -123,5 +128,10 @@ class ReadArguments(TypedDict, total=False):
     encoding: str | None
     decimal: Literal[".", ","] | None
     success_rule: Literal["last", "any"] | None
+    max_steps: int | None
+    split_on: Literal["flags", "timeouts"] | None
+    reward_columns: Mapping[str, float]
+    group_size: int | None
+    tokenizer: str | None
     threads: int | None
     memory_limit: str | None

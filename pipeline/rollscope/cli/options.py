@@ -53,6 +53,13 @@ def _pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
     return pairs
 
 
+def _weights(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, float]:
+    try:
+        return {name: float(weight or 1) for name, _, weight in (value.partition("=") for value in values)}
+    except ValueError:
+        raise click.BadParameter(f"write it as {param.metavar}, with a number for the weight.") from None
+
+
 def _reading(*names: str, **settings: Any) -> Callable[[Any], Any]:
     return click.option(*names, cls=_Reading, **settings)
 
@@ -101,6 +108,24 @@ reading = stacked(
     _reading(
         "--success-rule", type=click.Choice(["last", "any"]), help="Which step's success flag counts. [default: last]"
     ),
+    _reading(
+        "--max-steps", type=click.IntRange(1), metavar="N", help="D4RL: the time limit, for a file without timeouts."
+    ),
+    _reading(
+        "--split-on", type=click.Choice(["flags", "timeouts"]), help="D4RL: what ends an episode. [default: flags]"
+    ),
+    _reading(
+        "--reward-column",
+        "reward_columns",
+        multiple=True,
+        callback=_weights,
+        metavar="NAME[=WEIGHT]",
+        help="TRL: a part of the reward. Can be repeated.",
+    ),
+    _reading(
+        "--group-size", type=click.IntRange(1), metavar="N", help="TRL: responses per prompt. [default: inferred]"
+    ),
+    _reading("--tokenizer", metavar="FILE|MODEL", help="Count the tokens of responses with this tokenizer."),
     _reading("--strict", is_flag=True, help="Refuse a file that is cut short, instead of reading what is whole."),
     _reading("--skip-bad-rows", is_flag=True, help="Leave out and count bad rows, instead of refusing their file."),
     _reading(

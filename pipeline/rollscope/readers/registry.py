@@ -7,7 +7,7 @@
 from typing import Protocol
 
 from rollscope.errors import UsageError, did_you_mean
-from rollscope.readers import arrow_table, csv_table, jsonl_table, sb3_monitor
+from rollscope.readers import arrow_table, control, csv_table, jsonl_table, llm, logs, sb3_monitor, traces
 from rollscope.readers.base import Batches, Context
 from rollscope.readers.probe import Probe
 
@@ -20,6 +20,10 @@ class Reader(Protocol):
 
 # The first reader to find a source gets it, so the general ones come last.
 READERS: dict[str, Reader] = {
+    **traces.READERS,
+    **logs.READERS,
+    **control.READERS,
+    **llm.READERS,
     "sb3-monitor": sb3_monitor,
     "arrow": arrow_table,
     "jsonl": jsonl_table,

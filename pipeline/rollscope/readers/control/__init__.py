@@ -1,0 +1,5 @@
+"""Readers."""
+
+from typing import Any
+
+READERS: dict[str, Any] = {}
