@@ -1,5 +1,11 @@
-"""Readers."""
+"""Readers of trainer logs, which fill `trainer_metrics`."""
 
 from typing import Any
 
-READERS: dict[str, Any] = {}
+from rollscope.readers.logs import mindspeed_console, verl_console, verl_metrics
+
+READERS: dict[str, Any] = {
+    "verl-metrics": verl_metrics,
+    "verl-console": verl_console,
+    "mindspeed-console": mindspeed_console,
+}

@@ -1,0 +1,21 @@
+"""verl's console log: `step:3 - name:value - name:value`, among whatever else the job printed."""
+
+import re
+
+from rollscope.readers.base import Batches, Context
+from rollscope.readers.logs.console import read_console
+from rollscope.readers.logs.console_search import is_console_log
+from rollscope.readers.logs.step_lines import Layout
+from rollscope.readers.probe import Probe
+
+# The look-behind rules out timing_s/step and global_step. It follows the word, as a literal start is searched faster.
+_LAYOUT = Layout("step:", re.compile(r"step:(?<![\w/.@-]step:)([0-9]{1,18}) - "), " - ")
+
+
+def find(probe: Probe) -> bool:
+    return is_console_log(probe, _LAYOUT)
+
+
+def read(context: Context) -> Batches:
+    context.framework = "verl"
+    return read_console(context, _LAYOUT)

@@ -1,0 +1,43 @@
+"""verl's file logger: JSON Lines of `{"step": 3, "data": {name: value}}`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rollscope.readers.base import Batches, Context
+from rollscope.readers.logs.metrics import Logged, metric_batches, number_in
+from rollscope.readers.probe import Probe
+from rollscope.readers.text.json_rows import json_lines
+from rollscope.readers.text.stream import line_blocks
+
+
+def find(probe: Probe) -> bool:
+    logged = [record["data"] for record in probe.records if "step" in record and isinstance(record.get("data"), dict)]
+    if probe.options.reader:
+        return bool(logged)
+    # An environment's step log can have these two keys too, but not names such as actor/lr. A dump has a reward.
+    has_reward = bool({"score", "reward"} & set(probe.keys))
+    return not has_reward and any("/" in name for data in logged for name in data)
+
+
+def read(context: Context) -> Batches:
+    context.framework = "verl"
+    return metric_batches(_logged(context), context)
+
+
+def _logged(context: Context) -> Iterator[Logged]:
+    for block in line_blocks(context):
+        for line, record in json_lines(block, context):
+            step, data = _number(record.get("step")), record.get("data")
+            if step is None or not step.is_integer() or not 0 <= step < 2**53:
+                context.bad_rows(line, "the step is missing, or is not a whole number from 0 up", "step")
+            elif not isinstance(data, dict):
+                context.bad_rows(line, "the metrics are missing, or are not a JSON object", "data")
+            else:
+                yield Logged(int(step), {name: _number(value) for name, value in data.items()})
+
+
+def _number(value: Any) -> float | None:
+    if isinstance(value, float):
+        return value
+    # By way of text, a boolean is no number, and an integer too big for a float is infinite rather than an error.
+    return number_in(str(value)) if isinstance(value, int | str) else None
