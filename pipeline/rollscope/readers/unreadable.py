@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from rollscope.errors import listing
 from rollscope.readers import arrow_files
 from rollscope.readers.probe import Probe
+from rollscope.readers.traces import ascend_json, database, layout, nsys_jsonl
 
 _BINARY_DATA = {".parquet", ".arrow", ".feather", ".hdf5", ".h5", ".npz"}
 _TEXT_DATA = {".csv", ".tsv", ".jsonl", ".ndjson"}
@@ -21,17 +22,20 @@ class Unreadable:
 def explain(probe: Probe) -> Unreadable:
     suffixes = {suffix.lower() for suffix in probe.path.suffixes[-2:]}
     magic = probe.magic
+    is_trace = layout.is_named_as_trace(probe.path.name) and not layout.is_engine_front_end(probe.path.name)
     if not magic:
-        return Unreadable("the file is empty")
+        return Unreadable(
+            "the trace is empty. Export it again, or move it away" if is_trace else "the file is empty", is_trace
+        )
     if probe.text.startswith("version https://git-lfs"):
         return Unreadable("this is a Git LFS pointer, not the data. Run `git lfs pull`", bool(suffixes & _DATA))
+    if trace := _unread_trace(probe, is_trace):
+        return trace
     if (magic[0] == 0x80 and magic[1:2] in b"\2\3\4\5") or suffixes & {".pkl", ".pickle", ".pt", ".pth"}:
         return Unreadable(
             "this is a pickle, and loading one runs its code, so rollscope never does. "
             "Export it as Parquet or JSON Lines in the environment that wrote it"
         )
-    if suffixes & {".nsys-rep", ".qdrep"}:
-        return Unreadable(f"this is Nsight's own format. Run `nsys export --type sqlite {probe.path.name}`")
     if probe.schema is None and (magic.startswith((b"PAR1", b"ARROW1")) or probe.path.suffix in (".parquet", ".arrow")):
         return Unreadable("the file is cut short or corrupt. If it is still being written, ingest it later", True)
     if columns := _columns(probe):
@@ -44,6 +48,24 @@ def explain(probe: Probe) -> Unreadable:
     if probe.text.lstrip().startswith(("[", "{")):
         return Unreadable("this is neither JSON Lines nor a trace. For a JSON array of rows, run `jq -c '.[]'` on it")
     return Unreadable("it is in no format that rollscope reads")
+
+
+def _unread_trace(probe: Probe, is_named_as_one: bool) -> Unreadable | None:
+    path = probe.path
+    if path.suffix.lower() in (".nsys-rep", ".qdrep"):
+        exported = any(path.with_suffix(suffix).exists() for suffix in (".sqlite", ".jsonl", ".jsonl.gz", ".json"))
+        remedy = "Ingest its export" if exported else f"Run `nsys export --type sqlite {path.name}`"
+        return Unreadable(f"this is Nsight's own format. {remedy}", not exported)
+    if layout.is_engine_front_end(path.name) and ".json" in path.suffixes:
+        return Unreadable("this is the trace of vLLM's front end, which is no rank. Name the file to read it")
+    if is_named_as_one and (ascend_json.has_twin(probe) or nsys_jsonl.has_twin(probe)):
+        return Unreadable("the database beside it holds the same recording")
+    if is_named_as_one or (probe.magic == database.MAGIC and database.tables_of(probe) is None):
+        problem = "it is named as a trace, but is not one" if is_named_as_one else "this database cannot be opened"
+        return Unreadable(f"{problem}: it is cut short or corrupt. Export it again, or move it away", True)
+    if probe.magic == database.MAGIC:
+        return Unreadable("this SQLite database holds no Ascend or Nsight events")
+    return None
 
 
 def _columns(probe: Probe) -> list[str]:
