@@ -47,7 +47,7 @@ class Intervals:
     @classmethod
     def of(cls, events: Sequence[Event]) -> "Intervals":
         starts = nanoseconds([event.ts for event in events])
-        durations = np.array([event.dur for event in events], np.float64)
+        durations = np.fromiter([event.dur for event in events], np.float64, len(events))
         # No duration, or a negative one, is how a range that was never closed is written.
         lengths = np.rint(np.where(durations >= 0, durations, -1).clip(max=_MAX_DURATION) * 1000).astype(np.int64)
         ends = np.where(durations >= _MAX_DURATION, MAX_NS, starts + lengths)
@@ -60,7 +60,8 @@ class Intervals:
         """Record as spans the events whose name has a kind."""
         names = [event.name for event in self.events]
         kinds = {name: kind for name in set(names) if (kind := kind_of(name))}
-        if rows := [row for row, name in enumerate(names) if name in kinds] if kinds else []:
+        if kinds:
+            rows = [row for row, name in enumerate(names) if name in kinds]
             tids = identifiers([self.events[row].tid for row in rows])
             names, at = [names[row] for row in rows], np.array(rows)
             recording.add_spans(
@@ -91,6 +92,8 @@ def identifier(value: object) -> int:
 def nanoseconds(microseconds: Sequence[msgspec.Raw]) -> Ints:
     """JSON numbers, or strings of them, times 1000."""
     text = msgspec.json.encode(microseconds)[1:-1].replace(b'"', b"")
+    if (times := _of_one_width(text + b",", len(microseconds))) is not None:
+        return times
     if not text.translate(None, b"0123456789.,"):
         parts = pc.split_pattern(pa.array([text], pa.binary()), ",").values
         if len(parts) == len(microseconds) and pc.max(pc.binary_length(parts)).as_py() <= 24:
@@ -99,6 +102,23 @@ def nanoseconds(microseconds: Sequence[msgspec.Raw]) -> Ints:
                 low, high = np.frombuffer(decimals.buffers()[1], np.int64, 2 * len(parts)).reshape(-1, 2).T
                 return np.where((high == 0) & (low >= 0) & (low < MAX_NS), low, MAX_NS)
     return np.array([_one_time(bytes(each).strip(b'"')) for each in microseconds], np.int64)
+
+
+def _of_one_width(text: bytes, count: int) -> Ints | None:
+    """Profilers write every time with three decimals and as many digits as the next, which makes a matrix of them."""
+    width = text.find(b",") + 1
+    if not 6 <= width <= 21 or len(text) != width * count:
+        return None
+    matrix = np.frombuffer(text, np.uint8).reshape(count, width)
+    if (matrix[:, -5] != ord(".")).any() or (matrix[:, -1] != ord(",")).any():
+        return None
+    digits = matrix - np.uint8(ord("0"))
+    digits[:, -5] = digits[:, -1] = 0
+    if digits.max() > 9:
+        return None
+    weights = np.array([*(10**power for power in range(width - 3, 2, -1)), 0, 100, 10, 1, 0], np.uint64)
+    times: Ints = (digits @ weights).clip(max=MAX_NS).astype(np.int64)
+    return times
 
 
 def _one_time(text: bytes) -> int:

@@ -13,8 +13,7 @@ from rollscope.readers.traces.events import Event, Intervals, complete_by_catego
 from rollscope.readers.traces.operators import AUTOGRAD, FSDP, is_collective
 from rollscope.readers.traces.recording import UNKNOWN, Recording, recording
 
-_OPERATORS = {"cpu_op", "operator"}
-_OTHER_HOST_WORK = {"python_function", "runtime"}
+_FRAMEWORK = {"cpu_op", "operator", "python_function"}
 _DEVICE_WORK = {"kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset"}
 # Device events carry the device's number in place of a process id, so they share one lane.
 _DEVICE_LANE = -2
@@ -65,10 +64,12 @@ def _add(record: Recording, category: str, events: list[Event]) -> None:
         work = Intervals.of(events)
         work.observe(record)
         work.keep(record, lambda _: "range")
-    elif category in _OPERATORS or category in _OTHER_HOST_WORK or category.endswith(("_runtime", "_driver")):
+    elif category in _FRAMEWORK:
         work = Intervals.of(events)
         work.observe(record)
         work.keep(record, _kind_of_operator)
+    elif category.endswith(("runtime", "_driver")):
+        Intervals.of(events).observe(record)
 
 
 def _kind_of_operator(name: str) -> str | None:

@@ -3,9 +3,10 @@
 import re
 import sqlite3
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import closing
 from operator import attrgetter
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
@@ -33,8 +34,10 @@ _Int = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | None
 _TEXT = {"name", "value", "text"}
 _FIELDS = sorted({field for fields in _TABLES.values() for field in fields})
 
-_table_of = msgspec.json.Decoder(msgspec.defstruct("Line", [("table", str, "")], gc=False)).decode
-_row_of = msgspec.json.Decoder(
+_table_of: Callable[[bytes], Any] = msgspec.json.Decoder(
+    msgspec.defstruct("Line", [("table", str, "")], gc=False)
+).decode
+_row_of: Callable[[bytes], Any] = msgspec.json.Decoder(
     msgspec.defstruct("Row", [(field, str | _Int if field in _TEXT else _Int, None) for field in _FIELDS], gc=False)
 ).decode
 

@@ -64,8 +64,9 @@ class Recording:
         timed = (starts > -MAX_NS) & (starts < MAX_NS) & (ends < MAX_NS)
         unfinished = timed & (ends < starts)
         self._context.warn("ranges that were never closed were left out: {n}", int(unfinished.sum()))
-        rows = pa.record_batch([lanes, tids, kinds, names, starts, ends], _SPANS)
-        self._spans.add(rows.filter(timed & ~unfinished))
+        rows = _batch(_SPANS, lanes, tids, kinds, names, starts, ends)
+        whole = timed & ~unfinished
+        self._spans.add(rows if whole.all() else rows.filter(whole))
 
     def add_device(
         self, lanes: Ints, devices: Ints, is_communication: NDArray[np.bool_], starts: Ints, ends: Ints
@@ -79,8 +80,8 @@ class Recording:
                 for kind, of_kind in (("compute", ~is_communication), ("communication", is_communication)):
                     if (own := in_lane & (devices == device) & of_kind).any():
                         times = _merged(starts[own], ends[own])
-                        labels = [constant(value, len(times[0])) for value in (lane, device, kind)]
-                        self._device_spans.add(pa.record_batch([*labels, *times], _DEVICE_SPANS))
+                        labels = [np.full(len(times[0]), lane), np.full(len(times[0]), device), [kind] * len(times[0])]
+                        self._device_spans.add(_batch(_DEVICE_SPANS, *labels, *times))
 
     def batches(
         self,
@@ -136,8 +137,8 @@ class Recording:
 def recording(context: Context) -> Iterator[Recording]:
     context.scratch.mkdir(parents=True, exist_ok=True)
     with (
-        tempfile.SpooledTemporaryFile(16 * MB, dir=context.scratch) as spans,
-        tempfile.SpooledTemporaryFile(16 * MB, dir=context.scratch) as device_spans,
+        tempfile.SpooledTemporaryFile(16 * MB, dir=str(context.scratch)) as spans,
+        tempfile.SpooledTemporaryFile(16 * MB, dir=str(context.scratch)) as device_spans,
     ):
         yield Recording(context, spans, device_spans)
 
@@ -162,6 +163,11 @@ class _Shelf:
             if rows >= _BATCH_ROWS or number == len(self._sizes):
                 yield pa.Table.from_batches(waiting).combine_chunks()
                 waiting, rows = [], 0
+
+
+def _batch(schema: pa.Schema, *columns: object) -> pa.RecordBatch:
+    arrays = [pa.array(column, kind) for column, kind in zip(columns, schema.types, strict=True)]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
 def _distinct(values: Ints) -> list[int]:
