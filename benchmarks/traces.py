@@ -1,0 +1,123 @@
+"""Ingest of JSON traces beside json.load. The traces are synthetic, with the mix of events of a GPU training step."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks.harness import Command, Row, agree, measure, python, race, rollscope
+
+_BASE_NS = 1_759_300_074_000_000_000
+_RANKS = 4
+_LAUNCHES_PER_RANGE = 100
+_KERNELS = [
+    "ampere_bf16_s16816gemm_bf16_128x128_ldg8_f2f_stages_32x5_tn",
+    "void at::native::vectorized_elementwise_kernel<4, at::native::CUDAFunctor_add<c10::BFloat16>, "
+    "at::detail::Array<char*, 3> >(int, at::native::CUDAFunctor_add<c10::BFloat16>, at::detail::Array<char*, 3>)",
+    "void flash::flash_fwd_kernel<Flash_fwd_kernel_traits<128, 128, 64, 4, false, false, cutlass::bfloat16_t>, "
+    "false, true, false>(flash::Flash_fwd_params)",
+    "ncclDevKernel_AllGather_RING_LL(ncclDevKernelArgsStorage<4096ul>)",
+]
+_LOAD = """
+import json, sys
+events = json.load(open(sys.argv[1]))["traceEvents"]
+ranges = [event["dur"] for event in events if event["cat"] == "user_annotation"]
+print(json.dumps([len(ranges), sum(round(each * 1000) for each in ranges)]))
+"""
+_TOTALS = "SELECT count(*) AS n, sum(end_ns - start_ns)::BIGINT AS ns FROM _stored('spans') WHERE kind = 'range'"
+
+
+def rows(folder: Path, scale: float) -> Iterator[Row]:
+    folder = folder / "traces"
+    store, size = folder / "store", int(300e6 * scale)
+
+    def clear() -> None:
+        shutil.rmtree(store, ignore_errors=True)
+
+    def ingest(path: Path) -> Command:
+        return rollscope("ingest", path, "--store", store)
+
+    def stored(store: Path) -> list[int]:
+        return list(measure(rollscope("sql", _TOTALS, "--store", store, "--format", "json")).rows[0].values())
+
+    try:
+        trace = folder / "trace.json"
+        for shape, one_line in (("as Kineto writes it", False), ("on one line", True)):
+            write_trace(trace, size, one_line=one_line)
+            ours, peer = race(ingest(trace), python(_LOAD, trace), before=clear)
+            agree(stored(store), json.loads(peer.answer), tolerance=0)
+            yield Row(f"ingest a {size / 1e6:,.0f} MB trace, {shape}", "json.load", ours, peer, faster=3, under_mb=400)
+
+        # json.load would need over 10 GB here, so the peer is our own time on the smaller file.
+        written = write_trace(trace, 10 * size, one_line=True)
+        (large,) = race(ingest(trace), rounds=1, before=clear)
+        agree(stored(store), written, tolerance=0)
+        tenfold = replace(ours, seconds=10 * ours.seconds)
+        work = f"ingest a {size / 1e5:,.0f} MB trace, on one line"
+        yield Row(work, "10 times a tenth of it", large, tenfold, at_most=1.2, under_mb=400)
+        trace.unlink()
+
+        ranks = folder / "ranks"
+        totals = [write_trace(ranks / f"rank{rank}.json", size, rank=rank) for rank in range(_RANKS)]
+        alone = rollscope("ingest", ranks, "--store", store / "alone", "--threads", "1")
+        together = rollscope("ingest", ranks, "--store", store / "together")
+        ours, peer = race(together, alone, before=clear)
+        for name in ("alone", "together"):
+            agree(stored(store / name), [sum(column) for column in zip(*totals, strict=True)], tolerance=0)
+        yield Row(f"ingest {_RANKS} ranks of {size / 1e6:,.0f} MB", "--threads 1", ours, peer, faster=1.3)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def write_trace(path: Path, size: int, *, one_line: bool = False, rank: int = 0) -> list[int]:
+    """Writes about `size` bytes. Returns the number of ranges, and their nanoseconds."""
+    text = _range_of_events(4000 + rank)
+    pieces = (" ".join(text.split()) if one_line else text).split("@")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        written = file.write(f'{{"schemaVersion": 1, "distributedInfo": {{"rank": {rank}}}, "traceEvents": [')
+        ranges = 0
+        while written < size:
+            # Each range has a tenth of a second to itself, and "@" stands for the digits of a time above that.
+            written += file.write("," * bool(ranges) + str(44_586_765 + ranges).join(pieces))
+            ranges += 1
+        file.write(f'], "baseTimeNanoseconds": {_BASE_NS}}}')
+    return [ranges, ranges * 99_000_125]
+
+
+def _range_of_events(pid: int) -> str:
+    """One range, and for each kernel launch in it four operators, two runtime calls, a kernel and three flow events."""
+
+    def complete(category: str, name: str, lane: int, start: int, duration: float, arguments: str) -> str:
+        return (
+            f'\n  {{\n    "ph": "X", "cat": "{category}", "name": "{name}", "pid": {lane}, "tid": {lane},\n'
+            f'    "ts": @{start:05}.{start * 7 % 1000:03}, "dur": {duration:.3f},\n'
+            f'    "args": {{\n      "External id": {start}, {arguments}\n    }}\n  }}'
+        )
+
+    def flow(phase: str, lane: int, start: int) -> str:
+        return (
+            f'\n  {{\n    "ph": "{phase}", "id": {start}, "pid": {lane}, "tid": {lane}, "ts": @{start:05}.183,\n'
+            '    "cat": "ac2g", "name": "ac2g"\n  }'
+        )
+
+    operator = '"Record function id": 1909, "Sequence number": 1080, "Fwd thread id": 1, "Ev Idx": 27169'
+    kernel = (
+        '"queued": 0, "device": 0, "context": 1, "stream": 7, "correlation": 57541, "registers per thread": 40, '
+        '"shared memory": 400, "blocks per SM": 4.740741, "warps per SM": 75.851852, "grid": [512, 1, 1], '
+        '"block": [512, 1, 1], "est. achieved occupancy %": 75'
+    )
+    events = [complete("user_annotation", "update_actor", pid, 0, 99_000.125, operator)]
+    for launch in range(_LAUNCHES_PER_RANGE):
+        at = 10 + 900 * launch
+        outer = "aten::linear" if launch % 4 else "autograd::engine::evaluate_function: MmBackward0"
+        for depth, name in enumerate((outer, "aten::matmul", "aten::mm", "aten::empty_strided")):
+            events.append(complete("cpu_op", name, pid, at + depth, 156.777 - 30 * depth, operator))
+        for step, name in enumerate(("cudaStreamIsCapturing", "cudaLaunchKernel")):
+            events.append(
+                complete("cuda_runtime", name, pid, at + 70 + 20 * step, 15.633, '"cbid": 211, "correlation": 5')
+            )
+        events.append(complete("kernel", _KERNELS[launch % len(_KERNELS)], 0, at + 200, 441.407, kernel))
+        events += [flow("f", pid, at + 70), flow("s", pid, at + 90), flow("f", 0, at + 200)]
+    return ",".join(events)
