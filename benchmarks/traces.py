@@ -1,9 +1,10 @@
-"""Ingest of JSON traces beside json.load. The traces are synthetic, with the mix of events of a GPU training step."""
+"""Ingest of JSON traces beside json.load. The traces are synthetic, with the mix of events of a training step."""
 
 import json
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import Command, Row, agree, measure, python, race, rollscope
@@ -21,8 +22,9 @@ _KERNELS = [
 ]
 _LOAD = """
 import json, sys
-events = json.load(open(sys.argv[1]))["traceEvents"]
-ranges = [event["dur"] for event in events if event["cat"] == "user_annotation"]
+trace = json.load(open(sys.argv[1]))
+events = trace["traceEvents"] if isinstance(trace, dict) else trace
+ranges = [event["dur"] for event in events if event["name"] == "update_actor"]
 print(json.dumps([len(ranges), sum(round(each * 1000) for each in ranges)]))
 """
 _TOTALS = "SELECT count(*) AS n, sum(end_ns - start_ns)::BIGINT AS ns FROM _stored('spans') WHERE kind = 'range'"
@@ -43,8 +45,12 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
 
     try:
         trace = folder / "trace.json"
-        for shape, one_line in (("as Kineto writes it", False), ("on one line", True)):
-            write_trace(trace, size, one_line=one_line)
+        for shape, write in (
+            ("as Ascend writes it", write_ascend_trace),
+            ("as Kineto writes it", write_trace),
+            ("Kineto's on one line", partial(write_trace, one_line=True)),
+        ):
+            write(trace, size)
             ours, peer = race(ingest(trace), python(_LOAD, trace), before=clear)
             agree(stored(store), json.loads(peer.answer), tolerance=0)
             yield Row(f"ingest a {size / 1e6:,.0f} MB trace, {shape}", "json.load", ours, peer, faster=3, under_mb=400)
@@ -84,6 +90,53 @@ def write_trace(path: Path, size: int, *, one_line: bool = False, rank: int = 0)
             ranges += 1
         file.write(f'], "baseTimeNanoseconds": {_BASE_NS}}}')
     return [ranges, ranges * 99_000_125]
+
+
+def write_ascend_trace(path: Path, size: int) -> None:
+    """One range for each hundred launches, each with its operators, queue, runtime calls, task and flows."""
+    pid, events = 4000, []
+    cann, hardware, overlap, host = (pid << 10 | number << 5 for number in range(4))
+
+    def add(name: str, lane: int, start: int, duration: float, arguments: dict[str, object], **more: str) -> None:
+        times = {"ts": f"@{start:05}.{start * 7 % 1000:03}", "dur": duration}
+        events.append({"ph": "X", "name": name, "pid": lane, "tid": pid, **times, **more, "args": arguments})
+
+    add("update_actor", host, 0, 99_000.125, {"event_type": "start/end", "domain": "default"})
+    for launch in range(_LAUNCHES_PER_RANGE):
+        at = 10 + 900 * launch
+        outer = "aten::linear" if launch % 4 else "autograd::engine::evaluate_function: MmBackward0"
+        for depth, name in enumerate((outer, "aten::matmul", "aclnnMatmul", "empty_tensor")):
+            add(name, pid, at + depth, 145.57 - 30 * depth, {"Sequence number": -1, "Fwd thread id": 0}, cat="cpu_op")
+        for queue in ("enqueue", "dequeue"):
+            add(queue.title(), pid, at + 50, 9.92, {"correlation_id": launch}, cat=queue)
+        for name in ("aclnnMatmulGetWorkspaceSize", "aclnnMatmul", "launch"):
+            add(
+                name,
+                cann,
+                at + 70,
+                10.33,
+                {"Thread Id": pid, "Mode": "ACL_NN", "level": "acl", "connection_id": launch},
+            )
+        task = {"Model Id": 4294967295, "Task Type": "AI_CORE", "Physic Stream Id": 2, "Task Id": launch, "Batch Id": 0}
+        add("aclnnMatmul_MatMulCommon_MatMulV2", hardware, at + 200, 441.407, task)
+        add("Computing", overlap, at + 200, 441.407, {})
+        add("Free", overlap, at + 642, 458.0, {})
+        for category in ("async_npu", "async_task_queue", "HostToDevice"):
+            flow = {
+                "bp": "e",
+                "name": category,
+                "id": 1736408883840600069,
+                "pid": pid,
+                "tid": pid,
+                "ts": f"@{at:05}.220",
+            }
+            events += [{"ph": phase, **flow, "cat": category} for phase in "sf"]
+    pieces = json.dumps(events)[1:-1].split("@")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        for number in range(size // sum(len(piece) + 11 for piece in pieces) + 1):
+            file.write((", " if number else "[") + str(17_600_000_000 + number).join(pieces))
+        file.write("]")
 
 
 def _range_of_events(pid: int) -> str:

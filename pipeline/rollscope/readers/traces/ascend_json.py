@@ -12,7 +12,7 @@ from rollscope.readers.traces import ascend_folder, layout
 from rollscope.readers.traces.event_stream import EventStream
 from rollscope.readers.traces.events import Event, Intervals, complete_by_category, identifier
 from rollscope.readers.traces.operators import kind_of
-from rollscope.readers.traces.recording import UNKNOWN, Recording, recording
+from rollscope.readers.traces.recording import UNKNOWN, Recording, distinct, recording
 
 _FRAMEWORK = {"cpu_op", "python_function", "enqueue", "dequeue"}
 _RANGES = ("push/pop", "start/end")
@@ -66,16 +66,17 @@ def read(context: Context) -> Batches:
     lanes = _Lanes()
     with recording(context) as record:
         for events in EventStream(context, _Event, file):
-            lanes.describe([event for event in events if event.ph == "M"])
-            for category, group in complete_by_category(events).items():
+            metadata: list[_Event] = []
+            for category, group in complete_by_category(events, metadata):
                 if category in _FRAMEWORK:
                     work = Intervals.of(group)
                     work.observe(record)
-                    lanes.python.update(np.unique(work.lanes).tolist())
+                    lanes.python.update(distinct(work.lanes))
                     if category == "cpu_op":
                         work.keep(record, kind_of)
                 else:
                     _add_msprof(record, group)
+            lanes.describe(metadata)
         yield from record.batches(origin, pid_of=lambda lane: lanes.pid(lane, origin.pid), device_of=lanes.device)
 
 

@@ -46,12 +46,15 @@ class EventStream(Generic[E]):
         self._is_cut = False
 
     def __iter__(self) -> Iterator[list[E]]:
+        """Each list is emptied when the next is asked for."""
         events = 0
         with open_text(self._file, self._context.options.encoding) as self._stream:
             self._open()
             for run in self._runs():
                 events += len(run)
                 yield run
+                # Freed now, the events are still in the processor's cache, and the next run reuses their memory.
+                run.clear()
         self._report(events)
 
     def field(self, key: str) -> Any:
@@ -190,7 +193,7 @@ class EventStream(Generic[E]):
         """Have more than `size` bytes after the position. False if the file ends before that."""
         missing = size + 1 - (len(self._data) - self._at)
         if missing > 0 and not self._exhausted:
-            blocks = [self._data[self._at :]]
+            blocks: list[bytes | memoryview] = [memoryview(self._data)[self._at :]]
             while missing > 0 and not self._exhausted:
                 blocks.append(self._read(self._stream, max(missing, 1 << 16)))
                 missing -= len(blocks[-1])

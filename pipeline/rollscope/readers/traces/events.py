@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -69,12 +69,17 @@ class Intervals:
             )
 
 
-def complete_by_category(events: Sequence[E]) -> dict[str | None, list[E]]:
+def complete_by_category(events: Sequence[E], metadata: list[E]) -> Iterator[tuple[str | None, list[E]]]:
+    """Events with a duration, a category at a time. Those that describe lanes are added to `metadata`."""
     groups: dict[str | None, list[E]] = defaultdict(list)
     for event in events:
         if event.ph == "X":
             groups[event.cat].append(event)
-    return groups
+        elif event.ph == "M":
+            metadata.append(event)
+    for category, group in groups.items():
+        yield category, group
+        group.clear()
 
 
 def identifiers(values: list[int | str | None]) -> Ints:

@@ -39,7 +39,7 @@ def read(context: Context) -> Batches:
     stream = EventStream(context, Event, context.path)
     with recording(context) as record:
         for events in stream:
-            for category, group in complete_by_category(events).items():
+            for category, group in complete_by_category(events, metadata=[]):
                 _add(record, (category or "").lower(), group)
 
         origin = _origin(context, stream)

@@ -50,7 +50,7 @@ class Recording:
         whole = timed & (ends >= starts)
         if not whole.all():
             lanes, starts, ends = lanes[whole], starts[whole], ends[whole]
-        for lane in _distinct(lanes):
+        for lane in distinct(lanes):
             own = lanes == lane
             self._widen(self.extents, lane, int(starts[own].min()), int(ends[own].max()))
         return whole
@@ -73,9 +73,9 @@ class Recording:
     ) -> None:
         """Device work, which this observes. Overlapping intervals of a kind are merged."""
         whole = self.observe(lanes, starts, ends)
-        for lane in _distinct(lanes[whole]):
+        for lane in distinct(lanes[whole]):
             in_lane = whole & (lanes == lane)
-            for device in _distinct(devices[in_lane]):
+            for device in distinct(devices[in_lane]):
                 self._devices.add((lane, device))
                 for kind, of_kind in (("compute", ~is_communication), ("communication", is_communication)):
                     if (own := in_lane & (devices == device) & of_kind).any():
@@ -170,7 +170,7 @@ def _batch(schema: pa.Schema, *columns: object) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
-def _distinct(values: Ints) -> list[int]:
+def distinct(values: Ints) -> list[int]:
     if len(values) and (values == values[0]).all():
         return [int(values[0])]
     return sorted(set(values.tolist()))
