@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypedDict
@@ -78,6 +78,7 @@ class IngestOptions:
     framework: str | None = None
     algorithm: str | None = None
     backend: str | None = None
+    profiled_iterations: Sequence[int] | None = None
     payload: bool = True
     strict: bool = False
     skip_bad_rows: bool = False
@@ -121,6 +122,7 @@ class ReadArguments(TypedDict, total=False):
     framework: str | None
     algorithm: str | None
     backend: str | None
+    profiled_iterations: Sequence[int] | None
     payload: bool
     strict: bool
     skip_bad_rows: bool

@@ -17,4 +17,4 @@ COMMENT ON COLUMN sources.rows IS 'Its steps or, if it has none, its rows in oth
 COMMENT ON COLUMN sources.episodes IS 'Its episodes.';
 COMMENT ON COLUMN sources.skipped_rows IS 'Bad rows left out under --skip-bad-rows.';
 COMMENT ON COLUMN sources.warnings IS 'What was unusual about it.';
-COMMENT ON COLUMN sources.names IS 'The distinct task, micro-batch, range and metric names in it.';
+COMMENT ON COLUMN sources.names IS 'The distinct task, micro-batch, range, folder and metric names in it.';

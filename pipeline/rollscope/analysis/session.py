@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -27,8 +27,12 @@ _NEEDS_JOIN = {*JOINED, "task", "columns"}
 class Session:
     """Views and macros are created when a query first needs them, since each costs a few milliseconds."""
 
-    def __init__(self, root: Path, resources: Resources | None = None) -> None:
+    def __init__(
+        self, root: Path, resources: Resources | None = None, profiled_iterations: Sequence[int] | None = None
+    ) -> None:
         self.root, self.manifest = root, read_manifest(root)
+        for run in self.manifest.runs.values() if profiled_iterations else ():
+            run.profiled_iterations = list(profiled_iterations or ())
         self.resources = resources = resources or Resources()
         self.is_throwaway = False
         # What the ingest into a throwaway store had to say.

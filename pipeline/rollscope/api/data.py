@@ -75,12 +75,19 @@ class Store:
         framework: str | None = None,
         algorithm: str | None = None,
         backend: str | None = None,
+        profiled_iterations: Sequence[int] | None = None,
     ) -> None:
-        """Change a run's MSTX config or backend, without reading its files again."""
+        """Change a run's MSTX config, backend or profiled iterations, without reading its files again."""
         from rollscope.store.runs import Naming
         from rollscope.store.writer import name_run
 
-        options = IngestOptions(config=config, framework=framework, algorithm=algorithm, backend=backend)
+        options = IngestOptions(
+            config=config,
+            framework=framework,
+            algorithm=algorithm,
+            backend=backend,
+            profiled_iterations=profiled_iterations,
+        )
         raise_warnings(name_run(self.path, run, Naming.from_options(options)))
 
     def _version(self) -> tuple[int, int]:
@@ -127,13 +134,16 @@ def opened(
     """A session on a store. Other data is first ingested into a throwaway one, with only the `wanted` columns."""
     paths = [store_path(None)] if data is None else as_paths(data)
     if data is None or isinstance(data, Store) or (paths and len(paths) == 1 and is_store(Path(paths[0]))):
-        _refuse_reading_options(options)
-        if isinstance(data, Store) and options.resources == Resources():
+        _refuse_reading_options(replace(options, profiled_iterations=None))
+        if isinstance(data, Store) and options == IngestOptions():
             with data._session() as session:
                 yield session
             return
         assert paths
-        with Session(store_path(paths[0]), options.resources) as session:
+        resources = (
+            data._resources if isinstance(data, Store) and options.resources == Resources() else options.resources
+        )
+        with Session(store_path(paths[0]), resources, options.profiled_iterations) as session:
             yield session
         return
 

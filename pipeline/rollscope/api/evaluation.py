@@ -1,35 +1,17 @@
 """Reports and histograms."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, Unpack
 
 from rollscope.analysis import evaluation
 from rollscope.analysis.evaluation import Summary
 from rollscope.analysis.result import Result
-from rollscope.analysis.selection import Names, Selection
-from rollscope.analysis.session import Session
-from rollscope.api.data import Data, frame, opened, raise_warnings
+from rollscope.analysis.selection import Names
+from rollscope.api.data import Data, frame, raise_warnings
+from rollscope.api.query import Filters, query
 from rollscope.errors import UsageError
-from rollscope.options import IngestOptions, ReadArguments
 
 if TYPE_CHECKING:
     import polars as pl
-
-
-class Filters(ReadArguments, total=False):
-    """The keyword arguments that every query takes."""
-
-    run: Names
-    where: str | None
-    pool_splits: bool
-
-
-def query(data: Data, by: Names, arguments: Filters, ask: Callable[[Session, Selection], Result]) -> Result:
-    """Run a query with a small result on any data."""
-    rest = dict(arguments)
-    selection = Selection.of(rest.pop("run", None), rest.pop("where", None), by, rest.pop("pool_splits", False))  # type: ignore[arg-type]
-    with opened(data, selection, IngestOptions(**rest), wanted=selection.words()) as session:  # type: ignore[arg-type]
-        return ask(session, selection)
 
 
 def evaluate(

@@ -4,6 +4,7 @@ from rollscope.analysis.evaluation import Summary
 from rollscope.api.data import Store
 from rollscope.api.evaluation import evaluate, histogram, length_histogram, reward_histogram, success_rate, summarize
 from rollscope.api.tables import Episode, config, episodes, runs, scan, show, sql
+from rollscope.api.timing import stragglers, time
 from rollscope.api.writing import case_dataset, case_summary, generate, ingest
 from rollscope.errors import InputError, RollscopeError, RollscopeWarning, StoreError, UsageError
 from rollscope.generation.cases import (
@@ -54,7 +55,9 @@ __all__ = [
     "scan",
     "show",
     "sql",
+    "stragglers",
     "success_rate",
     "summarize",
+    "time",
     "workload_size",
 ]

@@ -26,7 +26,7 @@ from rollscope.store.manifest import is_store
 @click.option("--backend", metavar="NAME", help="Set the run's backend: Megatron, fsdp or unknown.")
 @click.option("--write", metavar="FILE", help="Write the configs as a config file, instead of showing them.")
 @click.option("--mindstudio", is_flag=True, help="With --write, use only the keys that MindStudio Insight knows.")
-@options.stacked(options.output, options.store)
+@options.stacked(options.profiled, options.output, options.store)
 def config(write: str | None, mindstudio: bool, **given: Any) -> None:
     """Show or write MSTX configs, or change a run's.
 
@@ -41,8 +41,8 @@ def config(write: str | None, mindstudio: bool, **given: Any) -> None:
 
     output, root, run = output_of(given), store_path(given["store"]), given["run"]
     naming = Naming.from_options(ingest_options(given))
-    if (naming.backend and not run) or (mindstudio and not write):
-        raise UsageError("--backend goes with --run, and --mindstudio with --write.")
+    if ((naming.backend or naming.profiled_iterations) and not run) or (mindstudio and not write):
+        raise UsageError("--backend and --profiled-iterations go with --run, and --mindstudio with --write.")
     with ExitStack() as stack:
         if not run and (naming.configs or not (given["store"] or is_store(root))):
             root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rollscope-")))

@@ -19,6 +19,8 @@ COMMANDS = {
     "generate": "writing",
     "evaluate": "evaluation",
     "histogram": "evaluation",
+    "time": "timing",
+    "stragglers": "timing",
     "episodes": "browsing",
     "show": "browsing",
     "runs": "browsing",

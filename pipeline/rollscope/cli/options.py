@@ -1,6 +1,7 @@
 """The options that commands share, and the objects that they become."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
@@ -60,6 +61,14 @@ def _weights(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]
         raise click.BadParameter(f"write it as {param.metavar}, with a number for the weight.") from None
 
 
+def whole_numbers(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, ...] | None:
+    if value is None:
+        return None
+    if not re.fullmatch(r"(\s*[0-9]{1,18}\s*(,|$))*", value):
+        raise click.BadParameter(f"'{value}' is not a list of whole numbers, such as 10,20.")
+    return tuple(map(int, re.findall("[0-9]+", value)))
+
+
 def _reading(*names: str, **settings: Any) -> Callable[[Any], Any]:
     return click.option(*names, cls=ReadingOption, **settings)
 
@@ -85,6 +94,12 @@ naming = stacked(
     _reading("--algorithm", metavar="NAME", help="Take the config of this algorithm."),
     _reading("--backend", metavar="NAME", help="Megatron, fsdp or unknown. [default: detected]"),
 )
+profiled = _reading(
+    "--profiled-iterations",
+    callback=whole_numbers,
+    metavar="N,N",
+    help="The trainer steps that were profiled, where the traces do not say.",
+)
 reading = stacked(
     _reading("--reader", metavar="NAME", help="Use only this reader. [default: by content]"),
     _reading(
@@ -98,6 +113,7 @@ reading = stacked(
     label,
     _reading("--path-labels", metavar="PATTERN", help="Take labels from paths below PATH, as in '{policy}-{env}/*'."),
     naming,
+    profiled,
     _reading(
         "--no-payload",
         "payload",

@@ -1,5 +1,6 @@
 """Configs, tasks and micro-batch entries. The field names on disk are MindStudio Insight's."""
 
+import re
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal
@@ -68,7 +69,12 @@ class Config(msgspec.Struct, forbid_unknown_fields=True):
         self.tasks.append(task)
 
     def task(self, name: str) -> Task | None:
-        """The last task of that name, else the last that has it as an alias or a folder."""
+        """The last task of that name, else the last that has it as an alias or a folder.
+
+        A logged timer such as timing_s/gen goes by what follows its prefix.
+        """
+        if name.startswith("timing"):
+            name = re.sub(r"^(timing_s/|timing/)+", "", name)
         by_name = {task.name: task for task in self.tasks}
         if name in by_name:
             return by_name[name]

@@ -24,12 +24,13 @@ class Naming:
     framework: str | None = None
     algorithm: str | None = None
     backend: Backend | None = None
+    profiled_iterations: Sequence[int] | None = None
 
     @classmethod
     def from_options(cls, options: IngestOptions) -> "Naming":
         configs = load_configs(options.config) if options.config else ()
         backend = Backend.parse(options.backend) if options.backend else None
-        return cls(configs, options.framework, options.algorithm, backend)
+        return cls(configs, options.framework, options.algorithm, backend, options.profiled_iterations)
 
     def check(self, manifest: Manifest) -> None:
         named_configs(self.configs or stored_configs(manifest), self.framework, self.algorithm)
@@ -43,6 +44,8 @@ class Naming:
             }
         if self.backend:
             run.named["backend"] = self.backend.value
+        if self.profiled_iterations is not None:
+            run.profiled_iterations = list(self.profiled_iterations) or None
 
 
 def stored_configs(manifest: Manifest) -> list[Config]:

@@ -1,0 +1,34 @@
+"""What the API's queries share: their keyword arguments, and the way from those to a session."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rollscope.analysis.result import Result
+from rollscope.analysis.selection import Names, Selection
+from rollscope.analysis.session import Session
+from rollscope.api.data import Data, opened
+from rollscope.options import IngestOptions, ReadArguments
+
+
+class Filters(ReadArguments, total=False):
+    """The keyword arguments that every query takes."""
+
+    run: Names
+    where: str | None
+    pool_splits: bool
+
+
+@contextmanager
+def selecting(data: Data, by: Names, filters: Filters, *, whole: bool = False) -> Iterator[tuple[Session, Selection]]:
+    """Of paths, only the columns that the selection mentions are read, unless `whole`."""
+    rest: dict[str, Any] = dict(filters)
+    selection = Selection.of(rest.pop("run", None), rest.pop("where", None), by, rest.pop("pool_splits", False))
+    with opened(data, selection, IngestOptions(**rest), wanted=None if whole else selection.words()) as session:
+        yield session, selection
+
+
+def query(data: Data, by: Names, filters: Filters, ask: Callable[[Session, Selection], Result]) -> Result:
+    """Run a query with a small result on any data."""
+    with selecting(data, by, filters) as (session, selection):
+        return ask(session, selection)

@@ -1,0 +1,1 @@
+"""Selections of a store, written in other formats."""

@@ -1,0 +1,44 @@
+-- needs: episodes evaluate timings task_time _logged
+
+CREATE OR REPLACE TEMP VIEW iterations AS
+WITH _training AS (FROM episodes WHERE iteration IS NOT NULL AND split IS DISTINCT FROM 'validation'),
+_validation AS (FROM episodes WHERE iteration IS NOT NULL AND split = 'validation'),
+training AS (SELECT run, iteration, episodes, mean_reward FROM evaluate(['run', 'iteration'], tbl := '_training')),
+validation AS (SELECT run, iteration, mean_reward AS validation_reward FROM evaluate(['run', 'iteration'], tbl := '_validation')),
+logged AS (SELECT run, iteration, value AS logged_reward FROM _logged WHERE name = 'critic/score/mean'),
+roles AS (
+    SELECT run, iteration, map(list(role ORDER BY role), list(wall_s ORDER BY role)) AS role_s,
+        arg_max(wall_s / nullif(share, 0), (share, role)) AS wall_s, any_value(basis) AS basis
+    FROM (
+        FROM task_time(['run', 'iteration', 'role'], 'timings')
+        WHERE iteration IS NOT NULL
+        -- A capture without tasks does not displace the log.
+        QUALIFY basis = max(basis) FILTER (attributed) OVER (PARTITION BY run, iteration)
+    )
+    GROUP BY run, iteration
+)
+SELECT run, iteration, episodes, mean_reward, validation_reward, logged_reward, wall_s,
+    role_s['ActorRollout'] AS rollout_s, role_s['Actor'] AS actor_s, role_s['Reference'] AS reference_s,
+    role_s['Critic'] AS critic_s, role_s['Reward'] AS reward_s, role_s['Trainer'] AS trainer_s,
+    role_s['unattributed'] AS unattributed_s, role_s, basis
+FROM training
+FULL JOIN validation USING (run, iteration) FULL JOIN logged USING (run, iteration) FULL JOIN roles USING (run, iteration)
+ORDER BY run, iteration;
+
+COMMENT ON VIEW iterations IS 'One row per run and iteration, with its reward beside its wall time per role.';
+COMMENT ON COLUMN iterations.run IS 'The run.';
+COMMENT ON COLUMN iterations.iteration IS 'The trainer step.';
+COMMENT ON COLUMN iterations.episodes IS 'Its episodes, less those of validation. NULL if there are none.';
+COMMENT ON COLUMN iterations.mean_reward IS 'Their mean return. NULL if there are none.';
+COMMENT ON COLUMN iterations.validation_reward IS 'The mean return of its validation episodes. NULL if there are none.';
+COMMENT ON COLUMN iterations.logged_reward IS 'The trainer''s own critic/score/mean. NULL if it is not logged.';
+COMMENT ON COLUMN iterations.wall_s IS 'Its observed wall time, in seconds. NULL if it was not timed.';
+COMMENT ON COLUMN iterations.rollout_s IS 'Wall seconds of the role ActorRollout. NULL if unobserved.';
+COMMENT ON COLUMN iterations.actor_s IS 'Wall seconds of the role Actor. NULL if unobserved.';
+COMMENT ON COLUMN iterations.reference_s IS 'Wall seconds of the role Reference. NULL if unobserved.';
+COMMENT ON COLUMN iterations.critic_s IS 'Wall seconds of the role Critic. NULL if unobserved.';
+COMMENT ON COLUMN iterations.reward_s IS 'Wall seconds of the role Reward. NULL if unobserved.';
+COMMENT ON COLUMN iterations.trainer_s IS 'Wall seconds of the role Trainer. NULL if unobserved.';
+COMMENT ON COLUMN iterations.unattributed_s IS 'Wall seconds in no task. NULL if unknown.';
+COMMENT ON COLUMN iterations.role_s IS 'Wall seconds by role, for any config''s roles.';
+COMMENT ON COLUMN iterations.basis IS 'trace or log. NULL if it was not timed.';

@@ -1,0 +1,93 @@
+-- needs: _task_spans _merged _runs
+
+CREATE OR REPLACE TEMP VIEW _tasks AS
+WITH markers AS (
+    SELECT run, hash(source_id, pid) AS capture, name, start_ns, end_ns
+    FROM _stored('spans')
+    WHERE name IN ('step', 'gen', 'old_log_prob', 'ref', 'values', 'adv')
+        OR regexp_full_match(name, '(ProfilerStep#|(?i:(global_)?(step|iteration|iter))[ _#:=-]?)\d{1,9}')
+),
+-- Only verl's driver has these names. Its spans wrap its workers', so they count only where no worker was observed.
+drivers AS (
+    SELECT DISTINCT process FROM markers JOIN _captures USING (capture) WHERE NOT regexp_matches(markers.name, '\d')
+),
+spans AS (
+    SELECT *, process IN (FROM drivers) AS is_driver,
+        outermost AND (task = 'update_actor' OR lower(role) = 'actor' AND regexp_matches(task, '(?i)update|train')
+            AND NOT regexp_matches(task, '(?i)weight')) AS is_update,
+        task IN ('update_weights', 'save_checkpoint', 'testing', 'dump_rollout_generations', 'control_profiler') AS follows_update
+    FROM _task_spans
+),
+numbered AS (
+    SELECT span, arg_max(regexp_extract(m.name, '\d+$')::BIGINT + (m.name LIKE 'ProfilerStep#%')::INTEGER, m.start_ns) AS iteration
+    FROM spans AS s
+    JOIN markers AS m ON m.capture = s.capture AND m.start_ns <= s.start_ns AND s.end_ns <= m.end_ns
+    JOIN _runs AS r ON r.run = s.run
+    -- ProfilerStep counts trainer steps only in MindSpeed-RL, from 0, and not when it profiles a single stage.
+    WHERE regexp_matches(m.name, '\d') AND (m.name NOT LIKE 'ProfilerStep#%' OR lower(r.framework) = 'mindspeed-rl'
+        AND NOT list_contains([t.name FOR t IN r.tasks], coalesce(s.capture_name, '')))
+    GROUP BY span
+),
+step_ranges AS (SELECT run AS _key, start_ns, end_ns - 1 AS end_ns FROM markers WHERE name = 'step'),
+driver_steps AS (
+    SELECT _key AS run, start_ns, row_number() OVER (PARTITION BY _key ORDER BY start_ns) AS count FROM _merged('step_ranges')
+),
+updates AS (
+    SELECT run, process, end_ns, row_number() OVER (PARTITION BY process ORDER BY end_ns) AS count FROM spans WHERE is_update
+),
+-- For processes that never update the actor, such as rollout servers: when each update had ended anywhere.
+run_updates AS (SELECT run, count, min(end_ns) AS end_ns FROM updates GROUP BY ALL),
+counted AS (
+    SELECT s.*,
+        CASE
+            WHEN d.count IS NOT NULL THEN d.count
+            WHEN s.run NOT IN (SELECT run FROM updates)
+                THEN dense_rank() OVER (PARTITION BY s.process, s.task ORDER BY s.capture_start_ns)
+            ELSE greatest(1, (NOT follows_update)::INTEGER
+                + coalesce(if(s.process IN (SELECT process FROM updates), own.count, anyone.count), 0))
+        END AS count
+    FROM spans AS s
+    ASOF LEFT JOIN driver_steps AS d ON d.run = s.run AND d.start_ns <= s.start_ns
+    ASOF LEFT JOIN updates AS own ON own.process = s.process AND own.end_ns <= s.start_ns
+    ASOF LEFT JOIN run_updates AS anyone ON anyone.run = s.run AND anyone.end_ns <= s.start_ns
+),
+worker_spans AS (
+    SELECT hash(run, task) AS _key, start_ns, end_ns FROM spans WHERE NOT is_driver AND run IN (SELECT run FROM spans WHERE is_driver)
+)
+SELECT
+    c.* EXCLUDE (iteration, count, is_update, follows_update),
+    coalesce(c.iteration, n.iteration, if(r.profiled_iterations IS NULL, count, r.profiled_iterations[count])) AS iteration,
+    CASE
+        WHEN c.iteration IS NOT NULL THEN 'file name'
+        WHEN n.iteration IS NOT NULL THEN 'range'
+        WHEN r.profiled_iterations IS NOT NULL THEN 'given'
+        ELSE 'count'
+    END AS iteration_basis,
+    r.framework, r.algorithm, r.backend
+FROM counted AS c
+LEFT JOIN numbered AS n USING (span)
+JOIN _runs AS r USING (run)
+ANTI JOIN _merged('worker_spans') AS w
+    ON w._key = if(c.is_driver, hash(c.run, c.task), NULL) AND w.start_ns < c.end_ns AND c.start_ns < w.end_ns;
+
+CREATE OR REPLACE TEMP VIEW tasks AS
+SELECT run, source, host, pid, rank, name, start_ns, end_ns, iteration, role, task, iteration_basis, is_driver, framework, algorithm, backend
+FROM _tasks;
+
+COMMENT ON VIEW tasks IS 'One row per span that is a configured task. A driver''s span is left out where its workers have the task, and so is a span inside another name for the same task.';
+COMMENT ON COLUMN tasks.run IS 'The run.';
+COMMENT ON COLUMN tasks.source IS 'As in spans.';
+COMMENT ON COLUMN tasks.host IS 'As in spans.';
+COMMENT ON COLUMN tasks.pid IS 'As in spans.';
+COMMENT ON COLUMN tasks.rank IS 'As in spans.';
+COMMENT ON COLUMN tasks.name IS 'The name of the range, or of the folder where a whole capture is the task.';
+COMMENT ON COLUMN tasks.start_ns IS 'As in spans.';
+COMMENT ON COLUMN tasks.end_ns IS 'As in spans.';
+COMMENT ON COLUMN tasks.iteration IS 'The trainer step. NULL past the end of --profiled-iterations.';
+COMMENT ON COLUMN tasks.role IS 'The role that performs it.';
+COMMENT ON COLUMN tasks.task IS 'The config''s main name for it.';
+COMMENT ON COLUMN tasks.iteration_basis IS 'Where the iteration comes from: file name, range, count (from 1), or given (the count, mapped).';
+COMMENT ON COLUMN tasks.is_driver IS 'The process is a driver, not a worker.';
+COMMENT ON COLUMN tasks.framework IS 'As in runs.';
+COMMENT ON COLUMN tasks.algorithm IS 'As in runs.';
+COMMENT ON COLUMN tasks.backend IS 'As in runs.';
