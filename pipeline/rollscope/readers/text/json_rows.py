@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
+from numpy.typing import NDArray
 
 from rollscope.readers.base import ROW, Context
 from rollscope.readers.spool import Spool, TypedSpool
@@ -19,6 +21,9 @@ from rollscope.readers.unify import MAX_DEPTH, column_of, is_storable
 from rollscope.schema.arrow import is_list
 
 _decode = msgspec.json.Decoder().decode
+_decode_objects = msgspec.json.Decoder(dict[str, Any]).decode_lines
+_DEEPEST_FOR_ARROW = 500
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
 @contextmanager
@@ -33,8 +38,21 @@ def read_json_lines(context: Context, leave_out: Collection[str] = ()) -> Iterat
 
 def json_lines(block: Block, context: Context) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object of a block with its line number. Bare NaN and lone surrogates, which Python writes, are accepted."""
+    return zip(*json_objects(block, context), strict=True)
+
+
+def json_objects(block: Block, context: Context) -> tuple[Sequence[int], list[dict[str, Any]]]:
+    """The line numbers and the objects of `json_lines`, apart."""
+    with suppress(ValueError, msgspec.MsgspecError, RecursionError):
+        if len(records := _decode_objects(block.data)) == block.lines:
+            return range(block.first_line, block.first_line + block.lines), records
+    numbered = dict(_decode_by_line(block, context))
+    return list(numbered), list(numbered.values())
+
+
+def _decode_by_line(block: Block, context: Context) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(block.data.split(b"\n"), block.first_line):
-        if not line.strip():
+        if not line or line.isspace():
             continue
         try:
             try:
@@ -63,15 +81,17 @@ def _decode_leniently(line: bytes) -> Any:
 
 
 def _parse_by_line(block: Block, context: Context) -> pa.Table:
-    records = dict(json_lines(block, context))
-    keys = dict.fromkeys(key for record in records.values() for key in record)
-    columns = {key: column_of([record.get(key) for record in records.values()]) for key in keys}
-    return pa.table(columns | {ROW: pa.array(list(records), pa.int64())})
+    lines, records = json_objects(block, context)
+    keys = dict.fromkeys(chain.from_iterable(records))
+    columns = {key: column_of([record.get(key) for record in records]) for key in keys}
+    return pa.table(columns | {ROW: pa.array(lines, pa.int64())})
 
 
 def _parse_at_once(block: Block) -> pa.Table | None:
     """None unless Arrow's parser reads the block exactly: one object on each line, and no value changed."""
-    if _may_be_deep(block.data) or not block.data.startswith(b"{"):
+    codes = np.frombuffer(block.data, np.uint8)
+    starts = np.append(0, np.flatnonzero(codes[:-1] == ord("\n")) + 1)
+    if (codes[starts] != ord("{")).any() or _may_be_deep(block.data, starts):
         return None
     read = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1)
     try:
@@ -89,14 +109,21 @@ def _parse_at_once(block: Block) -> pa.Table | None:
     return table.append_column(ROW, pa.array(np.arange(block.lines) + block.first_line))
 
 
-def _may_be_deep(data: bytes) -> bool:
-    """Arrow's parser recurses, and would overflow the stack."""
-    brackets = data.translate(None, bytes(set(range(256)) - set(b"[]{}\n")))
-    for line in re.findall(rb"[^\n]{1000,}", brackets):
-        codes = np.frombuffer(line, np.uint8)
-        if np.cumsum(np.where((codes == ord("[")) | (codes == ord("{")), 1, -1)).max() > 500:
-            return True
-    return False
+def _may_be_deep(data: bytes, starts: NDArray[np.intp]) -> bool:
+    """Arrow's parser recurses, and would overflow the stack. It does not stop at the end of a line."""
+    codes = np.frombuffer(data, np.uint8)
+    # `[` and `{` differ in one bit.
+    opening = np.flatnonzero((codes | 0x20) == ord("{"))
+    per_line = np.diff(np.searchsorted(opening, starts), append=len(opening))
+    # A line that ends in `}` cannot be continued by one that starts with `{`.
+    if (codes[starts[1:] - 2] != ord("}")).any():
+        return True
+    if per_line.max() <= _DEEPEST_FOR_ARROW:
+        return False
+    brackets = np.frombuffer(data.translate(None, _NOT_BRACKETS), np.uint8)
+    depths = np.cumsum(np.where((brackets | 0x20) == ord("{"), np.int8(1), np.int8(-1)), dtype=np.int32)
+    # Brackets in strings need not balance, so a depth counts from the lowest point before it.
+    return bool((depths - np.minimum.accumulate(depths)).max() > _DEEPEST_FOR_ARROW)
 
 
 def _undated(kind: pa.DataType) -> pa.DataType:
