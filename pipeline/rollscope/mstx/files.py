@@ -14,7 +14,7 @@ from rollscope.mstx.model import Config, Task
 _SHAPE = (
     '{"config": [{"framework", "algorithm", "tasks": [{"roleName", "taskName", "microBatches": [{"name", "type"}]}]}]}'
 )
-_BUILT_IN = ("verl", "mindspeed-rl")
+_BUILT_IN = ("verl", "mindspeed-rl", "trl", "verifiers", "areal")
 
 
 class _File(msgspec.Struct):
