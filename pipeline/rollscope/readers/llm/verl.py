@@ -1,0 +1,145 @@
+"""verl's rollout and validation dumps, `<step>.jsonl`, from the trainer that writes `uid` and the one that does not."""
+
+from functools import partial
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rollscope.readers.base import ROW, Batches, Context
+from rollscope.readers.llm.fields import EXTRA, Field, Layout
+from rollscope.readers.llm.responses import (
+    BY_ID,
+    BY_TEXT,
+    POSITION,
+    Responses,
+    column_or_nulls,
+    json_blocks,
+    read_responses,
+    with_defaults,
+)
+from rollscope.readers.llm.splits import TRAIN, VALIDATION, dump_folder, named_split, words_of
+from rollscope.readers.probe import Probe
+from rollscope.schema.arrow import with_columns
+
+_LAYOUT = Layout(
+    "verl",
+    prompt="input",
+    response="output",
+    fields={
+        "total_reward": Field(pa.float64(), ("score",), required=True),
+        "iteration": Field(pa.int64(), ("step",), required=True),
+        "_uid": Field(pa.string(), ("uid",)),
+        "_request": Field(pa.string(), ("request_id",)),
+    },
+)
+_UID = r"(?s)^(?P<episode>(?P<group>.*)_\d+)_(?P<output>\d{1,9})$"
+_FILLER = r"^pad[0-9a-f]{32}_\d+_\d+$"
+
+
+def find(probe: Probe) -> bool:
+    return set(_LAYOUT.required).issubset(probe.keys)
+
+
+def read(context: Context) -> Batches:
+    with read_responses(json_blocks(context), _LAYOUT, context) as responses:
+        facts = responses.facts
+        if "_uid" in facts.column_names:
+            facts = _by_uid(_without_filler(facts, context), context)
+        if not facts.num_rows:
+            return
+        facts = with_defaults(
+            facts,
+            episode_key=column_or_nulls(facts, "_request", pa.string()),
+            group_id=facts["_prompt_hash"],
+            group_basis=BY_TEXT,
+            split=_split(facts, context),
+        )
+        folded = "_outputs" in facts.column_names
+        yield from responses.batches(facts, partial(_folded_texts, responses) if folded else None)
+
+
+def _split(facts: pa.Table, context: Context) -> str:
+    folder = dump_folder(context.path)
+    if named := named_split(folder):
+        return named
+    if pc.max(column_or_nulls(facts, "iteration", pa.int64())).as_py() == 0:
+        return VALIDATION
+    # Validation always writes `reward`, but a reward function can add it to training rows too.
+    if f"{EXTRA}reward" not in facts.column_names and "reward" not in context.options.columns.values():
+        return TRAIN
+    is_rollouts = words_of(folder) & {"rollout", "rollouts"} and "_uid" not in facts.column_names
+    split, other = (TRAIN, VALIDATION) if is_rollouts else (VALIDATION, TRAIN)
+    if "split" not in context.labels and "split" not in facts.column_names and "_uid" not in facts.column_names:
+        reason = "its folder's name" if is_rollouts else "its 'reward' key"
+        context.warn(f"the split is taken to be {split}, from {reason} alone. If not, pass --label split={other}")
+    return split
+
+
+def _without_filler(facts: pa.Table, context: Context) -> pa.Table:
+    filler = pc.fill_null(pc.match_substring_regex(facts["_uid"], _FILLER), False)
+    count = pc.sum(filler).as_py() or 0
+    context.warn("left out {n} filler row(s), which only pad the batch", count)
+    return facts.filter(pc.invert(filler)) if count else facts
+
+
+def _by_uid(facts: pa.Table, context: Context) -> pa.Table:
+    """A uid is `<prompt>_<rollout>_<output>`. One of any other form names the prompt."""
+    if not facts.num_rows or context.options.columns.get("group_id") == "uid":
+        return facts
+    uid = facts["_uid"]
+    parts = pc.extract_regex(uid, _UID)
+    episode, group, output = (pc.struct_field(parts, name) for name in ("episode", "group", "output"))
+    facts = with_defaults(
+        facts,
+        episode_key=pc.coalesce(episode, column_or_nulls(facts, "_request", pa.string())),
+        group_id=pc.coalesce(group, uid, facts["_prompt_hash"]),
+        group_basis=pc.if_else(pc.is_valid(uid), BY_ID, BY_TEXT),
+    )
+    if pc.count_distinct(episode).as_py() == len(episode) - episode.null_count:
+        return facts
+    return _folded(facts, episode.to_pylist(), output.cast(pa.int64()).to_pylist(), context)
+
+
+def _folded(facts: pa.Table, episodes: list[str | None], outputs: list[int | None], context: Context) -> pa.Table:
+    """One row per episode: the last output's reward, the first one's prompt, and the length of them all."""
+    steps = column_or_nulls(facts, "iteration", pa.int64()).to_pylist()
+    found: dict[object, dict[int, int]] = {}
+    for row, (step, episode, output) in enumerate(zip(steps, episodes, outputs, strict=True)):
+        if found.setdefault((step, episode) if episode else row, {}).setdefault(output or 0, row) != row:
+            problem = "an earlier row has the same uid (if it names the prompt, pass --column group_id=uid)"
+            context.bad_rows(facts[ROW][row].as_py(), problem, "uid")
+    members = sorted(([rows[output] for output in sorted(rows)] for rows in found.values()), key=lambda rows: rows[-1])
+    counts = np.array([len(rows) for rows in members])
+    order, starts = np.concatenate(members), np.cumsum(counts) - counts
+    columns = {
+        "_prompt_hash": facts["_prompt_hash"].take(order[starts]),
+        "_outputs": pa.ListArray.from_arrays(np.append(starts, len(order)), facts[POSITION].to_numpy()[order]),
+        "outputs": pa.array(counts, pa.float64()),
+    }
+    for name in {"response_chars", "length"}.intersection(facts.column_names):
+        # A null length arrives as NaN, and makes the sum unknown.
+        sums = np.add.reduceat(facts[name].to_numpy()[order], starts)
+        columns[name] = pa.array(sums, from_pandas=True).cast(pa.int64(), safe=False)
+    return with_columns(facts.take(order[starts + counts - 1]), columns)
+
+
+def _folded_texts(responses: Responses, facts: pa.Table) -> pa.Table:
+    """The first prompt and the last response. Each output's own texts go into the extras."""
+    positions = np.sort(pc.list_flatten(facts["_outputs"]).to_numpy())
+    texts = dict(zip(positions.tolist(), responses.texts(positions).to_pylist(), strict=True))
+    rows = []
+    for members in facts["_outputs"].to_pylist():
+        outputs = [texts[position] for position in members]
+        row = outputs[-1]
+        if len(outputs) > 1:
+            extras = [msgspec.json.decode(each["extras"], type=dict[str, msgspec.Raw]) for each in outputs]
+            every = [
+                {"input": each["prompt"], "output": each["response"], **rest}
+                for each, rest in zip(outputs, extras, strict=True)
+            ]
+            merged = msgspec.json.encode({**extras[-1], "all_outputs": every})
+            row = row | {"prompt": outputs[0]["prompt"], "extras": merged}
+        rows.append(row)
+    return pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(("prompt", "response", "extras"), pa.string())))

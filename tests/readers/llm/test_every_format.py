@@ -1,0 +1,108 @@
+import json
+import math
+import random
+from contextlib import suppress
+
+import pyarrow as pa
+import pytest
+
+from rollscope.errors import InputError
+from rollscope.ingestion.jobs import Part
+from rollscope.ingestion.source import validated_batches
+from rollscope.options import IngestOptions
+from rollscope.readers import llm, registry
+from rollscope.readers.base import Context
+from rollscope.readers.probe import Probe
+from tests.samples.llm import SAMPLES, trl_columns, verl_step, write_lines
+from tests.support import write
+
+ATTEMPTS = 120
+ODD = [
+    None,
+    "",
+    "x",
+    "True",
+    "a_0_1",
+    "\ud800",
+    0,
+    -1,
+    2**63,
+    10**400,
+    0.5,
+    math.nan,
+    math.inf,
+    True,
+    [],
+    [1],
+    [[]],
+    {},
+]
+ODD += [{"role": 1}, [{"tool_calls": [1, "{", {"function": []}]}], {"output_tokens": "x", "": 1}, [1, "a"]]
+
+
+def batches(reader, path, wanted=None, **options):
+    context = Context(path, IngestOptions(**options), path.parent / "scratch", wanted=wanted)
+    return list(validated_batches(Part(path, llm.READERS[reader].read), context))
+
+
+@pytest.mark.parametrize("reader", llm.READERS)
+def test_a_dump_is_found_under_any_name_and_a_query_skips_its_texts(reader, tmp_path):
+    path = SAMPLES[reader](tmp_path).rename(tmp_path / "anything.bin")
+    assert registry.detect(Probe(path, IngestOptions())) == reader
+    (full,), (lean,) = batches(reader, path), batches(reader, path, frozenset())
+    assert full.texts.column_names == ["prompt", "response", "extras"]
+    assert lean.texts is None
+    assert lean.data == full.data.select(lean.data.column_names)
+
+
+def test_verl_metrics_are_not_rollouts():
+    probe = Probe(write("1.jsonl", [{"step": 1, "data": {"critic/score/mean": 0.5}}]), IngestOptions())
+    assert not any(reader.find(probe) for reader in llm.READERS.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "record"),
+    [
+        ("NeMo-RL", {"idx": 0, "content": [["p", "o"]], "rewards": [1.0]}),
+        ("SkyRL", {"input_prompt": "p", "output_response": "o", "score": 1.0, "stop_reason": "stop"}),
+        ("traces.jsonl of verifiers", {"id": "a", "env": {"id": "sums"}, "ok": True, "traces": []}),
+    ],
+)
+def test_other_trainers_dumps_are_refused_by_name(name, record, ingest):
+    write("run/1.jsonl", [record, record])
+    with pytest.raises(InputError, match=name):
+        ingest("run")
+
+
+@pytest.mark.parametrize("reader", [*llm.READERS, "verl with uid"])
+def test_damage_gives_rows_or_our_error(reader, tmp_path):
+    path = SAMPLES[reader](tmp_path) if reader in SAMPLES else verl_step(tmp_path, uid=True, filler=1)
+    clean, chance, read = path.read_bytes(), random.Random(reader), 0
+    for attempt in range(ATTEMPTS):
+        if attempt % 3:
+            _change_values(path, clean, chance)
+        else:
+            start = chance.randrange(len(clean))
+            path.write_bytes(clean[:start] + chance.randbytes(2) + clean[start + chance.choice([2, 2, 40, 10**6]) :])
+        with suppress(InputError):
+            for batch in batches(reader.split()[0], path, skip_bad_rows=attempt % 2 == 0):
+                batch.texts.validate(full=True)
+                assert len(batch.texts) == len(batch.data)
+                read += 1
+    assert 0 < read < ATTEMPTS
+
+
+def _change_values(path, clean, chance):
+    if path.suffix == ".parquet":
+        columns = trl_columns()
+        key = chance.choice(list(columns))
+        with suppress(pa.ArrowException, OverflowError, UnicodeError, TypeError):
+            odd = chance.choice(ODD)
+            write(path, columns | {key: chance.choice([[odd] * 12, [odd, *columns[key][1:]]])})
+        return
+    rows = [json.loads(line) for line in clean.splitlines()]
+    for _ in range(chance.randint(1, 3)):
+        key, odd = chance.choice([*rows[0], "acc", "reward", "task", "_row"]), chance.choice(ODD)
+        for row in chance.sample(rows, chance.choice([1, 2, len(rows)])):
+            row[key] = odd
+    write_lines(path, rows)

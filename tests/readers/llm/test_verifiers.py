@@ -1,0 +1,61 @@
+import pytest
+
+from tests.samples.llm import GROUPS, verifiers_eval, verifiers_rows, write_lines
+from tests.support import write
+
+
+@pytest.mark.parametrize("tokens", [False, True])
+def test_examples_are_groups_even_with_one_prompt(tokens, blocks, ingest):
+    store = ingest(verifiers_eval("run", tokens=tokens, prompts=["same"] * 3))
+    assert store.groups == sorted(GROUPS)
+    assert len(store.distinct("prompt_id")) == 3
+    assert store.distinct("env, policy, split, framework, iteration") == [
+        ("sums", "tiny", "validation", "verifiers", None)
+    ]
+    assert store.rows("SELECT sum(correct_answer) FROM episodes") == [(5,)]
+    assert store.distinct("length, length_unit, truncated, terminated")[-1] == (
+        (7, "tokens", True, False) if tokens else (16, "chars", None, None)
+    )
+
+
+def test_two_evaluations_share_prompts_but_not_groups(ingest):
+    verifiers_eval("run/sums--tiny/0a")
+    verifiers_eval("run/sums--tiny/1b")
+    verifiers_eval("run/sums--tiny/2c", prompts=["other", "data", "set"])
+    store = ingest("run")
+    assert store.groups == sorted(GROUPS * 3)
+    assert len(store.distinct("prompt_id")) == 6
+
+
+def test_a_failed_rollout_stays_in_its_group_with_no_length(ingest):
+    good, failed = verifiers_rows([[1, 0]])
+    store = ingest(
+        write_lines("results.jsonl", [good, failed | dict.fromkeys(["prompt", "completion", "token_usage"])])
+    )
+    assert store.distinct("length, length_unit") == [(1, "tokens"), (None, "tokens")]
+    assert len(store.distinct("group_id, prompt_id")) == 1
+
+
+def test_only_what_the_model_wrote_has_length(ingest):
+    completion = [
+        {"role": "assistant", "content": None, "tool_calls": ['{"function": {"name": "add", "arguments": "1,1"}}']},
+        {"role": "tool", "content": "a long answer"},
+        {"role": "assistant", "reasoning_content": "so", "content": [{"type": "text", "text": "2"}]},
+    ]
+    rows = [verifiers_rows([[1]], tokens=False)[0] | {"completion": completion}]
+    assert ingest(write_lines("results.jsonl", rows)).distinct("length") == [(len("add1,1so2"),)]
+
+
+def test_a_training_step_of_prime_rl_keeps_environments_apart(ingest):
+    rows = [row | {"task": task} for task in ("math", "code") for row in verifiers_rows()]
+    store = ingest(write_lines("rollouts/step_12/train_rollouts.jsonl", rows))
+    assert store.groups == sorted(GROUPS * 2)
+    assert store.distinct("iteration, split") == [(12, "train")]
+
+
+def test_damaged_metadata_is_a_warning(ingest):
+    path = verifiers_eval("run")
+    write("run/metadata.json", '{"env_id": ')
+    store = ingest(path)
+    assert store.distinct("env") == [(None,)]
+    assert "metadata.json" in store.warnings
