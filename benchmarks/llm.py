@@ -1,0 +1,120 @@
+"""Ingest of synthetic verl dumps: 1,000 step files and 2 GB at scale 1."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+import duckdb
+import numpy as np
+
+from benchmarks.harness import Row, agree, measure, python, race, rollscope
+
+STEPS, PROMPTS, ROLLOUTS = 1000, 128, 8
+_DATASET = 8000
+_COPY = """
+import duckdb, sys
+duckdb.execute("SET enable_progress_bar = false")
+duckdb.execute("COPY (FROM read_json($dumps)) TO $out", {"dumps": sys.argv[1] + "/*.jsonl", "out": sys.argv[2]})
+"""
+
+
+class Dumps:
+    """Writes steps as verl's newer trainer does, about 2 MB each.
+
+    Words are drawn one by one under Zipf's law, so the text has none of the repeated phrases that make real responses
+    compress better.
+    """
+
+    def __init__(self) -> None:
+        random = np.random.default_rng(0)
+        letters = np.array(list("eeeettaaooiinnsshhrrdlcumwfgypbvk"))
+        words = ["".join(random.choice(letters, size)) for size in np.sort(random.integers(2, 11, 20_000))]
+        words[5:2000:40] = map(str, random.integers(0, 10_000, 50))
+        words[10:80:10] = ["=", ".\n\n", "\\(", "\\)", "\\frac{a}{b}", '"so"', "≤"]
+        weights = 1 / np.arange(3, len(words) + 3)
+        self._stream = [words[index] for index in random.choice(len(words), 4_000_000, p=weights / weights.sum())]
+        self._prompts = [f"system\nReason step by step.\nuser\n{self._text(random, 90)}" for _ in range(_DATASET)]
+        self._ease = random.beta(0.4, 0.4, _DATASET)
+
+    def write(self, folder: Path, step: int) -> Path:
+        random = np.random.default_rng(step)
+        lines = []
+        for number in random.choice(_DATASET, PROMPTS, replace=False):
+            name = uuid.UUID(bytes=random.bytes(16))
+            for rollout in range(ROLLOUTS):
+                row = {
+                    "input": self._prompts[number],
+                    "output": self._text(random, int(random.gamma(4, 98))),
+                    "gts": str(number),
+                    "score": float(random.random() < self._ease[number]),
+                    "step": step,
+                    "uid": f"{name}_{rollout}_0",
+                }
+                lines.append(json.dumps(row, ensure_ascii=False) + "\n")
+        folder.mkdir(parents=True, exist_ok=True)
+        path = folder / f"{step}.jsonl"
+        path.write_text("".join(lines), encoding="utf-8")
+        return path
+
+    def _text(self, random: np.random.Generator, words: int) -> str:
+        start = random.integers(len(self._stream) - words)
+        return " ".join(self._stream[start : start + words])
+
+
+def prepare(folder: Path, scale: float) -> tuple[Path, Path]:
+    """The folder of dumps and a store that is up to date with it. What is already there is kept."""
+    dumps, store = _write_dumps(folder, scale), folder / "llm-store"
+    measure(rollscope("ingest", dumps, "--store", store))
+    return dumps, store
+
+
+def rows(folder: Path, scale: float) -> Iterator[Row]:
+    """Leaves behind what `prepare` makes."""
+    dumps, store, copy = _write_dumps(folder, scale), folder / "llm-store", folder / "llm-copy.parquet"
+    files = list(dumps.iterdir())
+    ingest = rollscope("ingest", dumps, "--store", store)
+
+    ours, peer = race(ingest, python(_COPY, dumps, copy), before=lambda: shutil.rmtree(store, ignore_errors=True))
+    agree(_stored_totals(store), _totals(copy))
+    copy.unlink()
+    size = sum(path.stat().st_size for path in files) / 1e9
+    work = f"Ingest {size:.2g} GB of verl dumps, {len(files):,} files"
+    yield Row(work, "DuckDB COPY to Parquet", ours, peer, at_most=1.25, under_mb=1000)
+
+    maker, steps, latest, alone = Dumps(), count(len(files) + 1), folder / "llm-latest", folder / "llm-alone"
+
+    def add_step() -> None:
+        for each in (latest, alone):
+            shutil.rmtree(each, ignore_errors=True)
+        shutil.copy(maker.write(latest, next(steps)), dumps)
+
+    ours, peer = race(ingest, rollscope("ingest", latest, "--store", alone), before=add_step)
+    agree(_stored_totals(store), _totals(dumps / "*.jsonl"))
+    for each in (latest, alone):
+        shutil.rmtree(each)
+    yield Row(f"Add one step file to {len(files):,}", "that file into an empty store", ours, peer, at_most=1.5)
+
+
+def _write_dumps(folder: Path, scale: float) -> Path:
+    dumps = folder / "dumps"
+    if missing := [
+        step for step in range(1, max(2, round(STEPS * scale)) + 1) if not (dumps / f"{step}.jsonl").exists()
+    ]:
+        maker = Dumps()
+        for step in missing:
+            maker.write(dumps, step)
+    return dumps
+
+
+def _totals(path: Path) -> list[float]:
+    reader = "read_parquet" if path.suffix == ".parquet" else "read_json"
+    query = f"SELECT count(*), sum(score), sum(length(output)), count(DISTINCT uid[:36]) FROM {reader}(?)"
+    return list(duckdb.execute(query, [str(path)]).fetchall()[0])
+
+
+def _stored_totals(store: Path) -> list[float]:
+    query = "SELECT count(*), sum(total_reward), sum(length)::BIGINT, count(DISTINCT group_id) FROM episodes"
+    return list(measure(rollscope("sql", query, "--store", store, "--format", "json")).rows[0].values())
