@@ -172,3 +172,15 @@ def test_a_query_on_paths_can_group_by_an_extra(cli):
     write_lines("run/1.jsonl", [row(input=question(n), overlong=n > 0) for n in range(3)])
     rows = cli.rows("evaluate", "run", "--by", "overlong")
     assert [(each["overlong"], each["episodes"]) for each in rows] == [(False, 1), (True, 2)]
+
+
+def test_a_tidy_file_gives_the_same_rows_as_one_read_line_by_line(ingest):
+    extras = [
+        {"gts": 'a "b"\\\n', "pred": "2024-01-01", "kl": 1.0, "n": 2**60 + 1, "ok": "True", "acc": "1", 'k"': None},
+        {"gts": None, "pred": "é", "kl": -1e-30, "n": None, "ok": "False", "acc": "False", 'k"': True},
+    ]
+    tidy = write_lines("run/a/1.jsonl", [row(**each) for each in extras])
+    write("run/b/1.jsonl", b"\n" + tidy.read_bytes())
+    found = ingest("run").distinct("success, kl, n, ok, prompt_id, extras")
+    assert [json.loads(each[-1]) for each in found] == extras[::-1]
+    assert [each[:4] for each in found] == [(False, -1e-30, None, False), (True, 1, 2.0**60, True)]

@@ -62,7 +62,8 @@ def columns_of(
 ) -> tuple[pa.Table, pa.Table | None]:
     """The good rows' figures, and their texts if those are wanted. The records are used up."""
     keys = list(dict.fromkeys(chain.from_iterable(records)))
-    bad = _incomplete(lines, records, layout, context)
+    is_uniform = min(map(len, records)) == len(keys) and set(layout.required).issubset(keys)
+    bad = set() if is_uniform else _incomplete(lines, records, layout, context)
     columns = {ROW: pa.array(np.array(lines, np.int64))}
     for name, field in layout.fields.items():
         if given := [key for key in field.keys if key in keys or key.partition(".")[0] in keys]:
@@ -161,7 +162,7 @@ def _spelled(text: str) -> bool | float | None:
 
 
 def _extras(records: list[Record], left_out: list[str]) -> pa.Array:
-    for key in left_out:
-        for record in records:
+    for record in records:
+        for key in left_out:
             record.pop(key, None)
     return pa.array([_encoder.encode(record) if record else None for record in records], pa.binary()).view(pa.string())

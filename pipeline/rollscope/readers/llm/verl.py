@@ -34,7 +34,7 @@ _LAYOUT = Layout(
         "_request": Field(pa.string(), ("request_id",)),
     },
 )
-_UID = r"(?s)^(?P<episode>(?P<group>.*)_\d+)_(?P<output>\d{1,9})$"
+_UID = r"_\d+_\d{1,9}$"
 _FILLER = r"^pad[0-9a-f]{32}_\d+_\d+$"
 
 
@@ -89,8 +89,11 @@ def _by_uid(facts: pa.Table, context: Context) -> pa.Table:
     if not facts.num_rows or context.options.columns.get("group_id") == "uid":
         return facts
     uid = facts["_uid"]
-    parts = pc.extract_regex(uid, _UID)
-    episode, group, output = (pc.struct_field(parts, name) for name in ("episode", "group", "output"))
+    # Splitting is several times faster than a pattern with groups.
+    numbered = pc.if_else(pc.match_substring_regex(uid, _UID), uid, None)
+    parts = pc.split_pattern(numbered, "_", max_splits=2, reverse=True)
+    group, rollout, output = (pc.list_element(parts, index) for index in range(3))
+    episode = pc.binary_join_element_wise(group, rollout, "_")
     facts = with_defaults(
         facts,
         episode_key=pc.coalesce(episode, column_or_nulls(facts, "_request", pa.string())),
