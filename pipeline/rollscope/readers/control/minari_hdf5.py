@@ -1,0 +1,71 @@
+"""Minari's HDF5 storage: a group per episode."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from rollscope.errors import listing
+from rollscope.readers.base import Context
+from rollscope.readers.control.arrays import Key
+from rollscope.readers.control.episode_groups import Stretch, attributes, packed
+from rollscope.readers.control.hdf5 import Dataset, Group
+from rollscope.readers.control.minari_metadata import (
+    BEFORE_AND_AFTER,
+    DERIVED,
+    NO_FINAL_OBSERVATION,
+    REQUIRED,
+    ROLES,
+    Metadata,
+)
+from rollscope.readers.control.roles import column_paths, role_paths
+from rollscope.readers.control.step_arrays import batch_bytes, open_columns, slices, with_steps
+
+EPISODE = re.compile(r"episode_([0-9]{1,18})")
+
+
+def episode_names(root: Group, context: Context) -> list[str]:
+    names = root.names()
+    if others := [name for name in names if not EPISODE.fullmatch(name)]:
+        context.warn(f"these are not episodes, and were left out: {listing(others, 4)}")
+    return sorted(filter(EPISODE.fullmatch, names), key=_number)
+
+
+def tables(root: Group, names: list[str], metadata: Metadata, context: Context) -> Iterator[pa.Table]:
+    shared, budget = metadata.constants(context), batch_bytes(context)
+    return packed(
+        (each for name in names for each in _episode(root.group(name), name, shared, budget, context)), budget
+    )
+
+
+def _number(name: str) -> int:
+    return int(name.removeprefix("episode_"))
+
+
+def _episode(group: Group, name: str, shared: Mapping[Key, Any], budget: int, context: Context) -> Iterator[Stretch]:
+    names = group.names()
+    if missing := [each for each in REQUIRED if each not in names]:
+        raise context.error(f"{name} has no '{missing[0]}', which every Minari episode has. Write the dataset again.")
+    roles = role_paths(ROLES, names, group.has, context)
+    datasets = open_columns(group, column_paths(roles, names, context), roles, context)
+    rewards = datasets.get(("reward",)) if roles.get("reward") == "rewards" else group.open("rewards")
+    if not isinstance(rewards, Dataset) or (steps := rewards.rows) is None:
+        raise context.error(f"the rewards of {name} are not one array with a row per step. Write the dataset again.")
+    constants = {**shared, **attributes(group, DERIVED, context), ("episode_key",): _number(name)}
+    if not steps:
+        yield Stretch(range(0), {}, constants)
+        return
+
+    with_reset = [*BEFORE_AND_AFTER, *(role for role, path in roles.items() if path.startswith("infos/"))]
+    datasets = with_steps(datasets, steps, name, context, with_reset)
+    first_rows = {}
+    for key, dataset in list(datasets.items()):
+        if dataset.rows != steps:
+            before, after = BEFORE_AND_AFTER.get(key[0], (key[0], key[0]))
+            datasets |= {(before, *key[1:]): dataset, (after, *key[1:]): dataset}
+            first_rows[after, *key[1:]] = 1
+    columns = {key[0] for key in datasets}
+    context.warn(NO_FINAL_OBSERVATION, "observation" in columns and "next_observation" not in columns)
+    for rows, arrays in slices(datasets, steps, budget, first_rows):
+        yield Stretch(rows, arrays, constants)

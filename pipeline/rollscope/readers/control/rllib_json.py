@@ -1,0 +1,106 @@
+"""RLlib's JSON output: each line is a batch of parallel lists, and has no tie to where episodes begin or end."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from rollscope.readers.base import Batches, Context
+from rollscope.readers.columns import PAYLOAD, candidates
+from rollscope.readers.probe import Probe
+from rollscope.readers.spool import Spool, TypedSpool
+from rollscope.readers.tables import table_batches
+from rollscope.readers.text.json_rows import json_lines
+from rollscope.readers.text.stream import line_blocks
+from rollscope.readers.unify import MAX_DEPTH, column_of
+
+Columns = dict[str, list[Any]]
+_FOR_FIGURES = ("eps_id", "rewards", "dones", "terminateds", "truncateds", "t", "agent_index", "env_id", "success")
+_OPENING = re.compile(r'\s*\{\s*"type":\s*"(SampleBatch|MultiAgentBatch)"')
+
+
+def has_batches(probe: Probe) -> bool:
+    if _OPENING.match(probe.text):
+        return True
+    first = probe.records[0] if probe.records else {}
+    return isinstance(first.get("policy_batches"), dict) or (
+        isinstance(first.get("eps_id"), list) and "rewards" in first
+    )
+
+
+def fixed_roles(schema: pa.Schema) -> dict[str, str]:
+    """The file does not say whether a row's info is from before or after its step, so none is taken as success."""
+    return {"success": "success" if "success" in schema.names else ""}
+
+
+def read(context: Context) -> Batches:
+    with Spool(context.scratch, context.options.resources.buffer_bytes) as spool:
+        for block in line_blocks(context):
+            columns: Columns = {}
+            rows = 0
+            for line, record in json_lines(block, context):
+                for batch in _batches(record, line, context):
+                    for name in dict.fromkeys([*columns, *batch]):
+                        held = columns[name] if name in columns else columns.setdefault(name, [None] * rows)
+                        held.extend(batch.get(name) or [None] * len(batch["eps_id"]))
+                    rows += len(batch["eps_id"])
+            if rows:
+                spool.add(pa.table({name: column_of(values) for name, values in columns.items()}))
+        # From here on, a row's number counts steps and not lines.
+        context.row_noun, context.open_line = "step", None
+        if (typed := TypedSpool.unified(spool)).rows:
+            yield from table_batches(typed.schema, typed.read, context, fixed_roles(typed.schema))
+
+
+def _batches(record: dict[str, Any], line: int, context: Context) -> Iterator[Columns]:
+    policies = record.get("policy_batches", {None: record})
+    if not isinstance(policies, dict) or not all(isinstance(batch, dict) for batch in policies.values()):
+        context.bad_rows(line, "it does not give a batch for each policy", "policy_batches")
+        return
+    for policy, batch in policies.items():
+        if columns := _columns(batch, line, context):
+            yield columns if policy is None else columns | {"policy": [policy] * len(columns["eps_id"])}
+
+
+def _columns(batch: dict[str, Any], line: int, context: Context) -> Columns | None:
+    needed = {*_FOR_FIGURES, *(name.partition(".")[0] for name in context.options.columns.values())}
+    if packed := [name for name, values in batch.items() if name in needed and isinstance(values, str)]:
+        raise context.error(
+            f"'{packed[0]}' is a compressed pickle, and loading one runs its code, so rollscope never does. "
+            "Record again without it in output_compress_columns.",
+            line,
+        )
+    for name in ("eps_id", "rewards"):
+        if not isinstance(batch.get(name), list):
+            context.bad_rows(line, "the batch has no such list", name)
+            return None
+    steps, columns = len(batch["eps_id"]), {}
+    for name, values in batch.items():
+        if name == "type" or not (name in needed or _is_kept(name, context)):
+            continue
+        if (rows := _rows(values, steps)) is not None:
+            # Arrow has no struct without fields.
+            columns[name] = [None if row == {} else row for row in rows] if name == "infos" else rows
+        elif name in needed:
+            context.bad_rows(line, f"it does not have a value for each of the batch's {steps:,} steps", name)
+            return None
+        elif isinstance(values, str):
+            context.warn(f"'{name}' is a compressed pickle, which is never loaded, and was left out")
+        else:
+            context.warn(f"'{name}' does not have a row per step, and was left out")
+    return columns
+
+
+def _is_kept(name: str, context: Context) -> bool:
+    role = next((role for role in PAYLOAD if candidates(role, [name])), None)
+    return context.keeps(role or name, payload=role is not None)
+
+
+def _rows(values: Any, steps: int, depth: int = 0) -> list[Any] | None:
+    """A value per step. A Dict space is written as an object of lists."""
+    if isinstance(values, dict) and values and depth < MAX_DEPTH:
+        fields = [rows for each in values.values() if (rows := _rows(each, steps, depth + 1)) is not None]
+        if len(fields) == len(values):
+            return [dict(zip(values, row, strict=True)) for row in zip(*fields, strict=True)]
+    return values if isinstance(values, list) and len(values) == steps else None
