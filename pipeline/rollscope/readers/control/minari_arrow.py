@@ -18,6 +18,7 @@ from rollscope.readers.base import Context
 from rollscope.readers.control.arrays import Key, shaped
 from rollscope.readers.control.dataset_files import by_number, checked_schema, json_object, naming, read_metadata
 from rollscope.readers.control.episode_groups import constant_columns, constants, wanted
+from rollscope.readers.control.minari_blocks import is_blank, read_in_order
 from rollscope.readers.control.minari_metadata import (
     BEFORE_AND_AFTER,
     DERIVED,
@@ -91,12 +92,11 @@ def _episode(folder: Path, shared: Mapping[Key, Any], spaces: dict[str, Any], co
                     columns[column] = _column(rows, path, spaces.get(name, {}))
         return pa.table(columns)
 
+    needed = list(dict.fromkeys([*REQUIRED, *(path[0] for path in paths.values())]))
     last, count = None, 0
     for part in parts:
         with naming(part):
-            for table in arrow_files.read_tables(
-                part, list(dict.fromkeys([*REQUIRED, *(p[0] for p in paths.values())]))
-            ):
+            for table in read_in_order(part, needed, context):
                 table = table if last is None else pa.concat_tables([last, table])
                 last = table.slice(len(table) - 1)
                 if len(table) > 1:
@@ -111,10 +111,10 @@ def _episode(folder: Path, shared: Mapping[Key, Any], spaces: dict[str, Any], co
 
 def _is_step(last: pa.Table, rows_before: int, claimed: object, folder: Path) -> bool:
     """Whether the last row is a step. Minari pads only where an episode has more observations than rewards."""
-    is_blank = not any(last[name][0].as_py() for name in REQUIRED)
-    if claimed == rows_before + 1 or (claimed is None and not is_blank):
+    blank = is_blank(last)
+    if claimed == rows_before + 1 or (claimed is None and not blank):
         return True
-    if is_blank and claimed in (None, rows_before):
+    if blank and claimed in (None, rows_before):
         return False
     raise InputError(
         f"{folder}: its {FILE} counts {claimed} steps, which does not fit its {rows_before + 1:,} rows. "
@@ -133,7 +133,7 @@ def _has(schema: pa.Schema, path: str) -> bool:
 
 def _flattened(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """An episode's metadata under the names that the HDF5 storage gives it."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in fields.items():
         if isinstance(value, dict):
             flat |= _flattened(value, f"{prefix}{name}/")
