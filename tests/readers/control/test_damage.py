@@ -1,0 +1,84 @@
+import random
+import shutil
+import struct
+from functools import partial
+
+import numpy as np
+import pytest
+
+import rollscope
+from rollscope.errors import InputError
+from rollscope.ingestion.jobs import Part
+from rollscope.ingestion.source import validated_batches
+from rollscope.options import IngestOptions
+from rollscope.readers import registry
+from rollscope.readers.base import Context
+from rollscope.readers.probe import Probe
+from tests.readers.control.reading import read
+from tests.samples.control import SAMPLES, hdf5_file, lerobot_dataset, minari_dataset
+from tests.support import snapshot, write
+
+ROUNDS = 120
+MAKERS = SAMPLES | {
+    "minari-arrow": lambda folder: minari_dataset(folder / "set", storage="arrow"),
+    "minari-parquet": lambda folder: minari_dataset(folder / "set", storage="parquet"),
+    "lerobot-3": lambda folder: lerobot_dataset(folder / "set", version=3),
+}
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_sample_is_found_by_its_reader_and_left_as_it_was(tmp_path, name):
+    SAMPLES[name](tmp_path / "in")
+    before = snapshot("in")
+    got = read("in")
+    assert got.episodes("total_reward", "length") == [(6, 3), (9, 2)]
+    assert rollscope.sql("SELECT reader FROM sources", got.store).item() == name
+    assert snapshot("in") == before
+
+
+@pytest.mark.parametrize("name", ["d4rl", "robomimic", "sb3-evaluations"])
+@pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: bytes(16) + data[16:]])
+def test_a_corrupt_file_in_a_folder_is_refused_and_not_skipped(tmp_path, name, damage):
+    path = SAMPLES[name](tmp_path / "in")
+    shutil.copy(path, path.with_stem("whole"))
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(InputError, match=f"{path.name}: the (HDF5 )?file cannot be read"):
+        read("in")
+
+
+def test_look_alikes_are_not_misread():
+    hdf5_file("in/model.h5", {"layer": {"weights": np.ones(3)}, "data": np.ones(2)})
+    np.savez("in/dreamer-3.npz", reward=np.ones(4), action=np.ones(4), is_terminal=np.zeros(4, bool))
+    write("in/rlds-train.tfrecord-00000-of-00001", struct.pack("<QI", 14, 0) + b"\n\x0csteps/reward" + bytes(4))
+    with pytest.raises(InputError, match="nothing in it is readable"):
+        read("in")
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_seeded_damage_gives_only_results_or_our_errors(tmp_path, name):
+    source, chance, refused = MAKERS[name](tmp_path / "in"), random.Random(name), 0
+    files = sorted(path for path in (tmp_path / "in").rglob("*") if path.is_file())
+    for _ in range(ROUNDS):
+        path = chance.choice(files)
+        whole = path.read_bytes()
+        data = bytearray(whole)
+        # Most of a small HDF5 file is padding, so the bytes in use are the ones to hit.
+        for at in chance.choices(np.flatnonzero(data).tolist(), k=chance.randint(1, 3)):
+            data[at] = chance.choice((0, 255, data[at] ^ 1, chance.randrange(256)))
+        path.write_bytes(data[: chance.randrange(len(data))] if chance.random() < 0.1 else data)
+        try:
+            if reader := registry.detect(Probe(source, IngestOptions(), source.is_dir(), named=True)):
+                context = Context(source, IngestOptions(), tmp_path / "scratch")
+                list(validated_batches(Part(source, partial(registry.read, reader)), context))
+        except InputError:
+            refused += 1
+        path.write_bytes(whole)
+    assert 0 < refused < ROUNDS
+
+
+def test_a_string_type_that_would_crash_the_hdf5_library_is_refused(tmp_path):
+    path = SAMPLES["robomimic"](tmp_path)
+    data = bytearray(path.read_bytes())
+    data[data.index(b"\x19\x01", data.index(b"env_args")) + 1] = 0xFF
+    with pytest.raises(InputError, match="of no known kind"):
+        read(write(path, bytes(data)))
