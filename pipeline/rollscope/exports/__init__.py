@@ -1,0 +1,1 @@
+"""Writes selections of a store in other formats."""

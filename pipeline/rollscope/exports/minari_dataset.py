@@ -1,0 +1,382 @@
+"""Writes steps as a Minari dataset in HDF5 storage. It needs h5py alone, and holds a few MB of an episode at a time."""
+
+import json
+import re
+import shutil
+import struct
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rollscope.errors import UsageError
+from rollscope.options import MB
+from rollscope.schema.arrow import decoded, is_list, is_text
+
+Array = NDArray[Any]
+# Arrays by their path in an episode's group.
+Leaves = dict[str, Array]
+
+# Minari opens only the versions that it knows, so this is the oldest that the `minari` extra allows.
+_VERSION = "0.5.3"
+_HELD_BYTES = 8 * MB
+_ATTRIBUTES = ("seed", "env", "policy", "split", "iteration", "agent_id", "options")
+_SCORES = ("ref_min_score", "ref_max_score")
+_NOT_INFOS = {"run", "episode_id", "step", "reward", "terminated", "truncated", "done", *_ATTRIBUTES, *_SCORES}
+_NOT_INFOS |= {"observation", "action", "next_observation", "infos", "previous_infos"}
+_INSTEAD = "Leave such episodes out with --where, or export as Parquet."
+
+
+class _UnfitError(Exception):
+    """A column is no regular array."""
+
+
+def write_minari(tables: Iterator[pa.Table], folder: Path, *, name: str) -> list[str]:
+    """Write steps, given in episode and step order, to `folder/data`, and return warnings. A failure leaves no data."""
+    import h5py
+
+    if (folder / "data").exists():
+        raise UsageError(f"{folder} already holds a dataset. Remove it, or choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=folder)) / "data"
+    try:
+        draft.mkdir()
+        with h5py.File(draft / "main_data.hdf5", "w", track_order=True, locking=False) as file:
+            dataset = _Dataset(file)
+            for key, parts in groupby(_episode_parts(tables), lambda part: part["episode_id"][0].as_py()):
+                dataset.add(key, parts)
+        size = round((draft / "main_data.hdf5").stat().st_size / 1e6, 1)
+        metadata = dataset.metadata() | {"dataset_id": _dataset_id(name), "dataset_size": size}
+        (draft / "metadata.json").write_text(json.dumps(metadata))
+        draft.rename(folder / "data")
+    finally:
+        shutil.rmtree(draft.parent)
+    return [note.replace("{n}", f"{count:,}") for note, count in dataset.notes.items() if count]
+
+
+def _dataset_id(name: str) -> str:
+    """Minari takes only [namespace/]name-v<number>."""
+    *namespace, last = (re.sub(r"[^-\w]+", "_", part) or "_" for part in name.strip("/").split("/"))
+    last = last if re.fullmatch(r".+-v[0-9]+", last) else f"{last}-v0"
+    return "/".join([*namespace, last]) if len("/".join(namespace)) > 1 else "_".join([*namespace, last])
+
+
+def _episode_parts(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    for table in filter(len, tables):
+        ids = table["episode_id"].to_numpy()
+        for start, stop in pairwise([0, *(np.flatnonzero(ids[1:] != ids[:-1]) + 1), len(ids)]):
+            yield table.slice(start, stop - start)
+
+
+class _Dataset:
+    def __init__(self, file: Any) -> None:
+        self._file = file
+        self._episodes = self._steps = 0
+        self._spaces: dict[str, _Space] = {}
+        self._scores: dict[str, set[Any]] = {name: set() for name in _SCORES}
+        self.notes: Counter[str] = Counter()
+
+    def add(self, key: int, parts: Iterator[pa.Table]) -> None:
+        group = self._file.create_group(f"episode_{self._episodes}")
+        arrays, steps, part = _Arrays(group), 0, next(parts)
+        arrays.extend(self._reset_infos(part))
+        attributes = self._attributes(part)
+        while True:
+            following = next(parts, None)
+            arrays.extend(self._step_arrays(key, part, following is None))
+            steps += part.num_rows
+            if following is None:
+                break
+            part = following
+        for path in arrays.close(steps + 1):
+            self.notes[f"'{path}' has gaps, and was left out of {{n}} episodes"] += 1
+        group.attrs.update(attributes | {"id": self._episodes, "total_steps": steps})
+        self._episodes += 1
+        self._steps += steps
+
+    def metadata(self) -> dict[str, Any]:
+        if not self._episodes:
+            raise UsageError("The selection has no steps, and a Minari dataset is made of steps. Select some that do.")
+        has_jpeg = any(space.frame for space in self._spaces.values())
+        if has_jpeg and any(space.is_raw_image for space in self._spaces.values()):
+            raise UsageError("Minari cannot hold both JPEG frames and raw images in one dataset. Export as Parquet.")
+        scores = {name: next(iter(values)) for name, values in self._scores.items() if len(values) == 1}
+        return {name: value for name, value in scores.items() if isinstance(value, float)} | {
+            "data_format": "hdf5",
+            "minari_version": _VERSION,
+            "total_episodes": self._episodes,
+            "total_steps": self._steps,
+            "jpeg_encoding": has_jpeg,
+            "observation_space": json.dumps(self._space("observations")),
+            "action_space": json.dumps(self._space("actions")),
+        }
+
+    def _step_arrays(self, key: int, part: pa.Table, is_last: bool) -> Leaves:
+        if "reward" not in part.column_names or part["reward"].null_count:
+            raise UsageError(f"Episode {key} has steps without a reward, which Minari cannot hold. {_INSTEAD}")
+        observations = self._required(key, part, "observation")
+        if is_last:
+            final = self._final_observation(part, observations)
+            observations = {path: np.concatenate([values, final[path]]) for path, values in observations.items()}
+        spaced = observations | self._required(key, part, "action")
+        if self._spaces and spaced.keys() != self._spaces.keys():
+            raise UsageError(
+                f"Episode {key} has other fields in its observations or actions than the first. {_INSTEAD}"
+            )
+        for path, values in spaced.items():
+            if not self._spaces.setdefault(path, _Space(values.dtype, values.shape[1:])).takes(values):
+                raise UsageError(
+                    f"Episode {key}: '{path}' does not keep one type and shape, or holds bytes that are not JPEG "
+                    f"frames of at least 32 by 32, and a Minari dataset has one space for all steps. {_INSTEAD}"
+                )
+        return spaced | {"rewards": part["reward"].to_numpy()} | self._flags(part, is_last) | self._infos(part, "infos")
+
+    def _required(self, key: int, part: pa.Table, column: str) -> Leaves:
+        if column not in part.column_names or part[column].null_count == part.num_rows:
+            raise UsageError(
+                f"Episode {key} has no {column}s, which Minari needs. If its source has them, ingest it without "
+                f"--no-payload, or with --column {column}=NAME. Otherwise export as Parquet."
+            )
+        try:
+            return _leaves(part[column], f"{column}s")
+        except _UnfitError as error:
+            raise UsageError(f"Episode {key}: {error}, which Minari cannot hold. {_INSTEAD}") from None
+
+    def _final_observation(self, part: pa.Table, observations: Leaves) -> Leaves:
+        def layout(leaves: Leaves) -> object:
+            return {path: values.shape[1:] for path, values in leaves.items()}
+
+        if "next_observation" in part.column_names:
+            try:
+                after = _leaves(part["next_observation"], "observations")
+            except _UnfitError:
+                after = {}
+            if layout(after) == layout(observations):
+                follows = all(_equal(after[path][:-1], values[1:]) for path, values in observations.items())
+                self.notes[
+                    "in {n} episodes a next_observation is not the next step's observation, which alone is kept"
+                ] += not follows
+                return {path: values[-1:] for path, values in after.items()}
+        self.notes["{n} episodes have no final observation, so their last one is repeated in its place"] += 1
+        return {path: values[-1:] for path, values in observations.items()}
+
+    def _flags(self, part: pa.Table, is_last: bool) -> Leaves:
+        columns = [
+            part[name] if name in part.column_names else pa.chunked_array([pa.nulls(part.num_rows, pa.bool_())])
+            for name in ("terminated", "truncated")
+        ]
+        terminations, truncations = (np.array(column.fill_null(False).to_numpy(), bool) for column in columns)
+        if is_last and not (terminations[-1] or truncations[-1]) and not all(each[-1].is_valid for each in columns):
+            self.notes["{n} episodes do not say how they ended, and are marked as truncated"] += 1
+            truncations[-1] = True
+        return {"terminations": terminations, "truncations": truncations}
+
+    def _infos(self, part: pa.Table, source: str) -> Leaves:
+        """The fields of the column `source`, and the other columns that Minari has no place for."""
+        columns = _fields(part, source)
+        for name in part.column_names:
+            if name not in _NOT_INFOS and not (name == "success" and "is_success" in columns):
+                columns.setdefault(name, part[name])
+        leaves: Leaves = {}
+        for name, column in columns.items():
+            if column.null_count < len(column):
+                try:
+                    leaves |= _leaves(column, f"infos/{name.replace('/', '_')}")
+                except _UnfitError as error:
+                    self.notes[f"{error}, and was left out where it does"] += 1
+        return leaves
+
+    def _reset_infos(self, part: pa.Table) -> Leaves:
+        first = part.slice(0, 1)
+        infos, before = self._infos(first, "infos"), self._infos(first, "previous_infos")
+        known = {f"infos/{name}" for name, column in _fields(first, "previous_infos").items() if not column.null_count}
+        self.notes["the infos of {n} episodes have no row from the reset, so the first step's stands in for it"] += any(
+            "/".join(path.split("/")[:2]) not in known for path in infos
+        )
+        return {path: before.get(path, values) for path, values in infos.items()}
+
+    def _attributes(self, part: pa.Table) -> dict[str, Any]:
+        first = part.select([name for name in (*_ATTRIBUTES, *_SCORES) if name in part.column_names]).slice(0, 1)
+        for name, values in self._scores.items():
+            values.add(first[name][0].as_py() if name in first.column_names else None)
+        attributes: dict[str, Any] = {}
+        for name in _ATTRIBUTES:
+            if name in first.column_names and not first[name].null_count:
+                try:
+                    attributes |= {path: values[0] for path, values in _leaves(first[name], name).items()}
+                except _UnfitError as error:
+                    self.notes[f"{error}, and was left out where it does"] += 1
+        return attributes
+
+    def _space(self, path: str) -> dict[str, Any]:
+        if path in self._spaces:
+            return self._spaces[path].described()
+        below = [
+            each.removeprefix(f"{path}/").partition("/")[0] for each in self._spaces if each.startswith(f"{path}/")
+        ]
+        spaces = {name: self._space(f"{path}/{name}") for name in dict.fromkeys(below)}
+        if list(spaces) == [f"_index_{n}" for n in range(len(spaces))]:
+            return {"type": "Tuple", "subspaces": list(spaces.values())}
+        return {"type": "Dict", "subspaces": spaces}
+
+
+class _Arrays:
+    """The datasets of one episode's group. They can grow only if the episode is too large to write at once."""
+
+    def __init__(self, group: Any) -> None:
+        self._group = group
+        self._held: defaultdict[str, list[Array]] = defaultdict(list)
+        self._rows: Counter[str] = Counter()
+        self._layouts: dict[str, object] = {}
+        self._bytes = 0
+
+    def extend(self, leaves: Leaves) -> None:
+        if self._bytes > _HELD_BYTES:
+            self._write(more=True)
+        for path, values in leaves.items():
+            # Only an info can change its layout here. It then ends up short of rows, and is left out.
+            if self._layouts.setdefault(path, layout := (values.dtype, values.shape[1:])) == layout:
+                self._held[path].append(values)
+                self._rows[path] += len(values)
+                self._bytes += sum(map(len, values.flat)) if values.dtype == object else values.nbytes
+
+    def close(self, info_rows: int) -> list[str]:
+        """Returns the infos that were left out for lack of rows."""
+        self._write(more=False)
+        short = [path for path, rows in self._rows.items() if path.startswith("infos/") and rows != info_rows]
+        for path in short:
+            del self._group[path]
+        return short
+
+    def _write(self, *, more: bool) -> None:
+        import h5py
+
+        for path, parts in self._held.items():
+            values = np.concatenate(parts)
+            dtype = values.dtype
+            if dtype.hasobject and isinstance(values.flat[0], bytes):
+                dtype = h5py.vlen_dtype(np.uint8)
+                frames = (np.frombuffer(each, np.uint8) for each in values.flat)
+                values = np.fromiter(frames, dtype, values.size).reshape(values.shape)
+            elif dtype.hasobject:
+                dtype = h5py.string_dtype()
+            if self._rows[path] == len(values):
+                growth = {"maxshape": (None, *values.shape[1:]), "chunks": True} if more else {}
+                self._group.create_dataset(path, data=values, dtype=dtype, **growth)
+            else:
+                self._group[path].resize(self._rows[path], axis=0)
+                self._group[path].write_direct(values, dest_sel=np.s_[self._rows[path] - len(values) :])
+        self._held.clear()
+        self._bytes = 0
+
+
+@dataclass
+class _Space:
+    """The Gymnasium space of one array. A Box spans its whole type, since steps do not show an environment's bounds."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    low: int = 0
+    high: int = 0
+    characters: set[str] = field(default_factory=set)
+    # The shape of a JPEG frame once it is decoded.
+    frame: tuple[int, ...] | None = None
+
+    @property
+    def is_raw_image(self) -> bool:
+        return bool(self.dtype == np.uint8 and len(self.shape) in (2, 3) and min(self.shape[:2]) >= 32)
+
+    def takes(self, values: Array) -> bool:
+        """Widens the space to the values, if that can be done."""
+        if (values.dtype, values.shape[1:]) != (self.dtype, self.shape) or (self.dtype.hasobject and self.shape):
+            return False
+        if self.dtype.kind in "iu" and not self.shape:
+            self.low, self.high = min(self.low, int(values.min())), max(self.high, int(values.max()))
+        elif self.dtype.hasobject and isinstance(values[0], str):
+            self.characters.update(*values)
+            self.high = max(self.high, *map(len, values))
+            return self.frame is None
+        elif self.dtype.hasobject:
+            frames = {self.frame or _frame_shape(values[0]), *map(_frame_shape, values)}
+            self.frame = frames.pop()
+            return not frames and not self.characters and self.frame is not None and min(self.frame[:2]) >= 32
+        return True
+
+    def described(self) -> dict[str, Any]:
+        if self.frame:
+            return _box(np.dtype(np.uint8), self.frame)
+        if self.dtype.hasobject:
+            return {
+                "type": "Text",
+                "min_length": 0,
+                "max_length": self.high,
+                "charset": "".join(sorted(self.characters)),
+            }
+        if self.dtype.kind in "iu" and not self.shape and self.high - self.low < (1 << 63) - 1:
+            return {"type": "Discrete", "dtype": "int64", "start": self.low, "n": self.high - self.low + 1}
+        return _box(self.dtype, self.shape)
+
+
+def _box(dtype: np.dtype[Any], shape: tuple[int, ...]) -> dict[str, Any]:
+    bounds = {"f": (-np.inf, np.inf), "b": (0, 1)}.get(dtype.kind) or (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    low, high = (np.full(shape, bound, dtype).tolist() for bound in bounds)
+    return {"type": "Box", "dtype": dtype.name, "shape": list(shape), "low": low, "high": high}
+
+
+def _frame_shape(jpeg: bytes) -> tuple[int, ...] | None:
+    """Height, width and, for colour, channels, from the start-of-frame segment."""
+    at = 2
+    while jpeg.startswith(b"\xff\xd8") and at + 10 <= len(jpeg):
+        marker, length, _, height, width, channels = struct.unpack_from(">HHBHHB", jpeg, at)
+        if marker in (0xFFC0, 0xFFC1, 0xFFC2):
+            return (height, width) if channels == 1 else (height, width, channels)
+        at += 2 + length
+    return None
+
+
+def _fields(part: pa.Table, name: str) -> dict[str, pa.ChunkedArray]:
+    if name not in part.column_names:
+        return {}
+    if not pa.types.is_struct((column := part[name]).type):
+        return {name: column}
+    return {each.name: values for each, values in zip(column.type, column.flatten(), strict=True)}
+
+
+def _leaves(column: pa.ChunkedArray, path: str) -> Leaves:
+    """A column as arrays with a row per step. A struct with the fields 0, 1 and so on is a tuple."""
+    shape = [len(column)]
+    while is_list(column.type) and not column.null_count:
+        lengths = pc.min_max(pc.list_value_length(column)).as_py()
+        if lengths["min"] != lengths["max"] or not lengths["max"]:
+            raise _UnfitError(f"'{path}' has lists that are empty or of unequal length")
+        shape.append(lengths["max"])
+        column = pc.list_flatten(column)
+    kind = (column := decoded(column)).type
+    if column.null_count:
+        raise _UnfitError(f"'{path}' has missing values")
+    if pa.types.is_struct(kind) and len(shape) == 1:
+        names = [each.name for each in kind]
+        if any("/" in name or name in ("", ".") for name in names):
+            raise _UnfitError(f"'{path}' has a field whose name is empty or has a slash")
+        if names == [str(n) for n in range(len(names))]:
+            names = [f"_index_{name}" for name in names]
+        children = (_leaves(child, f"{path}/{name}") for name, child in zip(names, column.flatten(), strict=True))
+        return {key: values for child in children for key, values in child.items()}
+    is_number = pa.types.is_boolean(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind)
+    if not (is_number or is_text(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)):
+        raise _UnfitError(f"'{path}' has values of the type {kind}")
+    if is_text(kind) and pc.any(pc.match_substring(column, "\0")).as_py():
+        raise _UnfitError(f"'{path}' has text with a NUL character")
+    return {path: column.to_numpy().reshape(shape)}
+
+
+def _equal(first: Array, second: Array) -> bool:
+    return np.array_equal(first, second, equal_nan=first.dtype.kind == second.dtype.kind == "f")
