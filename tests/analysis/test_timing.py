@@ -59,7 +59,10 @@ MEGATRON = {
         [("FP", 10, 15), ("FP", 20, 25), ("BP", 30, 33), ("FP", 40, 45), ("BP", 50, 53), ("BP", 60, 63)],
     ),
     "nested": ([(FP, 10, 16), *forward(10), *backward(30)], [("FP", 10, 16), ("BP", 30, 33)]),
-    "no layers inside": ([(FP, 10, 11), (FP, 12, 13), *backward(30)], [("FP", 10, 11), ("FP", 12, 13), ("BP", 30, 31), ("BP", 32, 33)]),
+    "no layers inside": (
+        [(FP, 10, 11), (FP, 12, 13), *backward(30)],
+        [("FP", 10, 11), ("FP", 12, 13), ("BP", 30, 31), ("BP", 32, 33)],
+    ),
     "backward first": ([*backward(2), *forward(10), *backward(30)], [("FP", 10, 15), ("BP", 30, 33)]),
     "backward only": (backward(30), []),
     "partly outside the task": ([(FP, 90, 110)], []),
@@ -88,7 +91,12 @@ def test_fsdp1_counts_neither_wrapped_modules_nor_recomputation():
 
 def test_an_fsdp2_forward_ends_at_its_last_post_forward():
     ranges = [("FSDP::root_pre_forward", 1, 2), ("FSDP::post_forward (a)", 3, 4), ("FSDP::post_forward", 5, 6)]
-    trace(("update_actor", 0, 40), *ranges, ("FSDP::post_forward (a)", 9, 10), operators=[(AUTOGRAD, 7, 8), (AUTOGRAD, 11, 12)])
+    trace(
+        ("update_actor", 0, 40),
+        *ranges,
+        ("FSDP::post_forward (a)", 9, 10),
+        operators=[(AUTOGRAD, 7, 8), (AUTOGRAD, 11, 12)],
+    )
     assert passes() == [("FP", 1, 6), ("BP", 7, 12)]
 
 
@@ -117,7 +125,9 @@ def test_overlaps_count_once_and_gaps_are_unattributed():
     assert by_rank["rank", "share"].rows() == [(0, 0.6), (1, 0.7)]
 
 
-spans = strategies.tuples(strategies.sampled_from(["generate_sequences", "update_actor"]), *[strategies.integers(0, 12)] * 2)
+spans = strategies.tuples(
+    strategies.sampled_from(["generate_sequences", "update_actor"]), *[strategies.integers(0, 12)] * 2
+)
 
 
 @settings(max_examples=10)
@@ -130,7 +140,9 @@ def test_time_equals_a_count_of_whole_seconds(ranks):
         trace(*ranges, rank=rank)
         for name, start, end in ranges:
             seconds.setdefault(name, set()).update((rank, second) for second in range(start, end))
-        seconds.setdefault("observed", set()).update((rank, s) for s in range(min(r[1] for r in ranges), max(r[2] for r in ranges)))
+        seconds.setdefault("observed", set()).update(
+            (rank, s) for s in range(min(r[1] for r in ranges), max(r[2] for r in ranges))
+        )
     observed = seconds.pop("observed")
     busy = set().union(*seconds.values())
     wanted = {name: (len(own), len({second for _, second in own})) for name, own in seconds.items()}
@@ -151,12 +163,20 @@ def test_a_driver_counts_only_where_no_worker_was_seen():
 
 
 def test_one_task_under_nested_names_counts_once():
-    trace(("ActorHybridWorkerBase.update", 0, 10), ("ActorRolloutHybrid.update_actor", 1, 9), ("Actor.update_actor", 2, 8))
+    trace(
+        ("ActorHybridWorkerBase.update", 0, 10), ("ActorRolloutHybrid.update_actor", 1, 9), ("Actor.update_actor", 2, 8)
+    )
     assert times() == {"update_actor": (1, 10, 10)}
 
 
 def test_iterations_are_counted_by_actor_updates_and_can_be_mapped(cli):
-    trace(("generate_sequences", 0, 1), ("update_actor", 1, 2), ("update_weights", 2, 3), ("generate_sequences", 3, 4), ("update_actor", 5, 6))
+    trace(
+        ("generate_sequences", 0, 1),
+        ("update_actor", 1, 2),
+        ("update_weights", 2, 3),
+        ("generate_sequences", 3, 4),
+        ("update_actor", 5, 6),
+    )
     trace(("compute_ref_log_prob", 0.5, 1), ("compute_ref_log_prob", 4, 5), rank=1)
     assert iterations() == [1, 1, 1, 1, 2, 2, 2]
     cli("ingest", "run")
@@ -185,7 +205,12 @@ def test_a_discrete_capture_is_the_task_of_its_folder():
 
 
 def test_device_time_is_cut_to_the_task_and_unknown_without_a_device():
-    trace(("generate_sequences", 0, 10), ("update_actor", 10, 20), compute=[(0, 4), (8, 12)], communication=[(3, 5), (18, 20)])
+    trace(
+        ("generate_sequences", 0, 10),
+        ("update_actor", 10, 20),
+        compute=[(0, 4), (8, 12)],
+        communication=[(3, 5), (18, 20)],
+    )
     trace(("compute_values", 0, 20), rank=1)
     assert times(columns=("busy_s", "communication_s", "idle_s")) == {
         "generate_sequences": (7, 2, 3),
@@ -196,7 +221,12 @@ def test_device_time_is_cut_to_the_task_and_unknown_without_a_device():
 
 def test_stragglers():
     for rank, (first, second) in enumerate([(2, 3), (3, 3), (7, 9)]):
-        trace(("generate_sequences", 0, first), ("update_actor", 10, 11), ("generate_sequences", 20, 20 + second), rank=rank)
+        trace(
+            ("generate_sequences", 0, first),
+            ("update_actor", 10, 11),
+            ("generate_sequences", 20, 20 + second),
+            rank=rank,
+        )
     found = rollscope.stragglers("run", where="task = 'generate_sequences'")
     assert found["rank", "times_slowest", "iterations", "excess_s", "waited_s"].rows() == [(2, 2, 2, 5, 21)]
 
@@ -208,7 +238,10 @@ def test_a_trace_without_configured_names_says_which_it_has(cli):
 
 
 def log(*steps, name="run/metrics.jsonl"):
-    lines = [{"step": n, "data": {f"timing_s/{key}": value for key, value in each.items()}} for n, each in enumerate(steps, 1)]
+    lines = [
+        {"step": n, "data": {f"timing_s/{key}": value for key, value in each.items()}}
+        for n, each in enumerate(steps, 1)
+    ]
     return write(name, lines).parent
 
 
@@ -237,7 +270,12 @@ def test_the_sample_run_puts_reward_beside_time():
     assert rows["mean_reward"].to_list() == pytest.approx(rows["logged_reward"].to_list())
     assert (rows["rollout_s"] + rows["actor_s"] < rows["wall_s"]).all()
     counts = rollscope.sql("SELECT task, micro_batch_type, count(*) / 6 FROM micro_batches GROUP BY ALL ORDER BY ALL")
-    assert counts.rows() == [("compute_log_prob", "FP", 2), ("compute_ref_log_prob", "FP", 2), ("update_actor", "BP", 2), ("update_actor", "FP", 2)]
+    assert counts.rows() == [
+        ("compute_log_prob", "FP", 2),
+        ("compute_ref_log_prob", "FP", 2),
+        ("update_actor", "BP", 2),
+        ("update_actor", "FP", 2),
+    ]
 
 
 @pytest.mark.parametrize("name", ["grpo-cpu-fsdp2", "grpo-cpu-fsdp1-recompute"])
