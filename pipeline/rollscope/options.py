@@ -86,6 +86,7 @@ class IngestOptions:
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     success_rule: Literal["last", "any"] | None = None
+    drop_autoreset: bool = False
     max_steps: int | None = None
     split_on: Literal["flags", "timeouts"] | None = None
     reward_columns: Mapping[str, float] = field(default_factory=dict)
@@ -130,6 +131,7 @@ class ReadArguments(TypedDict, total=False):
     encoding: str | None
     decimal: Literal[".", ","] | None
     success_rule: Literal["last", "any"] | None
+    drop_autoreset: bool
     max_steps: int | None
     split_on: Literal["flags", "timeouts"] | None
     reward_columns: Mapping[str, float]

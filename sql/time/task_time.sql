@@ -9,7 +9,10 @@ WITH _rows AS MATERIALIZED (
     FROM (SELECT true AS _all, * FROM query_table(tbl))
 ),
 _traced AS (FROM _rows WHERE basis = 'trace'),
-_by_process AS (SELECT {_group: _group, process: process, run: run} AS _key, start_ns, end_ns FROM _traced),
+-- A driver's gaps are mostly its workers' tasks.
+_by_process AS (
+    SELECT {_group: _group, process: process, run: run} AS _key, start_ns, end_ns FROM _traced WHERE attributed OR NOT is_driver
+),
 _own AS MATERIALIZED (SELECT unnest(_key), start_ns, end_ns FROM _merged('_by_process')),
 -- Runs are added rather than overlaid, even if they ran at the same time.
 _by_run AS (SELECT {_group: _group, run: run} AS _key, start_ns, end_ns FROM _own),

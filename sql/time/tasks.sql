@@ -1,18 +1,21 @@
 -- needs: _task_spans _merged _runs
 
+-- Only verl's driver has these names. Its spans wrap its workers', so they count only where no worker was observed.
+CREATE OR REPLACE TEMP VIEW _drivers AS
+SELECT DISTINCT process
+FROM _stored('spans') AS s JOIN _captures AS c ON c.capture = hash(s.source_id, s.pid)
+WHERE s.name IN ('step', 'gen', 'old_log_prob', 'ref', 'values', 'adv')
+-- If every process marks its steps, they are doing the work themselves.
+QUALIFY count(DISTINCT process) OVER (PARTITION BY c.run) < (SELECT count(DISTINCT process) FROM _captures WHERE run = c.run);
+
 CREATE OR REPLACE TEMP VIEW _tasks AS
 WITH markers AS (
     SELECT run, hash(source_id, pid) AS capture, name, start_ns, end_ns
     FROM _stored('spans')
-    WHERE name IN ('step', 'gen', 'old_log_prob', 'ref', 'values', 'adv')
-        OR regexp_full_match(name, '(ProfilerStep#|(?i:(global_)?(step|iteration|iter))[ _#:=-]?)\d{1,9}')
-),
--- Only verl's driver has these names. Its spans wrap its workers', so they count only where no worker was observed.
-drivers AS (
-    SELECT DISTINCT process FROM markers JOIN _captures USING (capture) WHERE NOT regexp_matches(markers.name, '\d')
+    WHERE name = 'step' OR regexp_full_match(name, '(ProfilerStep#|(?i:(global_)?(step|iteration|iter))[ _#:=-]?)\d{1,9}')
 ),
 spans AS (
-    SELECT *, process IN (FROM drivers) AS is_driver,
+    SELECT *, process IN (FROM _drivers) AS is_driver,
         outermost AND (task = 'update_actor' OR lower(role) = 'actor' AND regexp_matches(task, '(?i)update|train')
             AND NOT regexp_matches(task, '(?i)weight')) AS is_update,
         task IN ('update_weights', 'save_checkpoint', 'testing', 'dump_rollout_generations', 'control_profiler') AS follows_update

@@ -11,6 +11,7 @@ starts AS (
 windows AS MATERIALIZED (
     SELECT
         run, source, host, pid, rank, process, capture, framework, algorithm, backend, iteration_basis,
+        process IN (FROM _drivers) AS is_driver,
         if(first_ns IS NULL, c.iteration, s.iteration) AS iteration,
         if(row_number() OVER in_time = 1, least(start_ns, first_ns), first_ns) AS window_start_ns,
         greatest(last_ns, coalesce(lead(first_ns) OVER in_time, end_ns)) AS window_end_ns
@@ -36,7 +37,7 @@ SELECT *, attributed AS is_span FROM _log_timings ANTI JOIN traced USING (run, i
 
 CREATE OR REPLACE TEMP VIEW timings AS
 SELECT run, source, host, pid, rank, iteration, role, task, framework, algorithm, backend, basis, attributed,
-    start_ns, end_ns, seconds, iteration_basis, is_span, process, window_start_ns, window_end_ns, window_s
+    start_ns, end_ns, seconds, iteration_basis, is_span, is_driver, process, window_start_ns, window_end_ns, window_s
 FROM _timings;
 
 COMMENT ON VIEW timings IS 'What task_time adds up: task spans, the gaps between them, and the log timers of iterations that have no traced task. Rows can overlap, so filter them, and leave the adding to task_time.';
@@ -58,6 +59,7 @@ COMMENT ON COLUMN timings.end_ns IS 'Its end, in nanoseconds. NULL for a log.';
 COMMENT ON COLUMN timings.seconds IS 'Its duration.';
 COMMENT ON COLUMN timings.iteration_basis IS 'As in tasks, or log.';
 COMMENT ON COLUMN timings.is_span IS 'It is a span or a timer, rather than a gap.';
+COMMENT ON COLUMN timings.is_driver IS 'As in tasks. NULL for a log.';
 COMMENT ON COLUMN timings.process IS 'A number for the process. NULL for a log.';
 COMMENT ON COLUMN timings.window_start_ns IS 'The start of its iteration in its capture. NULL for a log.';
 COMMENT ON COLUMN timings.window_end_ns IS 'The end of its iteration in its capture. NULL for a log.';

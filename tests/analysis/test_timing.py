@@ -159,7 +159,7 @@ def test_passes_and_the_rest_add_up_to_the_task():
 def test_a_driver_counts_only_where_no_worker_was_seen():
     trace(("step", 0, 20), ("gen", 0, 10), ("update_actor", 10, 20), rank=None, pid=1, name="driver.json")
     trace(("update_actor", 11, 19))
-    assert times() == {"generate_sequences": (1, 10, 10), "update_actor": (1, 8, 8), "unattributed": (0, 2, 2)}
+    assert times() == {"generate_sequences": (1, 10, 10), "update_actor": (1, 8, 8), "unattributed": (0, None, 2)}
 
 
 def test_one_task_under_nested_names_counts_once():
@@ -282,7 +282,11 @@ def test_the_sample_run_puts_reward_beside_time():
 def test_real_runs_give_their_micro_batches_and_slow_rank(corpus, name):
     wanted = json.loads((corpus / "traces/EXPECTED.json").read_text())[name]["run"]
     rollscope.ingest(corpus / "traces" / name)
-    found = rollscope.sql("FROM micro_batches").group_by("rank", "iteration", "task", "micro_batch_type").len()
+    found = (
+        rollscope.sql("FROM micro_batches WHERE task <> 'generate_sequences'")
+        .group_by("rank", "iteration", "task", "micro_batch_type")
+        .len()
+    )
     assert set(found.rows()) == {
         (rank, iteration, task, kind, count)
         for task, kinds in wanted["micro_batches_per_rank_and_iteration"].items()

@@ -3,10 +3,13 @@
 from rollscope.analysis.evaluation import Summary
 from rollscope.api.data import Store
 from rollscope.api.evaluation import evaluate, histogram, length_histogram, reward_histogram, success_rate, summarize
+from rollscope.api.export import export
+from rollscope.api.recording import record
 from rollscope.api.tables import Episode, config, episodes, runs, scan, show, sql
 from rollscope.api.timing import stragglers, time
 from rollscope.api.writing import case_dataset, case_summary, generate, ingest
 from rollscope.errors import InputError, RollscopeError, RollscopeWarning, StoreError, UsageError
+from rollscope.exports.request import Exported
 from rollscope.generation.cases import (
     BenchmarkCase,
     RandomCase,
@@ -18,16 +21,19 @@ from rollscope.generation.cases import (
 from rollscope.ingestion.report import IngestReport
 from rollscope.mstx.files import builtin_configs, dump_configs, load_configs
 from rollscope.mstx.model import Backend, Config, MicroBatch, Task
+from rollscope.recording.recorder import Recorder
 
 __all__ = [
     "Backend",
     "BenchmarkCase",
     "Config",
     "Episode",
+    "Exported",
     "IngestReport",
     "InputError",
     "MicroBatch",
     "RandomCase",
+    "Recorder",
     "RollscopeError",
     "RollscopeWarning",
     "Store",
@@ -43,12 +49,14 @@ __all__ = [
     "dump_configs",
     "episodes",
     "evaluate",
+    "export",
     "find_case",
     "generate",
     "histogram",
     "ingest",
     "length_histogram",
     "load_configs",
+    "record",
     "reward_histogram",
     "reward_scales",
     "runs",

@@ -11,15 +11,16 @@ from rollscope.cli.messages import styled
 from rollscope.plaintext import for_markdown, for_terminal
 
 UNKNOWN = "-"
-_WIDEST_CELL = 100
 _BAR_WIDTH = 40
 # Whole numbers that name something get no separators.
 _NAMES = ("_id", "seed", "iteration", "rank", "pid", "_ns", "step", "_key")
 
 
-def draw_table(result: Result) -> str:
+def draw_table(result: Result, widest: int = 100) -> str:
     rows = list(result)
-    lines = _tabulate(list(result.columns), rows, "simple", lambda text: _shortened(for_terminal(text))).split("\n")
+    lines = _tabulate(list(result.columns), rows, "simple", lambda text: _shortened(for_terminal(text), widest)).split(
+        "\n"
+    )
     return "\n".join([styled(lines[0], bold=True), styled(lines[1], dim=True), *lines[2:]])
 
 
@@ -128,8 +129,8 @@ def _tabulate(names: list[str], rows: list[Row], style: str, escape: Callable[[s
     )
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 3]}..."
+def _shortened(text: str, widest: int) -> str:
+    return text if len(text) <= widest else f"{text[: widest - 3]}..."
 
 
 def _span(lower: int, upper: int | None) -> str:

@@ -23,6 +23,7 @@ COMMANDS = {
     "stragglers": "timing",
     "episodes": "browsing",
     "show": "browsing",
+    "export": "export",
     "runs": "browsing",
     "config": "config",
     "sql": "sql",

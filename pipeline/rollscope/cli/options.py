@@ -142,6 +142,7 @@ reading = stacked(
         "--group-size", type=click.IntRange(1), metavar="N", help="TRL: responses per prompt. [default: inferred]"
     ),
     _reading("--tokenizer", metavar="FILE|MODEL", help="Count the tokens of responses with this tokenizer."),
+    _reading("--drop-autoreset", is_flag=True, help="Leave out the row in which a vector environment only resets."),
     _reading("--strict", is_flag=True, help="Refuse a file that is cut short, instead of reading what is whole."),
     _reading("--skip-bad-rows", is_flag=True, help="Leave out and count bad rows, instead of refusing their file."),
     _reading(
@@ -177,7 +178,7 @@ def selection_of(given: Given) -> Selection:
 
 
 def output_of(given: Given) -> Output:
-    return Output.of(given["format_"], given["output"])
+    return Output.of(given.get("format_"), given.get("output"))
 
 
 @contextmanager

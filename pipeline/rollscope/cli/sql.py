@@ -49,7 +49,7 @@ def shell(ctx: click.Context, /, **given: Any) -> int:
     Arguments after -- go to DuckDB, as in `rollscope shell -- -csv -c 'FROM runs'`.
     """
     with (
-        session_of(given | {"format_": None, "output": None}, whole=True) as session,
+        session_of(given, whole=True) as session,
         tempfile.TemporaryDirectory() as folder,
     ):
         warn(session.warnings)

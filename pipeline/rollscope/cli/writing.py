@@ -24,14 +24,21 @@ _COUNTS = ("added", "replaced", "unchanged", "refused", "skipped_files", "episod
 @click.option(
     "--moved", is_flag=True, help="These are the run's sources in a new place: replace those of the same name."
 )
+@click.option(
+    "--dry-run", is_flag=True, help="Show the readers, the columns' roles and the first rows, and write nothing."
+)
 @options.stacked(options.output, options.store, options.reading)
-def ingest(paths: tuple[str, ...], **given: Any) -> None:
+def ingest(paths: tuple[str, ...], dry_run: bool, **given: Any) -> None:
     """Read files and folders into the store.
 
     Only what is new or has changed is read. A source with a bad row is refused, the others land, and it exits 3.
     """
-    output_of(given)
-    chosen = ingest_options(given)
+    output, chosen = output_of(given), ingest_options(given)
+    if dry_run:
+        from rollscope.cli.preview import print_preview
+
+        print_preview(paths, chosen, output)
+        return
     from rollscope.ingestion.ingest import Target, ingest_paths
 
     with progress_bar() as bar:
@@ -97,9 +104,8 @@ def _print(report: IngestReport, given: Given) -> None:
 
 def _sentence(report: IngestReport) -> str:
     sources = [f"{getattr(report, name):,} {name}" for name in _COUNTS[:4] if getattr(report, name)]
-    read = f" Read {counted(report.episodes, 'episode')} from {counted(report.rows, 'row')}." * bool(
-        report.rows or report.episodes
-    )
+    episodes = f", with {counted(report.episodes, 'episode')}" * bool(report.episodes)
+    read = f" Read {counted(report.rows, 'row')}{episodes}." * bool(report.rows or report.episodes)
     runs = f"{for_terminal(listing(report.runs, 4))}: " if report.runs else ""
     total = report.added + report.replaced + report.unchanged + report.refused
     return f"{runs}{counted(total, 'source')} ({', '.join(sources)}).{read}"

@@ -35,6 +35,11 @@ class Found:
     reader: str
     is_folder: bool
 
+    @property
+    def label_path(self) -> str:
+        """What labels are taken from. A dataset's folder is matched as the files in it would be."""
+        return f"{self.relative}/_" if self.is_folder else self.relative
+
 
 @dataclass
 class Discovery:

@@ -2,27 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from rollscope.ingestion.autoreset import without_reset_rows
 from rollscope.ingestion.sorting import sort_tables
+from rollscope.ingestion.step_columns import END_FLAGS, Indices, Mask, flagged, run_starts
 from rollscope.ingestion.validate import IDENTITY, reject
 from rollscope.options import MB
 from rollscope.readers.base import ROW, Context
 from rollscope.schema.arrow import take_sorted, with_columns
 
-END_FLAGS = ("terminated", "truncated", "done")
 # A column of steps whose episodes are already settled, by linking files. It overrules all other keys.
 EPISODE = "_episode"
 # An episode above this size is passed on in parts.
 _LARGEST_HELD = 16 * MB
-
-Indices = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 
 
 class OutOfOrderError(Exception):
@@ -67,6 +63,9 @@ class Splitter:
         if self._sort:
             order = [*self._keys, *(["step"] if self._by_step else []), ROW]
             stream = sort_tables(stream, order, self._context.scratch, 2 * self._context.options.resources.buffer_bytes)
+
+        if self._context.is_plain_table:
+            stream = without_reset_rows(stream, [key for key in self._keys if key != "episode_key"], self._context)
 
         held, continued = None, False
         for table in stream:
@@ -173,33 +172,6 @@ class Splitter:
         kept_before = np.cumsum(~empty) - ~empty
         data = with_columns(data, flags).filter(pa.array(~empty))
         return Piece(data, kept_before[piece.starts], piece.continued, piece.unfinished)
-
-
-def run_starts(column: pa.ChunkedArray) -> Indices:
-    """The rows whose value differs from the row before."""
-    if pa.types.is_dictionary(column.type):
-        column = pa.chunked_array([chunk.indices for chunk in column.unify_dictionaries().chunks])
-    if pa.types.is_integer(column.type) and not column.null_count:
-        values = column.to_numpy()
-        return np.flatnonzero(values[1:] != values[:-1]) + 1
-    ends = pc.run_end_encode(column.combine_chunks(), run_end_type=pa.int64()).run_ends
-    return np.asarray(ends.to_numpy()[:-1])
-
-
-def flagged(data: pa.Table) -> Mask:
-    """Whether each row has an end flag set."""
-    flags = _any_flag(data)
-    return np.zeros(data.num_rows, bool) if flags is None else np.asarray(pc.fill_null(flags, False).to_numpy())
-
-
-def count_flagged(data: pa.Table) -> int:
-    flags = _any_flag(data)
-    return 0 if flags is None else sum(chunk.true_count for chunk in flags.chunks)
-
-
-def _any_flag(data: pa.Table) -> pa.ChunkedArray | None:
-    flags = [data[name] for name in END_FLAGS if name in data.column_names]
-    return reduce(pc.or_kleene, flags) if flags else None
 
 
 def _steps(data: pa.Table) -> Indices:

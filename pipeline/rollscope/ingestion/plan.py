@@ -58,6 +58,18 @@ def check_options(options: IngestOptions) -> None:
         registry.reader_name(options.reader)
 
 
+def check_pattern(discovery: Discovery, options: IngestOptions) -> list[str]:
+    """A warning if --path-labels misses some sources, and an error if it misses all."""
+    labeller = Labeller(options)
+    missed = [found.relative for found in discovery.found if labeller.matched(found.label_path) is None]
+    if missed and len(missed) == len(discovery.found):
+        raise UsageError(
+            f"--path-labels '{options.path_labels}' fits no source. "
+            f"It is matched against paths below PATH, such as {listing(missed, 2)}."
+        )
+    return [f"--path-labels does not fit {counted(len(missed), 'source')}: {listing(missed, 3)}."] * bool(missed)
+
+
 class Planner:
     def __init__(self, writer: StoreWriter, roots: Sequence[Root], options: IngestOptions) -> None:
         self._roots, self._options, self._labeller = roots, options, Labeller(options)
@@ -79,7 +91,7 @@ class Planner:
     def plan(self) -> Plan:
         discovery = discover(self._roots, self._options, self._known_reader)
         plan = Plan(refused=discovery.refused, skipped_files=len(discovery.skipped), warnings=discovery.warnings)
-        self._check_pattern(discovery, plan)
+        plan.warnings += check_pattern(discovery, self._options)
         members: dict[int | Path, list[Found]] = defaultdict(list)
         for found in discovery.found:
             stored = self._stored(found)
@@ -184,7 +196,7 @@ class Planner:
         group = sorted(group, key=lambda found: natural_key(found.real))
         first = group[0]
         read = partial(registry.read, first.reader)
-        parts = tuple(Part(Path(each.real), read, self._labeller.labels(_label_path(each))) for each in group)
+        parts = tuple(Part(Path(each.real), read, self._labeller.labels(each.label_path)) for each in group)
         stamp = stamp or Stamp.of(part.path for part in parts)
         folder = [each for each in parts[0].path.parent.parts if "=" not in each]
         own = {key: value for key, value in parts[0].labels.items() if key in ("env", "policy", "seed", "split")}
@@ -196,27 +208,12 @@ class Planner:
     def settings(self, parts: Sequence[Part]) -> str:
         return _digest([self._shaping, [part.labels for part in parts]])
 
-    def _check_pattern(self, discovery: Discovery, plan: Plan) -> None:
-        missed = [found.relative for found in discovery.found if self._labeller.matched(_label_path(found)) is None]
-        if missed and len(missed) == len(discovery.found):
-            raise UsageError(
-                f"--path-labels '{self._options.path_labels}' fits no source. "
-                f"It is matched against paths below PATH, such as {listing(missed, 2)}."
-            )
-        if missed:
-            plan.warnings.append(f"--path-labels does not fit {counted(len(missed), 'source')}: {listing(missed, 3)}.")
-
 
 def _member_name(stored: dict[str, Any], path: str) -> str:
     """The name that one of a source's files would have as a source of its own."""
     if path == stored["paths"][0]:
         return str(stored["source"])
     return os.path.normpath(os.path.join(stored["source"], os.path.relpath(path, stored["paths"][0])))
-
-
-def _label_path(found: Found) -> str:
-    """A dataset's folder is matched as the files in it would be."""
-    return f"{found.relative}/_" if found.is_folder else found.relative
 
 
 def _same_content(first: Path, second: Path) -> bool:

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope.ingestion.episodes_of_steps import END_FLAGS, EPISODE, Indices, Piece, count_flagged, flagged, run_starts
+from rollscope.ingestion.episodes_of_steps import EPISODE, Piece
+from rollscope.ingestion.step_columns import END_FLAGS, Indices, count_flagged, flagged, run_starts
 from rollscope.ingestion.summation import split_sums
 from rollscope.ingestion.validate import IDENTITY
 from rollscope.readers.base import ROW, Context

@@ -42,6 +42,8 @@ class Context:
     # Set by the reader, before it yields.
     framework: str | None = None
     success_rule: Literal["last", "any"] = "last"
+    # Its columns were matched by name, so it may be anybody's log.
+    is_plain_table: bool = False
     row_noun: str = "row"
     column_names: dict[str, str] = field(default_factory=dict)
     # The number of the last line if no newline ends it. A bad value there is a torn write, not a bad row.

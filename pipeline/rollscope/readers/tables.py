@@ -38,7 +38,7 @@ def table_batches(schema: pa.Schema, load: Load, context: Context, fixed: Mappin
     # Vectorised loggers often call the index of an environment `env_id`.
     if "env" in roles and "env" not in chosen and "env_index" not in roles and _is_integer(schema, roles["env"]):
         roles["env_index"] = roles.pop("env")
-    context.column_names = dict(roles)
+    context.column_names, context.is_plain_table = dict(roles), True
 
     names = {
         role: paths[name] for role, name in roles.items() if role not in PAYLOAD or context.keeps(role, payload=True)

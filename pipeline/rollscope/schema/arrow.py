@@ -1,6 +1,7 @@
 """Between DuckDB's type names and Arrow's types."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,12 @@ def take_sorted(column: pa.ChunkedArray, rows: NDArray[np.int64]) -> pa.ChunkedA
         parts.append(chunk.take(rows[first:last] - start))
         start += len(chunk)
     return decoded(pa.chunked_array(parts, column.type))
+
+
+def episode_slices(steps: pa.Table) -> Iterator[pa.Table]:
+    """A table of steps, cut where the episode changes."""
+    starts = np.flatnonzero(np.diff(steps["episode_id"].to_numpy(), prepend=-1))
+    return (steps.slice(start, end - start) for start, end in pairwise([*starts, steps.num_rows]))
 
 
 def tightened(data: pa.Table) -> pa.Table:

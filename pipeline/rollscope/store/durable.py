@@ -1,6 +1,7 @@
 """File writes that are whole or absent, also after a crash."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,6 +32,18 @@ def replacing(target: Path) -> Iterator[Path]:
         sync(target.parent)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(target: Path) -> Iterator[Path]:
+    """The same for a folder, whose target must be absent or empty."""
+    draft = target.absolute().with_name(f".{target.absolute().name}.{os.urandom(4).hex()}.tmp")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def write_text(target: Path, text: str) -> None:

@@ -130,27 +130,33 @@ def open_writer(
     """A writer that alone may replace the files of `runs`. Files that it never commits are deleted when it ends."""
     destination = Destination(root, os.urandom(6).hex(), durable)
     published: set[str] = set()
+    with writing_to(root), ExitStack() as stack:
+        if create and not (root / MANIFEST).exists():
+            _make_folders(root)
+        else:
+            read_manifest(root)
+        lock = commit_lock(root)
+        with lock:
+            _furnish(root)
+            stack.callback(_clean_up, destination, lock, published)
+            stack.enter_context(FileLock(root / WRITERS / f"{destination.token}.lease", thread_local=False))
+        # Always taken in the same order, so two writers never wait for each other.
+        for slot, run in sorted({zlib.crc32(run.encode()) % _RUN_LOCKS: run for run in runs}.items()):
+            run_lock = FileLock(root / WRITERS / f"run-{slot}.lock")
+            try:
+                stack.enter_context(run_lock.acquire(blocking=False))
+            except Timeout:
+                if on_wait:
+                    on_wait(run)
+                stack.enter_context(run_lock)
+        yield StoreWriter(destination, lock, published)
+
+
+@contextmanager
+def writing_to(root: Path) -> Iterator[None]:
+    """Says what an I/O error means for the store."""
     try:
-        with ExitStack() as stack:
-            if create and not (root / MANIFEST).exists():
-                _make_folders(root)
-            else:
-                read_manifest(root)
-            lock = commit_lock(root)
-            with lock:
-                _furnish(root)
-                stack.callback(_clean_up, destination, lock, published)
-                stack.enter_context(FileLock(root / WRITERS / f"{destination.token}.lease", thread_local=False))
-            # Always taken in the same order, so two writers never wait for each other.
-            for slot, run in sorted({zlib.crc32(run.encode()) % _RUN_LOCKS: run for run in runs}.items()):
-                run_lock = FileLock(root / WRITERS / f"run-{slot}.lock")
-                try:
-                    stack.enter_context(run_lock.acquire(blocking=False))
-                except Timeout:
-                    if on_wait:
-                        on_wait(run)
-                    stack.enter_context(run_lock)
-            yield StoreWriter(destination, lock, published)
+        yield
     except OSError as error:
         raise StoreError(
             f"Cannot write to the store at {root}: {error}. All that was committed is intact. "

@@ -1,0 +1,94 @@
+"""Writes a stream of rows as Parquet, Arrow IPC, JSON Lines or CSV."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, groupby
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rollscope.plaintext import CONTROLS, FORMULA, SIGNED_NUMBER, for_spreadsheet, sql_name, sql_text
+from rollscope.readers.arrow_files import rebatch
+from rollscope.schema.arrow import episode_slices, is_list, is_text
+
+
+def write_parquet(rows: pa.RecordBatchReader, path: Path) -> None:
+    # Statistics leave NaN out, which misleads the engines that trust them.
+    described = [name for name in ("episode_id", "step") if name in rows.schema.names]
+    with pq.ParquetWriter(path, rows.schema, compression="zstd", write_statistics=described) as writer:
+        for table in rebatch(pa.Table.from_batches([batch]) for batch in rows):
+            writer.write_table(table)
+
+
+def write_arrow(rows: pa.RecordBatchReader, path: Path) -> None:
+    # The file format allows a column only one dictionary.
+    schema = pa.schema((f.name, f.type.value_type if pa.types.is_dictionary(f.type) else f.type) for f in rows.schema)
+    with pa.ipc.new_file(path, schema) as writer:
+        for batch in rows:
+            writer.write_batch(batch.cast(schema))
+
+
+def write_jsonl(rows: pa.RecordBatchReader, path: Path) -> None:
+    """NaN is written bare, as Python writes it, since null would mean unknown."""
+    _copy(rows, "*", path, "FORMAT json")
+
+
+def write_csv(rows: pa.RecordBatchReader, path: Path) -> None:
+    """Nested values become JSON. Text is made safe for spreadsheets and terminals, so it may differ from the store's."""
+    columns = (f"{_csv_cell(field)} AS {sql_name(for_spreadsheet(field.name))}" for field in rows.schema)
+    _copy(rows, ", ".join(columns), path, "FORMAT csv, HEADER true")
+
+
+WRITERS: dict[str, Callable[[pa.RecordBatchReader, Path], None]] = {
+    "parquet": write_parquet,
+    "arrow": write_arrow,
+    "jsonl": write_jsonl,
+    "csv": write_csv,
+}
+
+
+def write_per_episode(tables: Iterator[pa.Table], folder: Path, extension: str) -> None:
+    """A hive folder for each episode."""
+    parts = (part for table in tables for part in episode_slices(table))
+    for episode, own in groupby(parts, lambda part: part["episode_id"][0].as_py()):
+        first = next(own)
+        batches = (batch for part in chain([first], own) for batch in part.to_batches())
+        (path := folder / f"episode_id={episode}").mkdir(parents=True)
+        WRITERS[extension](pa.RecordBatchReader.from_batches(first.schema, batches), path / f"steps.{extension}")
+
+
+def _csv_cell(field: pa.Field) -> str:
+    name = sql_name(field.name)
+    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    if pa.types.is_nested(kind):
+        return f"to_json({name})"
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        return f"lower(hex({name}))"
+    if not is_text(kind):
+        return name
+    text = f"regexp_replace(replace({name}::VARCHAR, chr(27), '\\x1b'), {sql_text(CONTROLS)}, chr(65533), 'g')"
+    is_formula = f"regexp_matches({name}::VARCHAR, {sql_text(FORMULA)}) AND NOT regexp_matches({name}::VARCHAR, {sql_text(SIGNED_NUMBER)})"
+    return f"if({is_formula}, '''', '') || {text}"
+
+
+def _copy(rows: pa.RecordBatchReader, columns: str, path: Path, options: str) -> None:
+    # DuckDB has no half-precision floats.
+    schema = pa.schema((f.name, _without_halves(f.type)) for f in rows.schema)
+    with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as connection:
+        connection.execute("SET enable_progress_bar = false")
+        connection.register("exported", rows.cast(schema))
+        try:
+            connection.execute(
+                f"COPY (SELECT {columns} FROM exported) TO {sql_text(str(path))} ({options}, USE_TMP_FILE false)"
+            )
+        except duckdb.IOException as error:
+            raise OSError(str(error)) from error
+
+
+def _without_halves(kind: pa.DataType) -> pa.DataType:
+    if is_list(kind):
+        return pa.list_(_without_halves(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, _without_halves(field.type)) for field in kind])
+    return pa.float32() if pa.types.is_float16(kind) else kind

@@ -1,0 +1,50 @@
+"""Adds rows to a run as new sources. It replaces nothing, so it needs no run lock, and writers never wait."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Self
+
+import pyarrow as pa
+
+from rollscope.errors import InputError
+from rollscope.ingestion.driver import Driver, Landed
+from rollscope.ingestion.jobs import Job, Part, Stamp
+from rollscope.ingestion.labels import Labeller
+from rollscope.options import IngestOptions
+from rollscope.readers.base import Batch, Batches, Context
+from rollscope.store.runs import Naming
+from rollscope.store.writer import StoreWriter, open_writer, writing_to
+
+
+class Appender:
+    def __init__(self, writer: StoreWriter, options: IngestOptions) -> None:
+        self._writer, self._options, self._numbers = writer, options, count()
+        self._labels = Labeller(options).labels("")
+
+    @classmethod
+    @contextmanager
+    def open(cls, root: Path, options: IngestOptions) -> Iterator[Self]:
+        Labeller(options)
+        with open_writer(root) as writer:
+            yield cls(writer, options)
+
+    def append(self, tables: Mapping[str, pa.Table]) -> None:
+        """Commit whole episodes, as steps or as totals, under the names of their columns' roles."""
+        name = f"recorded-{self._writer.destination.token}/{next(self._numbers)}"
+        part = Part(Path(name), partial(_batches, tables), self._labels)
+        job = Job(self._options.run or "", name, "recorded", (part,), Stamp(name, 0, time.time_ns()), on_disk=False)
+        driver, landed = Driver(self._writer, self._options, Naming()), Landed()
+        with writing_to(self._writer.root):
+            for each in driver.read(driver.numbered([job])):
+                landed.extend(each)
+            if driver.refused:
+                raise InputError("\n".join(driver.refused.values()))
+            driver.commit(landed)
+
+
+def _batches(tables: Mapping[str, pa.Table], context: Context) -> Batches:
+    return (Batch(table, data) for table, data in tables.items())

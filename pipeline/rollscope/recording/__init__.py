@@ -1,0 +1,1 @@
+"""Recording episodes straight into a store."""
