@@ -80,17 +80,26 @@ class Group:
 
     def open(self, path: str) -> "Group | Dataset":
         h5py = _h5py()
-        item = h5py.h5o.open(self.id, path.encode())
-        if isinstance(item, h5py.h5g.GroupID):
-            return Group(item)
-        if not isinstance(item, h5py.h5d.DatasetID):
-            raise TypeError(f"'{path}' is neither a group nor a dataset")
+        try:
+            # Most are datasets, and asking for the kind first would cost more than this costs a group.
+            item = h5py.h5d.open(self.id, path.encode())
+        except (KeyError, ValueError):
+            return self.group(path)
         return Dataset(item, item.shape or (), *_types(item.get_type().encode()))
 
     def group(self, path: str) -> "Group":
-        if not isinstance(item := self.open(path), Group):
-            raise TypeError(f"'{path}' is not a group")
-        return item
+        return Group(_h5py().h5g.open(self.id, path.encode()))
+
+    def shrink_cache(self, episodes: int) -> None:
+        """For one pass over this group's episodes, of which only the names are used twice.
+
+        HDF5 answers the misses by growing its metadata cache, which takes some 100 MB and makes the pass slower.
+        """
+        file = _h5py().h5i.get_file_id(self.id)
+        config = file.get_mdc_config()
+        config.set_initial_size = True
+        config.initial_size = config.min_size = config.max_size = min(32 * MB, MB // 4 + 96 * episodes)
+        file.set_mdc_config(config)
 
     def datasets(self, path: str, depth: int = 0) -> dict[Key, Dataset]:
         """The datasets at or below a path, by their names below it."""

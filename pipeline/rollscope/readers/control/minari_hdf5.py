@@ -33,6 +33,7 @@ def episode_names(root: Group, context: Context) -> list[str]:
 
 
 def tables(root: Group, names: list[str], metadata: Metadata, context: Context) -> Iterator[pa.Table]:
+    root.shrink_cache(len(names))
     shared, budget = metadata.constants(context), batch_bytes(context)
     return packed(
         (each for name in names for each in _episode(root.group(name), name, shared, budget, context)), budget

@@ -47,6 +47,7 @@ def _stretches(root: hdf5.Group, context: Context) -> Iterator[Stretch]:
     about = {name: data.attribute(name) for name in data.attribute_names() if name in ("env_args", "total")}
     env = json_object(about.get("env_args")).get("env_name")
     names = data.names()
+    data.shrink_cache(len(names))
     if others := [name for name in names if not _DEMO.fullmatch(name)]:
         context.warn(f"these are not demos, and were left out: {listing(others, 4)}")
     for name in sorted(filter(_DEMO.fullmatch, names), key=by_number):

@@ -15,7 +15,8 @@ ROW_OVERHEAD = 48
 
 
 def batch_bytes(context: Context) -> int:
-    return min(BATCH_BYTES, context.options.resources.buffer_bytes)
+    """A fraction of ingest's buffer, since several batches are alive at once and each may overshoot that buffer."""
+    return min(BATCH_BYTES, context.options.resources.buffer_bytes // 4)
 
 
 def open_columns(
