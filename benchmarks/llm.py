@@ -10,10 +10,18 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
+import rollscope as api
 from benchmarks.harness import Row, agree, measure, python, race, rollscope
 
 STEPS, PROMPTS, ROLLOUTS = 1000, 128, 8
 _DATASET = 8000
+_GROUPS = """
+    SELECT count(*), count_if(equal)
+    FROM (
+        SELECT count(*) > 1 AND min(score) = max(score) AS equal
+        FROM read_json(?, columns = {step: 'BIGINT', uid: 'VARCHAR', score: 'DOUBLE'}) GROUP BY step, uid[:36]
+    )
+"""
 _COPY = """
 import duckdb, sys
 duckdb.execute("SET enable_progress_bar = false")
@@ -83,6 +91,14 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
     size = sum(path.stat().st_size for path in files) / 1e9
     work = f"Ingest {size:.2g} GB of verl dumps, {len(files):,} files"
     yield Row(work, "DuckDB COPY to Parquet", ours, peer, at_most=1.25, under_mb=1000)
+
+    opened = api.Store(store)
+    ours, peer = race(
+        lambda: api.groups(opened)["groups", "zero_advantage"].row(0),
+        lambda: duckdb.execute(_GROUPS, [str(dumps / "*.jsonl")]).fetchall()[0],
+    )
+    agree(ours.answer, peer.answer)
+    yield Row("`groups` on that store, in process", "DuckDB over the JSON", ours, peer, faster=20)
 
     maker, steps, latest, alone = Dumps(), count(len(files) + 1), folder / "llm-latest", folder / "llm-alone"
 

@@ -13,6 +13,11 @@ show evaluate --run gymnasium --by env,policy
 show histogram reward --where "env = 'CartPole-v1'" --by policy --lower 0 --upper 200 --buckets 5
 show histogram length --where "env = 'MountainCar-v0'"
 
+show ingest data/grpo
+show groups --run grpo --where "split = 'train'" --window 10
+show time --run grpo --by role --where "basis = 'trace'"
+show waste --run grpo
+
 show generate all
 show evaluate --where "run LIKE '%-reward' OR run LIKE '%-horizon'" --by run --success-threshold 1
 show generate random

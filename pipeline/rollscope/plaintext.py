@@ -1,4 +1,4 @@
-"""Keeps users' text as text in terminals, Markdown, spreadsheets and SQL."""
+"""Users' text: kept as text in terminals, Markdown, spreadsheets and SQL, and sorted as people would."""
 
 import re
 
@@ -25,6 +25,11 @@ def for_markdown(text: str) -> str:
 def for_spreadsheet(text: str) -> str:
     guard = "'" if re.match(FORMULA, text) and not re.match(SIGNED_NUMBER, text) else ""
     return guard + for_terminal(text, keep="\n\t")
+
+
+def natural_key(name: object) -> list[tuple[str, int]]:
+    """Sorts 2.jsonl before 10.jsonl."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]{0,30})", str(name))]
 
 
 def sql_name(name: str) -> str:

@@ -53,7 +53,7 @@ def test_minari_finds_exactly_the_selected_episodes(cli):
     ("options", "kept", "note"),
     [
         ({"top": 1}, [9], None),
-        ({"top": "40%"}, [9, 5, 5], "1 more episode tie"),
+        ({"top": "40%"}, [9, 5, 5], "ties with 1 more episode"),
         ({"top": 2, "ties": "cut"}, [9, 5], "left out"),
         ({"top": "100%"}, [9, 5, 5, 1, 0], None),
         ({"top": 1, "by": "env"}, [9, 5], None),

@@ -22,8 +22,8 @@ def assert_steps_follow_each_other():
     following = steps.with_columns(then=pl.col("observation").shift(-1).over("episode_id")).drop_nulls("then")
     assert following["next_observation"].to_list() == following["then"].to_list()
     # A CartPole episode starts near the centre, and is terminated past 12 degrees.
-    assert steps.filter(step=0)["observation"].arr.get(2).abs().max() <= 0.05
-    assert steps.filter("terminated")["next_observation"].arr.get(2).abs().min() > 0.2
+    assert steps.filter(step=0)["observation"].list.get(2).abs().max() <= 0.05
+    assert steps.filter("terminated")["next_observation"].list.get(2).abs().min() > 0.2
 
 
 def test_a_single_environment_gives_gymnasiums_own_statistics():

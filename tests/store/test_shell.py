@@ -60,7 +60,7 @@ def test_the_shell_command_works_from_anywhere(moved):
 
 
 def test_every_example_answers(cli):
-    cli("ingest", PROJECT / "data/gymnasium")
+    cli("ingest", PROJECT / "data/gymnasium", PROJECT / "data/grpo")
     examples = sorted((PROJECT / "sql/examples").glob("*.sql"))
     assert [path.name for path in examples if not cli.rows("sql", path)] == []
     assert cli.rows("sql", PROJECT / "sql/examples/best_policy_per_env.sql")[0]["policy"] == "scripted"

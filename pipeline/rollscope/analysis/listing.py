@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from rollscope.analysis.result import Result
 from rollscope.analysis.selection import Selection
@@ -14,6 +15,8 @@ from rollscope.plaintext import sql_name
 class Shown:
     episode: Result
     steps: Result
+    # For an LLM response: the responses of its group, itself among them.
+    group: Result
 
 
 def runs(session: Session) -> Result:
@@ -45,7 +48,7 @@ def episodes(session: Session, selection: Selection, sort: str | None = None, li
 
 
 def show(session: Session, episode_id: int, limit: int | None = None) -> Shown:
-    found = session.fetch("FROM episodes WHERE episode_id = $id", {"id": episode_id})
+    found = session.fetch(f"FROM {_with_texts(session)} WHERE episode_id = $id", {"id": episode_id})
     if not found.rows:
         raise UsageError(f"There is no episode with the id {episode_id}. `rollscope episodes` lists the ids.")
     parameters = {"run": found.column("run")[0], "id": episode_id, "limit": limit}
@@ -53,7 +56,29 @@ def show(session: Session, episode_id: int, limit: int | None = None) -> Shown:
     (record,) = found.records()
     if limit and (record["length"] or 0) > limit and next(iter(steps), None):
         steps = steps.warn(f"Showing {limit:,} of {counted(record['length'], 'step')}. Change that with --limit.")
-    return Shown(found, steps)
+    return Shown(found, steps, _group(session, record) if record["group_id"] is not None else Result({}, []))
+
+
+def _with_texts(session: Session) -> str:
+    if not session.manifest.files_of("texts"):
+        return "episodes"
+    return "episodes LEFT JOIN (FROM texts WHERE episode_id = $id) USING (episode_id)"
+
+
+def _group(session: Session, episode: dict[str, Any]) -> Result:
+    keys = ("run", "split", "iteration", "env", "policy", "seed", "group_id")
+    same = " AND ".join(f"{key} IS NOT DISTINCT FROM ${key}" for key in keys)
+    ids = session.fetch(f"SELECT episode_id FROM episodes WHERE {same}", {key: episode[key] for key in keys}).column(
+        "episode_id"
+    )
+    # The range lets DuckDB skip all other texts.
+    return session.fetch(
+        "SELECT episode_id, e.total_reward, advantage, success, length, length_unit, t.response FROM episodes AS e "
+        "LEFT JOIN advantages USING (episode_id) "
+        "LEFT JOIN (FROM texts WHERE episode_id BETWEEN $first AND $last) AS t USING (episode_id) "
+        "WHERE episode_id IN $ids ORDER BY e.total_reward DESC, episode_id",
+        {"ids": ids, "first": min(ids), "last": max(ids)},
+    )
 
 
 def config(session: Session, keys: Sequence[tuple[str, str]]) -> Result:

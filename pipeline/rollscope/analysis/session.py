@@ -13,7 +13,7 @@ from typing import Any, Self
 import duckdb
 
 from rollscope.analysis.result import Result, Stream
-from rollscope.analysis.selection import Selection
+from rollscope.analysis.selection import WINDOW, Selection
 from rollscope.errors import RollscopeError, StoreError, UsageError, did_you_mean
 from rollscope.options import Resources
 from rollscope.plaintext import sql_name
@@ -116,21 +116,25 @@ class Session:
             conditions.append(f"({selection.where}\n)")
         if view == "episodes" and not joined and not _NEEDS_JOIN.intersection(selection.words()):
             view = "_stored('episodes') AS episodes"  # DuckDB would do the join even if nothing used its columns.
+        if selection.window:
+            view = f"(SELECT *, iteration_window(iteration, {selection.window:d}) AS {WINDOW} FROM {view})"
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
         return f"FROM {view}{where}", {"runs": list(selection.runs)} if selection.runs else {}
 
     def checked(self, selection: Selection, view: str = "episodes") -> Selection:
         """The selection with its keys spelled as the view spells them."""
+        if selection.window:
+            selection = replace(selection, by=(*selection.by, WINDOW))
         if not selection.by:
             return selection
-        columns = {name.lower(): name for name in self.columns(view)}
+        columns = {name.lower(): name for name in (*self.columns(view), *[WINDOW] * bool(selection.window))}
         for key in selection.by:
             if key.lower() not in columns:
-                raise UsageError(f"--by: there is no column '{key}' in {view}. {did_you_mean(key, columns.values())}")
+                raise UsageError(f"--by: there is no column '{key}'. {did_you_mean(key, columns.values())}")
         return replace(selection, by=tuple(dict.fromkeys(columns[key.lower()] for key in selection.by)))
 
     def columns(self, view: str) -> list[str]:
-        if view == "episodes":
+        if view == "episodes" or view.startswith("responses("):
             return [*self.manifest.columns("episodes"), *JOINED]
         return list(self.fetch(f"FROM {view} LIMIT 0").columns)
 

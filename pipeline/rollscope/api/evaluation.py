@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, Unpack
 from rollscope.analysis import evaluation
 from rollscope.analysis.evaluation import Summary
 from rollscope.analysis.result import Result
-from rollscope.analysis.selection import Names
+from rollscope.analysis.selection import WINDOW, Names
 from rollscope.api.data import Data, frame, raise_warnings
 from rollscope.api.query import Filters, query
 from rollscope.errors import UsageError
@@ -73,7 +73,7 @@ def length_histogram(data: Data = None, buckets: int = 10, width: int = 1, **fil
 
 
 def _ungrouped(result: Result) -> Result:
-    if (key := next(iter(result.columns))) in ("split", "length_unit"):
+    if (key := next(iter(result.columns))) in ("split", "length_unit", WINDOW):
         remedy = ", or pass pool_splits=True" if key == "split" else ""
         raise UsageError(f"The episodes differ in {key}, so there is no one answer. Choose with where={remedy}.")
     raise_warnings(result.warnings)

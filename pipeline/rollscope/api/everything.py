@@ -4,6 +4,7 @@ from rollscope.analysis.evaluation import Summary
 from rollscope.api.data import Store
 from rollscope.api.evaluation import evaluate, histogram, length_histogram, reward_histogram, success_rate, summarize
 from rollscope.api.export import export
+from rollscope.api.groups import groups, lengths, pass_at_k, prompts, waste
 from rollscope.api.recording import record
 from rollscope.api.tables import Episode, config, episodes, runs, scan, show, sql
 from rollscope.api.timing import stragglers, time
@@ -52,10 +53,14 @@ __all__ = [
     "export",
     "find_case",
     "generate",
+    "groups",
     "histogram",
     "ingest",
     "length_histogram",
+    "lengths",
     "load_configs",
+    "pass_at_k",
+    "prompts",
     "record",
     "reward_histogram",
     "reward_scales",
@@ -67,5 +72,6 @@ __all__ = [
     "success_rate",
     "summarize",
     "time",
+    "waste",
     "workload_size",
 ]

@@ -17,13 +17,16 @@ class Filters(ReadArguments, total=False):
     run: Names
     where: str | None
     pool_splits: bool
+    window: int | None
 
 
 @contextmanager
 def selecting(data: Data, by: Names, filters: Filters, *, whole: bool = False) -> Iterator[tuple[Session, Selection]]:
     """Of paths, only the columns that the selection mentions are read, unless `whole`."""
     rest: dict[str, Any] = dict(filters)
-    selection = Selection.of(rest.pop("run", None), rest.pop("where", None), by, rest.pop("pool_splits", False))
+    selection = Selection.of(
+        rest.pop("run", None), rest.pop("where", None), by, rest.pop("pool_splits", False), rest.pop("window", None)
+    )
     with opened(data, selection, IngestOptions(**rest), wanted=None if whole else selection.words()) as session:
         yield session, selection
 

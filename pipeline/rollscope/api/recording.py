@@ -22,7 +22,7 @@ def record(
 ) -> Env:
     """Wrap a single or vector environment so that its episodes go into a store. Closing it commits the last ones.
 
-    An episode that a reset or the close cuts off is left out, as RecordEpisodeStatistics does, unless `keep_unfinished`.
+    An episode that a reset or the close cuts off is left out, as in RecordEpisodeStatistics, unless `keep_unfinished`.
     """
     gymnasium = import_extra("gymnasium", "gymnasium")
     from rollscope.recording.wrappers import RecordEnv, RecordVectorEnv

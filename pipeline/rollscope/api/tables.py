@@ -22,10 +22,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Episode:
-    """One episode's row, and its steps with all of their columns."""
+    """One episode's row, and its steps with all of their columns or, for an LLM response, its group."""
 
     fields: dict[str, Any]
     steps: "pl.DataFrame"
+    group: "pl.DataFrame"
 
 
 def sql(
@@ -69,7 +70,7 @@ def show(episode_id: int, data: Data = None, **options: Unpack[ReadArguments]) -
     """One episode, read without scanning the others' steps."""
     with opened(data, Selection(), IngestOptions(**options)) as session:
         shown = listing.show(session, episode_id)
-        return Episode(shown.episode.records()[0], frame(shown.steps))
+        return Episode(shown.episode.records()[0], frame(shown.steps), shown.group.to_polars())
 
 
 def scan(table: str, data: Data = None, *, run: str | None = None, **options: Unpack[ReadArguments]) -> "pl.LazyFrame":

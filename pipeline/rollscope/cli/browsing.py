@@ -7,11 +7,24 @@ import click
 from rollscope.analysis.result import Result
 from rollscope.cli import options
 from rollscope.cli.drawing import draw_card, draw_known, without
+from rollscope.cli.messages import styled
 from rollscope.cli.options import Command, output_of, selection_of, session_of
+from rollscope.plaintext import for_terminal
 
 _TABLE_ROWS = 20
+_TEXTS = ("prompt", "response", "extras")
 # What the table format leaves to `show` and to the other formats.
-_DETAILS = ("done", "first_step", "last_step", "framework", "algorithm", "backend", "group_id", "t_start")
+_DETAILS = (
+    "done",
+    "first_step",
+    "last_step",
+    "framework",
+    "algorithm",
+    "backend",
+    "group_id",
+    "group_basis",
+    "t_start",
+)
 
 
 @click.command(cls=Command)
@@ -43,14 +56,15 @@ def episodes(sort: str | None, limit: int | None, **given: Any) -> None:
 )
 @options.source
 def show(episode_id: int, limit: int | None, **given: Any) -> None:
-    """Show one episode and its steps. ID is an episode_id from `rollscope episodes`."""
+    """Show one episode and its steps, or a response and its group. ID is an episode_id from `rollscope episodes`."""
     from rollscope.analysis import listing
 
     output = output_of(given)
     limit = _TABLE_ROWS if limit is None and output.format == "table" else limit
     with session_of(given, whole=True) as session:
         shown = listing.show(session, episode_id, limit or None)
-        output.write(shown.steps, lambda steps: _draw_episode(shown.episode, steps), episode=shown.episode.records()[0])
+        rows = shown.group.warn(*shown.steps.warnings) if shown.group.rows else shown.steps
+        output.write(rows, lambda rows: _draw_episode(shown.episode, rows), episode=shown.episode.records()[0])
 
 
 @click.command(cls=Command)
@@ -69,7 +83,15 @@ def _draw_episodes(result: Result) -> str:
     return draw_known(without(result, hidden), quiet=result.columns)
 
 
-def _draw_episode(episode: Result, steps: Result) -> str:
-    card = draw_card(episode, skip_unknown=True)
-    steps = without(steps, ("run", "episode_id"))
-    return f"{card}\n\n{draw_known(steps, quiet=steps.columns)}" if steps.rows else card
+def _draw_episode(episode: Result, rows: Result) -> str:
+    (record,) = episode.records()
+    parts = [draw_card(without(episode, _TEXTS), skip_unknown=True)]
+    for name in filter(record.get, _TEXTS):
+        # Indented, so that no line of a model's output can pass for one of ours.
+        text = for_terminal(str(record[name]), keep="\n\t").replace("\n", "\n  ")
+        parts.append(f"{styled(name, bold=True)}\n  {text}")
+    is_group = record["group_id"] is not None
+    rows = without(rows, ("length_unit",) if is_group else ("run", "episode_id"))
+    if rows.rows:
+        parts.append(f"{styled('group', bold=True)}\n" * is_group + draw_known(rows, quiet=rows.columns))
+    return "\n\n".join(parts)

@@ -13,7 +13,7 @@ from rollscope.plaintext import for_markdown, for_terminal
 UNKNOWN = "-"
 _BAR_WIDTH = 40
 # Whole numbers that name something get no separators.
-_NAMES = ("_id", "seed", "iteration", "rank", "pid", "_ns", "step", "_key")
+_NAMES = ("_id", "seed", "iteration", "rank", "pid", "_ns", "step", "_key", "_window")
 
 
 def draw_table(result: Result, widest: int = 100) -> str:

@@ -10,17 +10,11 @@ from rollscope.cli import options
 from rollscope.cli.drawing import draw_card, draw_histogram, draw_known, without
 from rollscope.cli.options import Command, output_of, selection_of, session_of
 
-success_threshold = click.option(
-    "--success-threshold",
-    type=float,
-    metavar="X",
-    help="A return of X or more is a success. [default: the source's flag]",
-)
 _buckets = click.option("--buckets", type=int, default=10, show_default=True, metavar="N", help="How many buckets.")
 
 
 @click.command(cls=Command)
-@success_threshold
+@options.success_threshold
 @options.grouped
 def evaluate(success_threshold: float | None, **given: Any) -> None:
     """Report returns, lengths, endings and the success rate.

@@ -159,11 +159,18 @@ paths = click.argument("paths", nargs=-1, metavar="[PATH]...")
 run_filter = click.option("--run", "runs", multiple=True, metavar="NAME", help="Only this run. Can be repeated.")
 where = click.option("--where", metavar="SQL", help="Only the rows for which this is true.")
 by = click.option("--by", multiple=True, metavar="A,B", help="One group for each value of these columns or labels.")
+window = click.option("--window", type=int, metavar="N", help="One group for each N iterations.")
+success_threshold = click.option(
+    "--success-threshold",
+    type=float,
+    metavar="X",
+    help="A return of X or more is a success. [default: the source's flag]",
+)
 pool_splits = click.option("--pool-splits", is_flag=True, help="Pool training and validation episodes.")
 
 source = stacked(paths, output, store, reading)
 filtered = stacked(run_filter, where, source)
-grouped = stacked(by, pool_splits, filtered)
+grouped = stacked(by, window, pool_splits, filtered)
 
 
 def ingest_options(given: Given) -> IngestOptions:
@@ -174,7 +181,9 @@ def ingest_options(given: Given) -> IngestOptions:
 
 
 def selection_of(given: Given) -> Selection:
-    return Selection.of(given.get("runs"), given.get("where"), given.get("by"), given.get("pool_splits", False))
+    return Selection.of(
+        given.get("runs"), given.get("where"), given.get("by"), given.get("pool_splits", False), given.get("window")
+    )
 
 
 def output_of(given: Given) -> Output:

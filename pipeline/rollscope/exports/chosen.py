@@ -39,7 +39,7 @@ def choose(session: Session, selection: Selection, top: str | int | None, ties: 
     if tied:
         fate = "They are included; --ties cut" if ties == "keep" else "They are left out, by episode_id; --ties keep"
         notes += (
-            f"{counted(tied, 'more episode')} tie with the last of the top {count - tied:,}. {fate} changes that.",
+            f"The last of the top {count - tied:,} ties with {counted(tied, 'more episode')}. {fate} changes that.",
         )
     condition = "true" if ties == "keep" else "NOT tied"
     return Chosen(f"FROM episodes WHERE episode_id IN (SELECT episode_id FROM _chosen WHERE {condition})", notes)

@@ -46,5 +46,6 @@ def _episode_rows(session: Session, chosen: Chosen) -> tuple[int, pa.RecordBatch
     columns = [f"e.{sql_name(name)}" for name, count in known.items() if count]
     if session.manifest.files_of("texts"):
         columns += [f"t.{name}" for name in ("prompt", "response", "extras") if not known.get(name)]
-    query = f"SELECT {', '.join(columns)} FROM ({chosen.query}) AS e LEFT JOIN texts AS t USING (episode_id) ORDER BY episode_id"
+    rows = f"FROM ({chosen.query}) AS e LEFT JOIN texts AS t USING (episode_id) ORDER BY episode_id"
+    query = f"SELECT {', '.join(columns)} {rows}"
     return known["episode_id"], session.stream(query).to_arrow()

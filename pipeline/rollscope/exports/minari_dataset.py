@@ -8,7 +8,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from rollscope.errors import UsageError
 from rollscope.options import MB
-from rollscope.schema.arrow import decoded, is_list, is_text
+from rollscope.schema.arrow import decoded, episode_slices, is_list, is_text
 
 Array = NDArray[Any]
 # Arrays by their path in an episode's group.
@@ -51,7 +51,9 @@ def write_minari(tables: Iterator[pa.Table], folder: Path, *, name: str) -> list
         draft.mkdir()
         with h5py.File(draft / "main_data.hdf5", "w", track_order=True, locking=False) as file:
             dataset = _Dataset(file)
-            for key, parts in groupby(_episode_parts(tables), lambda part: part["episode_id"][0].as_py()):
+            for key, parts in groupby(
+                chain.from_iterable(map(episode_slices, tables)), lambda part: part["episode_id"][0].as_py()
+            ):
                 dataset.add(key, parts)
         size = round((draft / "main_data.hdf5").stat().st_size / 1e6, 1)
         metadata = dataset.metadata() | {"dataset_id": _dataset_id(name), "dataset_size": size}
@@ -67,13 +69,6 @@ def _dataset_id(name: str) -> str:
     *namespace, last = (re.sub(r"[^-\w]+", "_", part) or "_" for part in name.strip("/").split("/"))
     last = last if re.fullmatch(r".+-v[0-9]+", last) else f"{last}-v0"
     return "/".join([*namespace, last]) if len("/".join(namespace)) > 1 else "_".join([*namespace, last])
-
-
-def _episode_parts(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    for table in filter(len, tables):
-        ids = table["episode_id"].to_numpy()
-        for start, stop in pairwise([0, *(np.flatnonzero(ids[1:] != ids[:-1]) + 1), len(ids)]):
-            yield table.slice(start, stop - start)
 
 
 class _Dataset:

@@ -26,6 +26,8 @@ class ChosenSteps:
         names = [
             "episode_id",
             "length",
+            "terminated",
+            "truncated",
             "run",
             "episode_key",
             *LABELLED,
@@ -36,8 +38,10 @@ class ChosenSteps:
             session.stream(f"SELECT {listed} {chosen.query} ORDER BY episode_id").to_arrow().read_all().combine_chunks()
         )
         self._ids = episodes["episode_id"].to_numpy()
-        self._stepless = pc.fill_null(pc.equal(episodes["length"], 0), False).to_numpy()
-        self._labels = episodes.select([name for name in names[2:] if episodes[name].null_count < episodes.num_rows])
+        self._stepless = episodes.select(["episode_id", "terminated", "truncated"]).filter(
+            pc.equal(episodes["length"], 0)
+        )
+        self._labels = episodes.select([name for name in names[4:] if episodes[name].null_count < episodes.num_rows])
         self._found = np.zeros(len(self._ids), bool)
         self.files = [
             file for file in session.manifest.files_of("steps") if self._overlaps(file.first_id, file.last_id)
@@ -67,8 +71,7 @@ class ChosenSteps:
 
     def uniform(self) -> pa.RecordBatchReader:
         """All under one schema, followed by a row with neither step nor reward for each episode of length 0."""
-        empties = np.flatnonzero(self._stepless)
-        markers = self._labelled(pa.table({"episode_id": self._ids[empties]}), arrow_schema("steps"))
+        markers = self._labelled(self._stepless, arrow_schema("steps"))
         schemas = [markers.schema]
         for file in self.files:
             with open_file(self._root, file) as parquet:

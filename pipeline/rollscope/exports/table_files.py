@@ -35,7 +35,7 @@ def write_jsonl(rows: pa.RecordBatchReader, path: Path) -> None:
 
 
 def write_csv(rows: pa.RecordBatchReader, path: Path) -> None:
-    """Nested values become JSON. Text is made safe for spreadsheets and terminals, so it may differ from the store's."""
+    """Nested values become JSON. Text is made safe for spreadsheets and terminals, and so may be changed."""
     columns = (f"{_csv_cell(field)} AS {sql_name(for_spreadsheet(field.name))}" for field in rows.schema)
     _copy(rows, ", ".join(columns), path, "FORMAT csv, HEADER true")
 
@@ -68,8 +68,8 @@ def _csv_cell(field: pa.Field) -> str:
     if not is_text(kind):
         return name
     text = f"regexp_replace(replace({name}::VARCHAR, chr(27), '\\x1b'), {sql_text(CONTROLS)}, chr(65533), 'g')"
-    is_formula = f"regexp_matches({name}::VARCHAR, {sql_text(FORMULA)}) AND NOT regexp_matches({name}::VARCHAR, {sql_text(SIGNED_NUMBER)})"
-    return f"if({is_formula}, '''', '') || {text}"
+    is_formula, is_number = (f"regexp_matches({name}::VARCHAR, {sql_text(each)})" for each in (FORMULA, SIGNED_NUMBER))
+    return f"if({is_formula} AND NOT {is_number}, '''', '') || {text}"
 
 
 def _copy(rows: pa.RecordBatchReader, columns: str, path: Path, options: str) -> None:

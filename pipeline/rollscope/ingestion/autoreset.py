@@ -14,7 +14,7 @@ _FEWEST_ENDINGS = 2
 
 
 def without_reset_rows(tables: Iterable[pa.Table], streams: Sequence[str], context: Context) -> Iterator[pa.Table]:
-    """Drop those rows if the user asked, and otherwise warn if there seem to be some. `streams` tell environments apart."""
+    """Drop those rows if asked, or else warn if there seem to be some. `streams` tell environments apart."""
     drop = context.options.drop_autoreset
     previous: pa.Table | None = None
     resets = zeros = others = 0

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rollscope.errors import InputError, counted, listing
 from rollscope.options import IngestOptions, StrPath
+from rollscope.plaintext import natural_key
 from rollscope.readers import registry
 from rollscope.readers.probe import Probe
 from rollscope.readers.unreadable import explain
@@ -110,11 +111,6 @@ def discover(roots: Sequence[Root], options: IngestOptions, known: Callable[[str
         names = listing((path.name for path in result.skipped), 4)
         result.warnings.append(f"Skipped {counted(len(result.skipped), 'unrelated file')}: {names}.")
     return result
-
-
-def natural_key(name: str) -> list[tuple[str, int]]:
-    """Sorts 2.jsonl before 10.jsonl."""
-    return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]{0,30})", name)]
 
 
 def printable(name: str) -> str:

@@ -7,11 +7,11 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope.ingestion.discover import natural_key
 from rollscope.ingestion.driver import Driver, Landed
 from rollscope.ingestion.jobs import Job, Part, Stamp
 from rollscope.ingestion.plan import Plan
 from rollscope.ingestion.rollup import FRAGMENT_COLUMNS
+from rollscope.plaintext import natural_key
 from rollscope.readers.unify import as_type, common_schema
 from rollscope.store.files import open_file, source_ids, without_sources
 from rollscope.store.manifest import DataFile

@@ -13,10 +13,11 @@ from typing import Any
 import xxhash
 
 from rollscope.errors import UsageError, counted, listing
-from rollscope.ingestion.discover import Discovery, Found, Root, discover, natural_key, printable
+from rollscope.ingestion.discover import Discovery, Found, Root, discover, printable
 from rollscope.ingestion.jobs import Job, Part, Stamp
 from rollscope.ingestion.labels import Labeller
 from rollscope.options import IngestOptions
+from rollscope.plaintext import natural_key
 from rollscope.readers import registry
 from rollscope.readers.columns import chosen_roles
 from rollscope.store.writer import StoreWriter

@@ -30,6 +30,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 def read_source(job: Job, task: Task, rows: SourceRows, *, sort: bool) -> Context:
     """Pass the source's rows to `rows`. Raises OutOfOrderError if `sort` was needed."""
     context = context_for(job.parts[0], task)
+    context.source = job.source
     batches = validated_batches(job.parts[0], context)
     if job.stamp.bytes > 4 * MB and task.options.resources.cores > 1:
         batches = prefetched(batches)

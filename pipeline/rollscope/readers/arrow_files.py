@@ -63,7 +63,9 @@ def _read_parquet(file: pa.NativeFile, columns: Sequence[str], coded: Sequence[s
     if not parquet.metadata.num_rows:
         return
     # Encodings hide a row's size in memory, so a small first batch measures it.
-    first = next(parquet.iter_batches(2048, columns=columns, use_threads=False))
+    first = next(parquet.iter_batches(2048, columns=columns, use_threads=False), None)
+    if first is None:
+        raise pa.ArrowInvalid("its row groups hold no rows")
     if first.num_rows == parquet.metadata.num_rows:
         yield pa.Table.from_batches([first]).select(columns)
         return

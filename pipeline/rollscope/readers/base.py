@@ -38,6 +38,8 @@ class Context:
     labels: Mapping[str, str | None] = field(default_factory=dict)
     # For a query on paths: the words it mentions, in lower case. Other columns need not be read.
     wanted: frozenset[str] | None = None
+    # The name of the source in its run, which does not depend on where the run's folder is.
+    source: str = ""
 
     # Set by the reader, before it yields.
     framework: str | None = None

@@ -46,7 +46,7 @@ _ONLY_FOR = {"steps": {"reward", "step", *PAYLOAD}, "episodes": {"total_reward",
 _TIERS = {role: [tier.split() for tier in names.split("|")] for role, names in ALIASES.items()}
 _SYNONYMS = {"episode_id": "episode_key", "episode": "episode_key", "run": "source_run"}
 # Too common to mark a file as RL data by themselves.
-_WEAK = ("r", "score", "return", "returns")
+_WEAK = ("r", "score")
 
 
 @dataclass(frozen=True)

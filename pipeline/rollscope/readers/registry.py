@@ -7,9 +7,13 @@
 from typing import Protocol
 
 from rollscope.errors import UsageError, did_you_mean
-from rollscope.readers import arrow_table, control, csv_table, jsonl_table, llm, logs, sb3_monitor, traces
+from rollscope.readers import arrow_table, csv_table, jsonl_table, sb3_monitor
 from rollscope.readers.base import Batches, Context
+from rollscope.readers.control import d4rl, lerobot, minari, rllib, robomimic, sb3_evaluations
+from rollscope.readers.llm import areal, trl, verifiers, verl
+from rollscope.readers.logs import mindspeed_console, verl_console, verl_metrics
 from rollscope.readers.probe import Probe
+from rollscope.readers.traces import ascend_db, ascend_json, kineto, nsys_jsonl, nsys_sqlite
 
 
 class Reader(Protocol):
@@ -20,10 +24,25 @@ class Reader(Protocol):
 
 # The first reader to find a source gets it, so the general ones come last.
 READERS: dict[str, Reader] = {
-    **traces.READERS,
-    **logs.READERS,
-    **control.READERS,
-    **llm.READERS,
+    # An Ascend capture can hold both forms of one recording. The database comes first.
+    "ascend-db": ascend_db,
+    "ascend-json": ascend_json,
+    "torch": kineto,
+    "nsys-sqlite": nsys_sqlite,
+    "nsys-jsonl": nsys_jsonl,
+    "verl-metrics": verl_metrics,
+    "verl-console": verl_console,
+    "mindspeed-console": mindspeed_console,
+    "minari": minari,
+    "robomimic": robomimic,
+    "d4rl": d4rl,
+    "lerobot": lerobot,
+    "rllib": rllib,
+    "sb3-evaluations": sb3_evaluations,
+    "verl": verl,
+    "trl": trl,
+    "areal": areal,
+    "verifiers": verifiers,
     "sb3-monitor": sb3_monitor,
     "arrow": arrow_table,
     "jsonl": jsonl_table,

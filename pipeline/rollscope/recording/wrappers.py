@@ -53,8 +53,8 @@ class RecordEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
             super().close()
 
 
-class RecordVectorEnv(VectorWrapper):  # type: ignore[type-arg]
-    def __init__(self, env: VectorEnv, recorder: Recorder, *, payload: bool, keep_unfinished: bool) -> None:  # type: ignore[type-arg]
+class RecordVectorEnv(VectorWrapper):
+    def __init__(self, env: VectorEnv, recorder: Recorder, *, payload: bool, keep_unfinished: bool) -> None:
         super().__init__(env)
         self.recorder, self._payload = recorder, payload
         self._abandon = recorder.end_episode if keep_unfinished else recorder.discard_episode

@@ -10,7 +10,7 @@ from rollscope.errors import InputError
 from rollscope.ingestion.jobs import Part
 from rollscope.ingestion.source import validated_batches
 from rollscope.options import IngestOptions
-from rollscope.readers import llm, registry
+from rollscope.readers import registry
 from rollscope.readers.base import Context
 from rollscope.readers.probe import Probe
 from tests.samples.llm import SAMPLES, trl_columns, verl_step, write_lines
@@ -39,13 +39,15 @@ ODD = [
 ]
 ODD += [{"role": 1}, [{"tool_calls": [1, "{", {"function": []}]}], {"output_tokens": "x", "": 1}, [1, "a"]]
 
+READERS = {name: registry.READERS[name] for name in ("verl", "trl", "areal", "verifiers")}
+
 
 def batches(reader, path, wanted=None, **options):
     context = Context(path, IngestOptions(**options), path.parent / "scratch", wanted=wanted)
-    return list(validated_batches(Part(path, llm.READERS[reader].read), context))
+    return list(validated_batches(Part(path, READERS[reader].read), context))
 
 
-@pytest.mark.parametrize("reader", llm.READERS)
+@pytest.mark.parametrize("reader", READERS)
 def test_a_dump_is_found_under_any_name_and_a_query_skips_its_texts(reader, tmp_path):
     path = SAMPLES[reader](tmp_path).rename(tmp_path / "anything.bin")
     assert registry.detect(Probe(path, IngestOptions())) == reader
@@ -57,7 +59,7 @@ def test_a_dump_is_found_under_any_name_and_a_query_skips_its_texts(reader, tmp_
 
 def test_verl_metrics_are_not_rollouts():
     probe = Probe(write("1.jsonl", [{"step": 1, "data": {"critic/score/mean": 0.5}}]), IngestOptions())
-    assert not any(reader.find(probe) for reader in llm.READERS.values())
+    assert not any(reader.find(probe) for reader in READERS.values())
 
 
 @pytest.mark.parametrize(
@@ -74,7 +76,7 @@ def test_other_trainers_dumps_are_refused_by_name(name, record, ingest):
         ingest("run")
 
 
-@pytest.mark.parametrize("reader", [*llm.READERS, "verl with uid"])
+@pytest.mark.parametrize("reader", [*READERS, "verl with uid"])
 def test_damage_gives_rows_or_our_error(reader, tmp_path):
     path = SAMPLES[reader](tmp_path) if reader in SAMPLES else verl_step(tmp_path, uid=True, filler=1)
     clean, chance, read = path.read_bytes(), random.Random(reader), 0

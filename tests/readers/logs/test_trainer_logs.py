@@ -11,7 +11,7 @@ from rollscope.errors import InputError
 from rollscope.options import MB, IngestOptions
 from rollscope.readers import registry
 from rollscope.readers.base import Context
-from rollscope.readers.logs import READERS, console_search
+from rollscope.readers.logs import console_search
 from rollscope.readers.probe import Probe
 from tests.samples.logs import MINDSPEED_STEPS, RAY, SAMPLES, VERL_STEPS, mindspeed_line, verl_line
 from tests.support import PROJECT, write
@@ -19,6 +19,8 @@ from tests.support import PROJECT, write
 BAR = "Training Progress:   5%|▌    | 1/20 [00:10<03:10, 10.0s/it]"
 NOISE = "loading a shard of the checkpoint\n" * 40_000
 LINE = verl_line(1, {"timing_s/gen": 6.5}, prefix="")
+
+READERS = {name: registry.READERS[name] for name in ("verl-metrics", "verl-console", "mindspeed-console")}
 
 
 def detected(path, **options):

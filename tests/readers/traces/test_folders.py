@@ -6,9 +6,10 @@ from contextlib import closing
 import pyarrow.parquet as pq
 import pytest
 
-from rollscope.readers.traces import READERS, layout
+from rollscope.readers.traces import layout
 from tests.readers.traces.reading import read, reader_of
 from tests.samples import traces
+from tests.samples.traces import SAMPLES as READERS
 from tests.support import snapshot, write
 
 RANGES = [("update_actor", 1, 2)]

@@ -1,7 +1,6 @@
 """The files of a dataset that is a folder: its JSON metadata, and Parquet files read as one table."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,16 +9,12 @@ from typing import Any
 import pyarrow as pa
 
 from rollscope.errors import InputError
+from rollscope.plaintext import natural_key
 from rollscope.readers import arrow_files
 from rollscope.readers.base import Context
 from rollscope.readers.probe import Probe
 from rollscope.readers.unify import as_type, common_schema
 from rollscope.readers.unreadable import explain
-
-
-def by_number(name: str | Path) -> list[tuple[str, int]]:
-    """Sorts demo_2 before demo_10."""
-    return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]{0,30})", str(name))]
 
 
 def json_object(text: object) -> dict[str, Any]:
@@ -49,7 +44,9 @@ def check_total(claimed: object, found: int, noun: str, context: Context) -> Non
 def parquet_files(folder: Path) -> list[Path]:
     """In numeric order, and without other programs' hidden drafts."""
     paths = folder.rglob("*.parquet")
-    return sorted((p for p in paths if not any(x.startswith(".") for x in p.relative_to(folder).parts)), key=by_number)
+    return sorted(
+        (p for p in paths if not any(x.startswith(".") for x in p.relative_to(folder).parts)), key=natural_key
+    )
 
 
 def checked_schema(path: Path, context: Context) -> pa.Schema:

@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rollscope.errors import InputError
+from rollscope.plaintext import natural_key
 from rollscope.readers import arrow_files
 from rollscope.readers.base import Context
 from rollscope.readers.control.arrays import Key, shaped
-from rollscope.readers.control.dataset_files import by_number, checked_schema, json_object, naming, read_metadata
+from rollscope.readers.control.dataset_files import checked_schema, json_object, naming, read_metadata
 from rollscope.readers.control.episode_groups import constant_columns, constants, wanted
 from rollscope.readers.control.minari_blocks import is_blank, read_in_order
 from rollscope.readers.control.minari_metadata import (
@@ -65,7 +66,7 @@ def tables(folders: list[Path], metadata: Metadata, context: Context) -> Iterato
 
 
 def _episode(folder: Path, shared: Mapping[Key, Any], spaces: dict[str, Any], context: Context) -> Iterator[pa.Table]:
-    parts = sorted((path for path in folder.iterdir() if PART.fullmatch(path.name)), key=by_number)
+    parts = sorted((path for path in folder.iterdir() if PART.fullmatch(path.name)), key=natural_key)
     if not parts:
         raise InputError(f"{folder}: the episode has no part-0 file. Download or write the dataset again.")
     schema = checked_schema(parts[0], context)

@@ -10,10 +10,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from rollscope.errors import listing
+from rollscope.plaintext import natural_key
 from rollscope.readers import arrow_files
 from rollscope.readers.base import Batches, Context
 from rollscope.readers.control import rllib_json
-from rollscope.readers.control.dataset_files import ParquetFiles, by_number, parquet_files
+from rollscope.readers.control.dataset_files import ParquetFiles, parquet_files
 from rollscope.readers.probe import Probe
 from rollscope.readers.tables import table_batches
 
@@ -45,7 +46,7 @@ def read(context: Context) -> Batches:
 
 
 def _written_files(context: Context) -> list[Path]:
-    names = sorted((path.name for path in context.path.iterdir() if not path.name.startswith(".")), key=by_number)
+    names = sorted((path.name for path in context.path.iterdir() if not path.name.startswith(".")), key=natural_key)
     if others := [name for name in names if not _WRITE.fullmatch(name)]:
         context.warn(f"these are not RLlib's folders, and were left out: {listing(others, 4)}")
     return [path for name in filter(_WRITE.fullmatch, names) for path in parquet_files(context.path / name)]

@@ -8,10 +8,11 @@ from typing import Any
 import pyarrow as pa
 
 from rollscope.errors import listing
+from rollscope.plaintext import natural_key
 from rollscope.readers.base import Batches, Context
 from rollscope.readers.control import hdf5
 from rollscope.readers.control.arrays import Key, to_column
-from rollscope.readers.control.dataset_files import by_number, check_total, json_object
+from rollscope.readers.control.dataset_files import check_total, json_object
 from rollscope.readers.control.episode_groups import Stretch, attributes, constants, packed, uniform, wanted
 from rollscope.readers.control.roles import column_paths, role_paths
 from rollscope.readers.control.step_arrays import batch_bytes, open_columns, slices, with_steps
@@ -50,7 +51,7 @@ def _stretches(root: hdf5.Group, context: Context) -> Iterator[Stretch]:
     data.shrink_cache(len(names))
     if others := [name for name in names if not _DEMO.fullmatch(name)]:
         context.warn(f"these are not demos, and were left out: {listing(others, 4)}")
-    for name in sorted(filter(_DEMO.fullmatch, names), key=by_number):
+    for name in sorted(filter(_DEMO.fullmatch, names), key=natural_key):
         splits = [mask for mask in masks[name] if mask in _SPLITS]
         known = {
             "env": env if env and isinstance(env, str) else None,

@@ -152,7 +152,7 @@ def _finished(facts: pa.Table, context: Context) -> pa.Table:
     _check_group_sizes(facts, context)
     has_tokens = bool(context.options.tokenizer) or column_or_nulls(facts, "length", pa.int64()).null_count < rows
     # Ids and prompts recur in the other files of a run, as from a second evaluation, and are other groups there.
-    file = xxhash.xxh32_hexdigest(os.fsencode(context.path))
+    file = xxhash.xxh32_hexdigest(os.fsencode(context.source or context.path))
     columns = {
         "group_id": pc.binary_join_element_wise(facts["group_id"], file, "@"),
         "length": facts["length" if has_tokens else "response_chars"],

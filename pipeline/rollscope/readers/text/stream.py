@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
+import numpy as np
 import pyarrow as pa
 
 from rollscope.options import MB
@@ -68,7 +69,7 @@ def line_blocks(context: Context, cut: Callable[[bytes], int] | None = None) -> 
             end = cut(body) if cut else body.rfind(b"\n") + 1
             rest = body[end:] + tail
             if end:
-                lines = body.count(b"\n", 0, end)
+                lines = int(np.count_nonzero(np.frombuffer(body, np.uint8, end) == ord("\n")))
                 yield Block(body[:end], line, lines)
                 line += lines
             elif len(rest) > MAX_LINE_BYTES:

@@ -1,0 +1,27 @@
+-- needs: _prompt_groups
+
+CREATE OR REPLACE TEMP MACRO group_report("by" := [], success_threshold := NULL, tolerance := 1e-6, tbl := '_responses') AS TABLE
+WITH _sums AS (
+    SELECT
+        COLUMNS(_keys("by")),
+        count(*) FILTER (responses > 0) AS _groups,
+        count(*) FILTER (responses = 1) AS _singletons,
+        count(*) FILTER (zero_advantage) AS _zero,
+        count(*) FILTER (zero_advantage AND solved = 0) AS _wrong,
+        count(*) FILTER (zero_advantage AND solved = responses) AS _right,
+        sum(responses)::BIGINT AS _responses, sum(non_finite)::BIGINT AS _non_finite, sum(flagged) AS _flagged,
+        _sum(reward_sum) AS _total
+    FROM _prompt_groups("by", success_threshold, tolerance, tbl)
+    GROUP BY ALL
+),
+_report AS (
+    SELECT
+        COLUMNS(_keys("by")), _groups AS "groups", _singletons AS singletons, _zero AS zero_advantage,
+        _zero / nullif(_groups - _singletons, 0) AS zero_advantage_share, _wrong AS all_wrong, _right AS all_right,
+        _responses AS responses, _total / nullif(_responses - _non_finite, 0) AS mean_reward, _non_finite AS non_finite,
+        _success_basis(_flagged, _responses, success_threshold) AS success_basis
+    FROM _sums
+)
+SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
+
+COMMENT ON MACRO TABLE group_report IS 'Groups that teach nothing: groups; singletons, which are left out of the next four; zero_advantage (rewards equal within tolerance) and zero_advantage_share; those split into all_wrong and all_right; then responses, mean_reward, non_finite and success_basis. tbl defaults to responses().';

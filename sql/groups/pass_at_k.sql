@@ -1,0 +1,27 @@
+-- needs: _prompt_groups
+
+CREATE OR REPLACE TEMP MACRO pass_at_k(ks := [1], "by" := [], success_threshold := NULL, tbl := '_responses') AS TABLE
+WITH _shapes AS (
+    SELECT COLUMNS(_keys("by")), responses AS _n, solved AS _c, count(*) AS _times, sum(flagged) AS _flagged
+    FROM _prompt_groups("by", success_threshold, tbl := tbl)
+    GROUP BY ALL
+),
+_chances AS (
+    -- C(n - c, k) / C(n, k) as a product, since the binomials themselves overflow.
+    SELECT *, CASE WHEN _n >= _k THEN 1 - list_product([greatest(0, _n - _c - i) / (_n - i) FOR i IN range(least(_k, _n))]) END AS _pass
+    FROM _shapes, unnest(list_distinct(ks)) AS _(_k)
+),
+_sums AS (
+    SELECT COLUMNS(_keys("by")), _k, _sum(_pass * _times) AS _total, coalesce(sum(_times) FILTER (_n >= _k), 0)::BIGINT AS _groups,
+        sum(_flagged) AS _flagged, sum(_n * _times) AS _responses
+    FROM _chances
+    GROUP BY ALL
+),
+_report AS (
+    SELECT COLUMNS(_keys("by")), _k::BIGINT AS k, _total / nullif(_groups, 0) AS pass_at_k, _groups AS "groups",
+        _success_basis(_flagged, _responses, success_threshold) AS success_basis
+    FROM _sums
+)
+SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
+
+COMMENT ON MACRO TABLE pass_at_k IS 'For each k in ks: pass_at_k, the mean of 1 - C(n-c, k) / C(n, k) over the groups with at least k responses, and their number, groups. NULL if there are none. This is not verl''s best@k. tbl defaults to responses().';

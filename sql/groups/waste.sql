@@ -1,0 +1,30 @@
+-- needs: _prompt_groups timings task_time
+
+CREATE OR REPLACE TEMP MACRO waste("by" := ['run', 'role'], tolerance := 1e-6, tbl := '_responses') AS TABLE
+WITH _training AS (FROM query_table(tbl) WHERE split IS DISTINCT FROM 'validation'),
+_shares AS (
+    SELECT run, iteration, min(length_unit) AS _unit,
+        sum(if(zero_advantage, length_sum, 0)) / nullif(sum(length_sum), 0) AS _share
+    FROM _prompt_groups(['run', 'iteration', 'length_unit'], NULL, tolerance, '_training')
+    GROUP BY ALL
+    HAVING count(DISTINCT length_unit) = 1 AND _share IS NOT NULL
+),
+_joined AS (
+    -- Checkpoints, validation and weight transfer take as long whatever the responses were.
+    SELECT true AS _all, *, if(role = 'Trainer', 0, wall_s * _share) AS _wasted
+    FROM task_time(['run', 'iteration', 'role'], 'timings') JOIN _shares USING (run, iteration)
+    WHERE attributed
+),
+_report AS (
+    SELECT
+        COLUMNS(_keys("by")), _sum(wall_s) AS time_s, _sum(_wasted) AS wasted_s, wasted_s / nullif(time_s, 0) AS wasted_share,
+        true AS estimate, string_agg(DISTINCT basis, ', ' ORDER BY basis) AS basis,
+        string_agg(DISTINCT _unit, ', ' ORDER BY _unit) AS length_unit,
+        count(DISTINCT (run, iteration)) AS iterations, min(iteration) AS first_iteration, max(iteration) AS last_iteration,
+        string_agg(DISTINCT iteration_basis, ', ' ORDER BY iteration_basis) AS iteration_basis
+    FROM _joined
+    GROUP BY ALL
+)
+SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
+
+COMMENT ON MACRO TABLE waste IS 'An estimate of the time spent on zero-advantage groups. Each role''s wall time in an iteration, time_s, is apportioned by response length to give wasted_s and wasted_share; the role Trainer gets none. It covers the iterations that have both training responses and time. by may hold run, role and iteration. tbl defaults to responses().';
