@@ -25,6 +25,12 @@ class StoreError(RollscopeError):
     """The store is missing, damaged, too new, or cannot be written."""
 
 
+class InsufficientDataError(RollscopeError):
+    """There is too little data for an answer."""
+
+    exit_code = 4
+
+
 class RollscopeWarning(UserWarning):
     """Something that qualifies a result, such as a torn last line or a NaN return."""
 

@@ -15,10 +15,23 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    data: Data = None, *, by: Names = None, success_threshold: float | None = None, **filters: Unpack[Filters]
+    data: Data = None,
+    *,
+    by: Names = None,
+    success_threshold: float | None = None,
+    ci: bool = False,
+    confidence: float = 0.95,
+    unit: Literal["seeds", "runs", "prompts", "episodes"] | None = None,
+    **filters: Unpack[Filters],
 ) -> "pl.DataFrame":
-    """The evaluation report, one row per group."""
-    return frame(query(data, by, filters, lambda s, rows: evaluation.evaluate(s, rows, success_threshold)))
+    """The evaluation report, one row per group. `ci` adds intervals for the mean return and the success rate."""
+    if not ci:
+        return frame(query(data, by, filters, lambda s, rows: evaluation.evaluate(s, rows, success_threshold)))
+    from rollscope.analysis.confidence import evaluate_with_intervals
+
+    return frame(
+        query(data, by, filters, lambda s, rows: evaluate_with_intervals(s, rows, success_threshold, confidence, unit))
+    )
 
 
 def summarize(data: Data = None, *, success_threshold: float | None = None, **filters: Unpack[Filters]) -> Summary:

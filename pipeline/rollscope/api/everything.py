@@ -8,8 +8,9 @@ from rollscope.api.groups import groups, lengths, pass_at_k, prompts, waste
 from rollscope.api.recording import record
 from rollscope.api.tables import Episode, config, episodes, runs, scan, show, sql
 from rollscope.api.timing import stragglers, time
+from rollscope.api.verdicts import Verdict, aggregate, check, compare
 from rollscope.api.writing import case_dataset, case_summary, generate, ingest
-from rollscope.errors import InputError, RollscopeError, RollscopeWarning, StoreError, UsageError
+from rollscope.errors import InputError, InsufficientDataError, RollscopeError, RollscopeWarning, StoreError, UsageError
 from rollscope.exports.request import Exported
 from rollscope.generation.cases import (
     BenchmarkCase,
@@ -32,6 +33,7 @@ __all__ = [
     "Exported",
     "IngestReport",
     "InputError",
+    "InsufficientDataError",
     "MicroBatch",
     "RandomCase",
     "Recorder",
@@ -42,10 +44,14 @@ __all__ = [
     "Summary",
     "Task",
     "UsageError",
+    "Verdict",
+    "aggregate",
     "benchmark_cases",
     "builtin_configs",
     "case_dataset",
     "case_summary",
+    "check",
+    "compare",
     "config",
     "dump_configs",
     "episodes",

@@ -21,13 +21,15 @@ class Filters(ReadArguments, total=False):
 
 
 @contextmanager
-def selecting(data: Data, by: Names, filters: Filters, *, whole: bool = False) -> Iterator[tuple[Session, Selection]]:
+def selecting(
+    data: Data, by: Names, filters: Filters, *, whole: bool = False, mentions: str | None = None
+) -> Iterator[tuple[Session, Selection]]:
     """Of paths, only the columns that the selection mentions are read, unless `whole`."""
     rest: dict[str, Any] = dict(filters)
     selection = Selection.of(
         rest.pop("run", None), rest.pop("where", None), by, rest.pop("pool_splits", False), rest.pop("window", None)
     )
-    with opened(data, selection, IngestOptions(**rest), wanted=None if whole else selection.words()) as session:
+    with opened(data, selection, IngestOptions(**rest), wanted=None if whole else selection.words(mentions)) as session:
         yield session, selection
 
 

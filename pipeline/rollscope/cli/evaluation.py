@@ -14,9 +14,9 @@ _buckets = click.option("--buckets", type=int, default=10, show_default=True, me
 
 
 @click.command(cls=Command)
-@options.success_threshold
-@options.grouped
-def evaluate(success_threshold: float | None, **given: Any) -> None:
+@click.option("--ci", is_flag=True, help="Add intervals for the mean return and the success rate.")
+@options.stacked(options.confidence, options.unit, options.success_threshold, options.grouped)
+def evaluate(ci: bool, success_threshold: float | None, **given: Any) -> None:
     """Report returns, lengths, endings and the success rate.
 
     It reads the store, or each PATH if any is given.
@@ -24,7 +24,15 @@ def evaluate(success_threshold: float | None, **given: Any) -> None:
     from rollscope.analysis import evaluation
 
     with session_of(given) as session:
-        output_of(given).write(evaluation.evaluate(session, selection_of(given), success_threshold), _draw_report)
+        if ci:
+            from rollscope.analysis.confidence import evaluate_with_intervals
+
+            report = evaluate_with_intervals(
+                session, selection_of(given), success_threshold, given["confidence"], given["unit"]
+            )
+        else:
+            report = evaluation.evaluate(session, selection_of(given), success_threshold)
+        output_of(given).write(report, _draw_report)
 
 
 @click.group()

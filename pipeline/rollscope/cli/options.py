@@ -45,13 +45,13 @@ def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
-def _pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-    pairs: dict[str, str] = {}
+def pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    found: dict[str, str] = {}
     for value in values:
         key, equals, rest = value.partition("=")
-        if not equals or pairs.setdefault(key.strip(), rest) != rest:
+        if not equals or found.setdefault(key.strip(), rest) != rest:
             raise click.BadParameter(f"write it as {param.metavar}, once for each name, not '{value}'.")
-    return pairs
+    return found
 
 
 def _weights(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, float]:
@@ -87,7 +87,7 @@ output = stacked(
     ),
     click.option("-o", "--output", metavar="FILE", help="Write the result to a file, atomically."),
 )
-label = _reading("--label", "labels", multiple=True, callback=_pairs, metavar="NAME=VALUE", help="Label every episode.")
+label = _reading("--label", "labels", multiple=True, callback=pairs, metavar="NAME=VALUE", help="Label every episode.")
 naming = stacked(
     _reading("--config", metavar="FILE", help="An MSTX config file, in MindStudio's format."),
     _reading("--framework", metavar="NAME", help="Take the config of this framework."),
@@ -106,7 +106,7 @@ reading = stacked(
         "--column",
         "columns",
         multiple=True,
-        callback=_pairs,
+        callback=pairs,
         metavar="ROLE=NAME",
         help="Say which column has a role, as in total_reward=score. An empty NAME means none.",
     ),
@@ -165,6 +165,14 @@ success_threshold = click.option(
     type=float,
     metavar="X",
     help="A return of X or more is a success. [default: the source's flag]",
+)
+confidence = click.option(
+    "--confidence", type=float, default=0.95, metavar="P", help="The level of intervals. [default: 0.95]"
+)
+unit = click.option(
+    "--unit",
+    type=click.Choice(["seeds", "runs", "prompts", "episodes"]),
+    help="What is independent. [default: seeds if there are several, else prompts, else episodes]",
 )
 pool_splits = click.option("--pool-splits", is_flag=True, help="Pool training and validation episodes.")
 

@@ -1,0 +1,22 @@
+"""The outcome of a gate."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from rollscope.analysis.result import Result
+
+Outcome = Literal["passed", "failed", "undecided"]
+EXIT_CODES = {"passed": 0, "failed": 1, "undecided": 4}
+
+
+@dataclass(frozen=True)
+class Judged:
+    result: Result
+    verdict: Outcome
+
+
+def overall(outcomes: Iterable[str]) -> Outcome:
+    """It passes only if there is something to judge, and all of it passes."""
+    found = set(outcomes)
+    return "failed" if "failed" in found else "passed" if found == {"passed"} else "undecided"
