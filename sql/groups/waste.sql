@@ -1,7 +1,7 @@
--- needs: _prompt_groups timings task_time
+-- needs: _prompt_groups timings task_time is_validation
 
 CREATE OR REPLACE TEMP MACRO waste("by" := ['run', 'role'], tolerance := 1e-6, tbl := '_responses') AS TABLE
-WITH _training AS (FROM query_table(tbl) WHERE split IS DISTINCT FROM 'validation'),
+WITH _training AS (FROM query_table(tbl) WHERE NOT is_validation(split)),
 _shares AS (
     SELECT run, iteration, min(length_unit) AS _unit,
         sum(if(zero_advantage, length_sum, 0)) / nullif(sum(length_sum), 0) AS _share

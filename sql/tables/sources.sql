@@ -1,7 +1,7 @@
 -- needs: _stored
 
 CREATE OR REPLACE TEMP VIEW sources AS
-SELECT run, source, source_id, reader, paths, fingerprint, bytes, modified, rows, episodes, skipped_rows, warnings, names
+SELECT run, source, source_id, reader, paths, fingerprint, bytes, modified, rows, episodes, skipped_rows, is_partial, warnings, names
 FROM _stored('sources');
 
 COMMENT ON VIEW sources IS 'One row per ingested source: a file, a dataset, or files that share episodes.';
@@ -16,5 +16,6 @@ COMMENT ON COLUMN sources.modified IS 'When it was last written, in UTC. NULL fo
 COMMENT ON COLUMN sources.rows IS 'Its steps or, if it has none, its rows in other tables.';
 COMMENT ON COLUMN sources.episodes IS 'Its episodes.';
 COMMENT ON COLUMN sources.skipped_rows IS 'Bad rows left out under --skip-bad-rows.';
+COMMENT ON COLUMN sources.is_partial IS 'Bad rows, a torn line or broken events were left out of it.';
 COMMENT ON COLUMN sources.warnings IS 'What was unusual about it.';
 COMMENT ON COLUMN sources.names IS 'The distinct task, micro-batch, range, folder and metric names in it.';

@@ -1,8 +1,8 @@
--- needs: episodes evaluate timings task_time _logged
+-- needs: episodes evaluate timings task_time _logged is_validation
 
 CREATE OR REPLACE TEMP VIEW iterations AS
-WITH _training AS (FROM episodes WHERE iteration IS NOT NULL AND split IS DISTINCT FROM 'validation'),
-_validation AS (FROM episodes WHERE iteration IS NOT NULL AND split = 'validation'),
+WITH _training AS (FROM episodes WHERE iteration IS NOT NULL AND NOT is_validation(split)),
+_validation AS (FROM episodes WHERE iteration IS NOT NULL AND is_validation(split)),
 training AS (SELECT run, iteration, episodes, mean_reward FROM evaluate(['run', 'iteration'], tbl := '_training')),
 validation AS (SELECT run, iteration, mean_reward AS validation_reward FROM evaluate(['run', 'iteration'], tbl := '_validation')),
 logged AS (SELECT run, iteration, value AS logged_reward FROM _logged WHERE name = 'critic/score/mean'),

@@ -18,7 +18,12 @@ spans AS (
     SELECT *, process IN (FROM _drivers) AS is_driver,
         outermost AND (task = 'update_actor' OR lower(role) = 'actor' AND regexp_matches(task, '(?i)update|train')
             AND NOT regexp_matches(task, '(?i)weight')) AS is_update,
-        task IN ('update_weights', 'save_checkpoint', 'testing', 'dump_rollout_generations', 'control_profiler') AS follows_update
+        task IN ('update_weights', 'save_checkpoint', 'testing', 'dump_rollout_generations', 'control_profiler')
+            -- Some trainers update the critic before the actor, and some after it.
+            OR task = 'update_critic' AND coalesce(
+                min(start_ns) FILTER (task = 'update_critic') OVER (PARTITION BY run)
+                    > min(start_ns) FILTER (task = 'update_actor') OVER (PARTITION BY run), false
+            ) AS follows_update
     FROM _task_spans
 ),
 numbered AS (

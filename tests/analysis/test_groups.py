@@ -182,3 +182,14 @@ def test_real_dumps_give_their_zero_advantage_share(corpus, name):
     wanted = json.loads((corpus / "llm/EXPECTED.json").read_text())[name]
     got = rollscope.groups(corpus / "llm" / name)
     assert got["groups", "zero_advantage_share"].row(0) == (wanted["groups"], wanted["all_equal_share_size_ge2"])
+
+
+def test_two_cut_files_in_a_row_are_told_from_a_smaller_batch_by_their_groups():
+    for step, rows in enumerate((12, 12, 12, 7, 7), 1):
+        llm.write_lines(f"run/{step}.jsonl", llm.verl_rows(step, uid=True)[:rows])
+    assert sorted(rollscope.sql("FROM incomplete_sources", "run")["source"]) == ["4.jsonl", "5.jsonl"]
+
+
+def test_a_split_named_val_is_not_training():
+    data = table([[0], [1]], split=["train", "val"], iteration=[1, 1])
+    assert rollscope.sql("FROM iterations", data)["mean_reward", "validation_reward"].rows() == [(0, 1)]

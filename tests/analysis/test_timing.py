@@ -315,3 +315,24 @@ def test_a_real_console_log_adds_up_to_its_step_timer(corpus):
     got = rollscope.time(corpus / "traces/log-fsdp-grpo")
     assert got.filter(task="generate_sequences")["wall_s"].item() == float(Decimal(sums["timing_s/gen"]["sum"]))
     assert got.select(pl.col("wall_s").sum()).item() == pytest.approx(float(sums["timing_s/step"]["sum"]), abs=0.1)
+
+
+def test_a_critic_update_after_the_actors_stays_in_its_iteration():
+    trace(
+        *(
+            (name, 3 * n + i, 3 * n + i + 1)
+            for n in (0, 1)
+            for i, name in enumerate(("compute_values", "update_actor", "update_critic"))
+        )
+    )
+    assert iterations() == [1, 1, 1, 2, 2, 2]
+
+
+def test_what_would_mislead_gets_a_warning(cli):
+    log({"gen": 50, "update_actor": 1})
+    trace(("update_actor", 0, 1), ("update_actor", 2, 3))
+    trace(("update_actor", 2, 3), rank=1)
+    error = cli("time", "run").err
+    assert "lack generate_sequences, 98% of the logged time" in error
+    assert "have from 1 to 2 iterations" in error
+    assert rollscope.stragglers("run")["rank", "times_slowest"].rows() == [(None, 0)]

@@ -35,11 +35,28 @@ def returns(data=None):
         pytest.param("episode,done", ["0,1 1,0", "0,1 1,0 1,1"], [1, 1, 1, 2], id="no steps, a file per worker"),
         pytest.param("episode", ["0 1", "1 2"], [1, 1, 2], id="ids only, across the seam"),
         pytest.param("episode", ["0 0", "0 0 0"], [2, 3], id="ids only, a file per episode"),
+        pytest.param(
+            "episode,step",
+            ["0,0 0,1 1,2 1,3 2,4 2,5", "0,0 0,1 0,2 1,3 1,4 1,5 2,6 2,7 2,8"],
+            [2, 2, 2, 3, 3, 3],
+            id="global counters that fit by chance",
+        ),
+        pytest.param("episode,step", ["0,0 0,1 1,2", "1,3 2,4"], [1, 2, 2], id="a global counter across the seam"),
+        pytest.param("episode,step,done", ["1,0,0", "1.0,1,1"], [2], id="an id that became a float"),
         pytest.param("seed,episode,step", ["0,0,0", "1,0,1"], [1, 1], id="another seed"),
     ],
 )
 def test_a_repeated_id_is_one_episode_only_where_it_continues(header, files, wanted):
     assert returns(logs(header, *files)) == wanted
+
+
+def test_two_open_candidates_are_refused_until_the_writers_are_told_apart(cli):
+    for worker, reward in enumerate((1, 5)):
+        write(f"logs/p0_w{worker}.csv", f"episode,step,reward,done\n0,0,{reward},0\n0,1,{reward},0\n")
+        write(f"logs/p1_w{worker}.csv", f"episode,step,reward,done\n0,2,{reward},1\n")
+    assert "--path-labels" in cli("ingest", "logs", code=3).err
+    cli("ingest", "logs", "--path-labels", "*_w{worker}.csv")
+    assert returns() == [3, 15]
 
 
 def test_rows_scattered_over_files_give_the_same_as_one_file():

@@ -102,7 +102,9 @@ def test_an_id_is_one_episode_per_policy_seed_and_run():
 
 
 def test_only_the_last_step_says_how_an_episode_ended():
-    table = pa.table({"episode": [0, 0], "reward": [1, 1], "terminated": [True, False], "truncated": [False, False]})
+    table = pa.table(
+        {"episode": [0, 0], "t": [0, 1], "reward": [1, 1], "terminated": [True, False], "truncated": [False, False]}
+    )
     with pytest.warns(rollscope.RollscopeWarning, match="end flag before"):
         assert rollscope.summarize(table).unfinished == 1
 

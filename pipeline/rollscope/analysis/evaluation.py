@@ -43,7 +43,8 @@ def evaluate(session: Session, selection: Selection, success_threshold: float | 
     report = session.call("evaluate", selection, success_threshold=success_threshold).warn(*notes)
     figures = report.records()
     if not sum(row["episodes"] for row in figures):
-        report = report.warn(_NO_EPISODES)
+        has_time = session.manifest.files_of("captures") or session.manifest.files_of("trainer_metrics")
+        report = report.warn(_NO_EPISODES + " For traces and trainer logs, try `rollscope time`." * bool(has_time))
     report = report.warn(*_non_finite(sum(row["non_finite"] or 0 for row in figures)))
     if any(row["length_unit"] == "mixed" for row in figures):
         report = report.warn(

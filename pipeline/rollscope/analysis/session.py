@@ -14,8 +14,8 @@ import duckdb
 
 from rollscope.analysis.result import Result, Stream
 from rollscope.analysis.selection import WINDOW, Selection
-from rollscope.errors import RollscopeError, StoreError, UsageError, did_you_mean
-from rollscope.options import Resources
+from rollscope.errors import RollscopeError, StoreError, UsageError, did_you_mean, listing
+from rollscope.options import Resources, StrPath
 from rollscope.plaintext import sql_name
 from rollscope.schema.tables import JOINED
 from rollscope.store.manifest import read_manifest
@@ -101,7 +101,13 @@ class Session:
         if len(selection.by) > 1:  # A macro gives its keys in the order of the view's columns.
             keys = ", ".join(map(sql_name, selection.by))
             query = f"SELECT {keys}, * EXCLUDE ({keys}) FROM ({query}) ORDER BY ALL"
-        return _with_distinct_keys(self.fetch(query, arguments | parameters), selection.by)
+        result = _with_distinct_keys(self.fetch(query, arguments | parameters), selection.by)
+        if selection.window and set(result.column(WINDOW)) == {None}:
+            result = result.warn("No selected episode has an iteration, so --window has nothing to go by.")
+        runs = [self.manifest.runs[name] for name in selection.runs or self.manifest.runs]
+        if not self.is_throwaway and (partial := listing([run.run for run in runs if run.partial_sources], 4)):
+            result = result.warn(f"Damaged parts of {partial} were left out. See: FROM sources WHERE is_partial")
+        return result
 
     def selected(
         self, selection: Selection, view: str = "episodes", *, joined: bool = False
@@ -137,6 +143,13 @@ class Session:
         if view == "episodes" or view.startswith("responses("):
             return [*self.manifest.columns("episodes"), *JOINED]
         return list(self.fetch(f"FROM {view} LIMIT 0").columns)
+
+    def refuse_source(self, output: StrPath) -> None:
+        """Inputs are never modified, and so never written over."""
+        if os.path.isfile(output):
+            query = "FROM sources WHERE list_contains(paths, $path) LIMIT 1"
+            if self.fetch(query, {"path": os.path.realpath(output)}).rows:
+                raise UsageError(f"-o {output} is one of the sources, and would be overwritten. Write outside them.")
 
     def apart(self, selection: Selection) -> tuple[Selection, tuple[str, ...]]:
         """The selection, also grouped by split if it would pool several; and a note if so."""
@@ -188,6 +201,8 @@ def translated_errors() -> Iterator[None]:
         if missing := re.match(r"Catalog Error: Table (?:Function )?with name (\S+) does not exist", message):
             public = [name for name in library() if not name.startswith("_")]
             raise UsageError(f"There is no view or macro '{missing[1]}'. {did_you_mean(missing[1], public)}") from error
+        if "Cannot compare values of type VARCHAR" in message:
+            raise UsageError(f"{message.splitlines()[0]}. Labels are text: write lr::DOUBLE < 0.1.") from error
         # A query that wraps the user's text would only confuse.
         raise UsageError(
             message.partition("\n\nLINE ")[0] if "_selected" in message or "..." in message else message

@@ -5,16 +5,19 @@ from dataclasses import replace
 from rollscope.analysis.result import Result
 from rollscope.analysis.selection import Selection
 from rollscope.analysis.session import Session
-from rollscope.errors import counted, listing
+from rollscope.errors import UsageError, counted, did_you_mean, listing
 from rollscope.store.manifest import Run
 
-_ACTIVITY = {"role", "task", "micro_batch_type"}
+_ACTIVITY = ("role", "task", "micro_batch_type")
+_KEYS = (*_ACTIVITY, "run", "iteration", "rank", "host", "pid", "source", "framework", "algorithm", "backend")
 
 
 def time(session: Session, selection: Selection) -> Result:
     """By role and task unless the selection has keys. The longest comes first, and unattributed time last."""
     selection = selection if selection.by else replace(selection, by=("role", "task"))
     selection = replace(selection, by=tuple(key for key in selection.by if key.lower() not in ("basis", "attributed")))
+    if other := [key for key in selection.by if key.lower() not in _KEYS]:
+        raise UsageError(f"Time cannot go --by '{other[0]}'. {did_you_mean(other[0], _KEYS)}")
     by_pass = "micro_batch_type" in selection.words()
     result = session.call("task_time", selection, "pass_timings()" if by_pass else "timings")
     names = list(result.columns)
@@ -55,8 +58,10 @@ def coverage_notes(session: Session, selection: Selection, result: Result) -> li
             "If others were profiled, pass --profiled-iterations."
         )
     runs = {"runs": [run.run for run in _runs(session, selection)]}
-    if "given" in bases and session.fetch("FROM tasks WHERE iteration IS NULL AND run IN $runs LIMIT 1", runs).rows:
-        notes.append("The traces have more iterations than --profiled-iterations lists. The rest have none.")
+    if bases & {"count", "given"}:
+        notes += _count_notes(session, runs["runs"])
+    if bases - {"log"} and session.manifest.files_of("trainer_metrics"):
+        notes += _hidden_timers(session, runs["runs"])
     if "log" in bases:
         query = (
             "SELECT DISTINCT run FROM trainer_metrics WHERE run IN $runs AND name LIKE 'timing%' "
@@ -68,6 +73,31 @@ def coverage_notes(session: Session, selection: Selection, result: Result) -> li
                 "If they are of different runs, ingest them separately."
             )
     return notes
+
+
+def _count_notes(session: Session, runs: list[str]) -> list[str]:
+    notes = []
+    for run, fewest, most, unmapped in session.fetch(
+        "FROM _iteration_counts WHERE run IN $runs ORDER BY run", {"runs": runs}
+    ):
+        listed = session.manifest.runs[run].profiled_iterations
+        if fewest != most:
+            notes.append(f"The ranks of '{run}' have from {fewest} to {most} iterations, so they may not line up.")
+        if unmapped:
+            notes.append(f"'{run}' has more iterations than --profiled-iterations lists. The rest have none.")
+        elif listed and len(listed) > most:
+            notes.append(f"--profiled-iterations lists {len(listed)} iterations, and '{run}' has {most}.")
+    return notes
+
+
+def _hidden_timers(session: Session, runs: list[str]) -> list[str]:
+    return [
+        f"The traces of '{run}' lack {listing(tasks)}, {share:.0%} of the logged time of their iterations. Those "
+        "iterations count from the traces alone; to see them from the log, query the log by itself."
+        for run, tasks, share in session.fetch(
+            "FROM _untraced_timers WHERE run IN $runs AND share > 0.2 ORDER BY run", {"runs": runs}
+        )
+    ]
 
 
 def _runs(session: Session, selection: Selection) -> list[Run]:

@@ -27,6 +27,7 @@ def export(
 
     request = Request(Path(output), format, table, layout, top, ties)
     with selecting(data, by, filters, whole=True) as (session, selection):
+        session.refuse_source(output)
         done = export(session, selection, request)
     raise_warnings(done.warnings)
     return done

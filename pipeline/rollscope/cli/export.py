@@ -39,9 +39,9 @@ from rollscope.plaintext import for_terminal
 @options.stacked(
     options.by, options.pool_splits, options.run_filter, options.where, options.paths, options.store, options.reading
 )
-def export(destination: Path, kind: str | None, **given: Any) -> None:
+def export(kind: str | None, **given: Any) -> None:
     """Write selected episodes as a table or a Minari dataset, or tasks and micro-batches as a trace for Perfetto."""
-    request = Request(destination, kind, given["table"], given["layout"], given["top"], given["ties"])
+    request = Request(given["destination"], kind, given["table"], given["layout"], given["top"], given["ties"])
     from rollscope.exports.export import export
 
     with session_of(given, whole=True) as session:

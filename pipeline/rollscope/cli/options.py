@@ -212,4 +212,6 @@ def session_of(given: Given, *, whole: bool = False, mentions: str | None = None
     with ExitStack() as stack:
         with progress_bar() as bar:
             session = stack.enter_context(opened(data, selection, ingest_options(given), wanted=wanted, progress=bar))
+        for target in filter(None, (given.get("output"), given.get("destination"))):
+            session.refuse_source(target)
         yield session

@@ -7,6 +7,7 @@ import click
 from rollscope.analysis.result import Result
 from rollscope.cli import options
 from rollscope.cli.drawing import bar, draw_known, without
+from rollscope.cli.messages import styled
 from rollscope.cli.options import Command, output_of, selection_of, session_of
 
 
@@ -36,7 +37,13 @@ def stragglers(**given: Any) -> None:
 
 def _draw_time(result: Result) -> str:
     hidden = ["iteration_basis"] * ("iteration" not in result.columns)
-    hidden += ["attributed"] * bool({"role", "task"} & result.columns.keys())
+    if {"role", "task"} & result.columns.keys():
+        hidden.append("attributed")
+    else:
+        records = [{**row, "in": "tasks" if row["attributed"] else "no task"} for row in result.records()]
+        names = [name for name in result.columns if name != "attributed"]
+        names.insert(names.index("count"), "in")
+        result = Result.of(dict.fromkeys(names, ""), records)
     shares = result.column("share")
     shown = without(result, hidden)
     lines = draw_known(shown, quiet=shown.columns).split("\n")
@@ -44,4 +51,5 @@ def _draw_time(result: Result) -> str:
     rows = (
         f"{line:<{width}}  {bar(share or 0, 1, 20)}".rstrip() for line, share in zip(lines[2:], shares, strict=True)
     )
-    return "\n".join([*lines[:2], *rows])
+    note = "Traced iterations and the other, logged ones are added up separately."
+    return "\n".join([*lines[:2], *rows, *[styled(note, dim=True)] * (len(set(result.column("basis"))) > 1)])

@@ -15,6 +15,8 @@ from rollscope.readers.probe import Probe
 from rollscope.readers.unreadable import explain
 from rollscope.store.manifest import is_store
 
+COMPRESSED = (".gz", ".zst")
+
 
 @dataclass(frozen=True)
 class Root:
@@ -98,7 +100,7 @@ def discover(roots: Sequence[Root], options: IngestOptions, known: Callable[[str
                     unreadable = explain(probe)
                     if unreadable.blocks or probe.named:
                         result.refused.append(f"{path}: {unreadable.reason}.")
-                    else:
+                    elif not (path.name == "metadata.json" and path.with_name("results.jsonl").exists()):
                         result.skipped.append(path)
                         reasons.setdefault(unreadable.reason, path)
             except OSError as error:
@@ -115,6 +117,11 @@ def discover(roots: Sequence[Root], options: IngestOptions, known: Callable[[str
 
 def printable(name: str) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _walk_order(entry: os.DirEntry[str]) -> tuple[bool, list[tuple[str, int]], str]:
+    """Links come last, so that `latest -> run-3` is known as run-3."""
+    return entry.is_symlink(), natural_key(entry.name), entry.name
 
 
 def _stem(name: str) -> str:
@@ -134,11 +141,15 @@ def _walk(root: Path, seen: set[str], result: Discovery) -> Iterator[tuple[Path,
         if not (is_folder and entered):
             continue
         try:
-            entries = sorted(os.scandir(path), key=lambda entry: (natural_key(entry.name), entry.name), reverse=True)
+            entries = sorted(os.scandir(path), key=_walk_order, reverse=True)
         except OSError as error:
             result.refused.append(f"{path}: {error.strerror}. Make it readable, or move it away.")
             continue
+        names = {entry.name for entry in entries}
         for entry in entries:
+            if entry.name.endswith(COMPRESSED) and entry.name.rpartition(".")[0] in names:
+                result.warnings.append(f"Skipped {entry.name}, which seems to be a copy of the file beside it.")
+                continue
             # Hidden files and these folders are other programs' drafts and caches.
             if not entry.name.startswith((".", "_temporary", "__pycache__", "__MACOSX")) and (
                 entry.is_file() or entry.is_dir()

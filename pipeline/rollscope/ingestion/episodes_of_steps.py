@@ -58,6 +58,14 @@ class Splitter:
         self._keys = [EPISODE] if EPISODE in names else [name for name in (*IDENTITY, "episode_key") if name in names]
         self._has_id = "episode_key" in names
         self._by_step = self._has_id and "step" in names
+        if self._has_id:
+            # A seed that is logged only at the reset must not make two episodes of one.
+            self._keys = [key for key in self._keys if not 0 < first[key].null_count < first.num_rows]
+        elif self._context.is_plain_table and not set(END_FLAGS) & set(names):
+            self._context.warn(
+                "no column has episode ids or end flags, so rows are steps of one episode until the step restarts; "
+                "if each row is an episode, pass --column total_reward=NAME"
+            )
         stream = _starting_with(first, tables)
         del first
         if self._sort:
@@ -92,6 +100,7 @@ class Splitter:
 
         if self._by_step:
             steps = _steps(data)
+            self._note_changing_labels(data, is_start, steps)
             backwards = np.flatnonzero((steps[1:] <= steps[:-1]) & ~is_start[1:]) + 1
             if len(backwards):
                 return self._without_duplicates(data, is_start, backwards)
@@ -99,12 +108,36 @@ class Splitter:
             ended = flagged(data)[:-1]
             if not self._has_id:
                 is_start[1:] |= ended
-            elif self._sort:
-                # Flags on neighbouring rows of one id are one ending. The id coming back later is a new episode.
-                is_start[1:] |= ended & (np.diff(data[ROW].to_numpy()) != 1)
+            else:
+                self._split_reused_ids(data, is_start)
             if not self._has_id and "step" in data.column_names:
                 self._split_at_restarts(data, is_start)
         return data, np.flatnonzero(is_start)
+
+    def _split_reused_ids(self, data: pa.Table, is_start: Mask) -> None:
+        """Without step numbers, an id that goes on after its ending is a new episode. Flags in a row are one ending."""
+        ended, is_apart = flagged(data), np.diff(data[ROW].to_numpy()) != 1
+        if self._context.is_plain_table:
+            is_start[1:] |= ended[:-1] & ~ended[1:]
+        if self._sort:
+            is_start[1:] |= ended[:-1] & is_apart
+            if not set(END_FLAGS) & set(data.column_names) and (is_apart & ~is_start[1:]).any():
+                self._context.warn(
+                    "rows of one id lie apart, with no step numbers, and were taken as one episode; "
+                    "if another column tells them apart, pass --column env_index=NAME"
+                )
+
+    def _note_changing_labels(self, data: pa.Table, is_start: Mask, steps: Indices) -> None:
+        if self._sort or len(self._keys) < 2:
+            return
+        starts = np.flatnonzero(is_start[1:]) + 1
+        starts = starts[steps[starts] == steps[starts - 1] + 1]
+        before, after = (take_sorted(data["episode_key"], rows) for rows in (starts - 1, starts))
+        if pc.any(pc.equal(before, after)).as_py():
+            self._context.warn(
+                f"an id's steps run on while its {' or '.join(self._keys[:-1])} changes, which starts another episode; "
+                "to keep it whole, pass --column ROLE= for that role"
+            )
 
     def _split_at_restarts(self, data: pa.Table, is_start: Mask) -> None:
         steps = _steps(data)

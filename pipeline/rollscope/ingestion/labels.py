@@ -53,7 +53,7 @@ def _checked(name: str, option: str) -> str:
     if not re.fullmatch(_NAME, name) or name.startswith("_"):
         raise UsageError(f"{option}: '{name}' is not a name. Use letters, digits and underscores, from a letter on.")
     if name.lower() in RESERVED and name.lower() not in LABELLED:
-        option_for_it = f" Use --{name}." if name in ("run", "framework", "algorithm", "backend") else ""
+        option_for_it = {"run": " Use --run.", "algorithm": " Use policy, or algo."}.get(name, "")
         raise UsageError(
             f"{option}: '{name}' is one of rollscope's own columns. Of those, labels fill {listing(LABELLED, 20)}."
             f"{option_for_it}"

@@ -12,7 +12,7 @@ from rollscope.ingestion.jobs import Job, Part, Task
 from rollscope.ingestion.rollup import FRAGMENT_COLUMNS, RollUp
 from rollscope.ingestion.rows import PART_SHIFT, SourceRows, with_end_flags
 from rollscope.ingestion.source import context_for, validated_batches
-from rollscope.ingestion.stitch import link
+from rollscope.ingestion.stitch import episode_numbers
 from rollscope.readers.base import ROW, Context
 from rollscope.readers.spool import Spool, TypedSpool
 from rollscope.schema.arrow import with_columns
@@ -75,7 +75,7 @@ def _read_part(part: Part, number: int, task: Task, spool: Spool, *, sort: bool)
 def _renumbered(parts: list[_ReadPart], typed: TypedSpool) -> Iterator[pa.Table]:
     if not (fragments := [fragment for part in parts for fragment in part.fragments]):
         return
-    numbers = link(pl.concat(fragments, how="diagonal_relaxed"))["episode"].to_numpy()
+    numbers = episode_numbers(pl.concat(fragments, how="diagonal_relaxed"), parts[0].context.path.parent).to_numpy()
     for part in parts:
         for table in typed.read(indices=part.spooled):
             yield with_columns(table, {EPISODE: numbers[table[EPISODE].to_numpy()]})

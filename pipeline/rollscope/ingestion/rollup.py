@@ -74,6 +74,9 @@ class RollUp:
         data, starts, lasts = piece.data, piece.starts, piece.ends - 1
         names = set(data.column_names)
         columns = {name: take_sorted(data[name], lasts) for name in _FROM_LAST_STEP if name in names}
+        for name in (*IDENTITY, *LABELLED):
+            if name in names and 0 < data[name].null_count < data.num_rows:
+                columns[name] = _last_given(decoded(data[name]), starts)
         lengths = piece.ends - starts
 
         unknown = np.ones(len(starts), bool)
@@ -93,11 +96,9 @@ class RollUp:
         }
 
         if "success" in names:
-            said = np.where(pc.is_valid(data["success"]).to_numpy(), np.arange(data.num_rows), -1)
-            last_said = np.maximum.reduceat(said, starts)
+            columns["_success"] = _last_given(data["success"], starts)
             ever = np.logical_or.reduceat(pc.fill_null(data["success"], False).to_numpy(), starts)
-            columns["_success"] = data["success"].take(pa.array(last_said, mask=last_said < 0))
-            columns["_ever"] = pa.array(ever, mask=last_said < 0)
+            columns["_ever"] = pa.array(ever, mask=pc.is_null(columns["_success"]).to_numpy())
         return pa.table(columns | self._constant_columns(piece))
 
     def _constant_columns(self, piece: Piece) -> dict[str, pa.ChunkedArray]:
@@ -133,7 +134,7 @@ class RollUp:
         for name in after.column_names:
             if name == "first_step":
                 columns[name] = before[name]
-            elif name == "_success":
+            elif name in ("_success", *IDENTITY, *LABELLED):
                 columns[name] = pc.coalesce(after[name], before[name])
             elif name == "_ever":
                 columns[name] = pc.coalesce(pc.or_(after[name], before[name]), after[name], before[name])
@@ -159,9 +160,14 @@ class RollUp:
         self._context.warn("{n} steps have an end flag before their episode's last step, which alone counts", early)
 
 
+def _last_given(column: pa.ChunkedArray, starts: Indices) -> pa.ChunkedArray:
+    """Each episode's last value that is not null."""
+    last = np.maximum.reduceat(np.where(pc.is_valid(column).to_numpy(), np.arange(len(column)), -1), starts)
+    return column.take(pa.array(last, mask=last < 0))
+
+
 def _is_scalar(kind: pa.DataType) -> bool:
     if pa.types.is_dictionary(kind):
         return _is_scalar(kind.value_type)
-    return bool(
-        pa.types.is_primitive(kind) and not pa.types.is_float16(kind) and not pa.types.is_null(kind)
-    ) or is_text(kind)
+    tests = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_float32, pa.types.is_float64, pa.types.is_timestamp)
+    return is_text(kind) or any(test(kind) for test in tests)

@@ -32,6 +32,7 @@ class SourceRows:
         self._first_id = job.source_id * IDS_PER_SOURCE
         self.counts: Counter[str] = Counter()
         self.names: set[str] = set()
+        self.reward_sum = 0.0
         self.splits: set[str] = set()
         # Some episode may have begun in another file, or may go on in one.
         self.has_fragments = False
@@ -72,6 +73,8 @@ class SourceRows:
         for name, found in (("task", self.names), ("micro_batch", self.names), ("split", self.splits)):
             if name in columns:
                 found.update(pc.unique(episodes[name]).drop_null().to_pylist())
+        if "total_reward" in columns:
+            self.reward_sum += pc.sum(episodes["total_reward"]).as_py() or 0
         self._emit("episodes", episodes, False)
         if texts is not None:
             self._emit("texts", texts.add_column(0, "episode_id", ids), False)

@@ -52,6 +52,7 @@ class Context:
     open_line: int | None = None
 
     skipped_rows: int = 0
+    is_damaged: bool = False
     _first_skipped: str = ""
     _notes: dict[str, int] = field(default_factory=dict)
 
@@ -80,6 +81,7 @@ class Context:
         """Part of the file cannot be read, and the rest can: a warning, or with --strict an error."""
         if self.options.strict:
             raise self.error(f"{problem}. Without --strict, the rest is read.")
+        self.is_damaged = True
         self.warn(problem)
 
     def torn(self, row: int) -> None:

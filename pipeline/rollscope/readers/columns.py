@@ -82,6 +82,8 @@ def role_count(names: Sequence[str], columns: Mapping[str, str]) -> int:
     """How many columns have a role, or 0 if these cannot be the columns of a step or episode table."""
     chosen = {role: name for role, name in chosen_roles(columns).items() if _find(name, names)}
     found = {role: match for role in ALIASES if (match := candidates(role, names))}
+    if {"episodes", "mean_reward", "best_reward"} <= set(names) and not chosen:
+        return 0  # One of our own reports, written beside the logs.
     roles = found.keys() | chosen.keys()
     rewards = [*found.get("reward", ()), *found.get("total_reward", ())]
     is_table = (
@@ -141,9 +143,15 @@ def _table_kind(found: dict[str, list[str]], chosen: Mapping[str, str | None], f
         return "steps"
     if any(found[role] for role in PAYLOAD):
         return "steps"
-    if found["length"] and not total and not found["step"]:
+    has_flags = any(found[role] for role in ("terminated", "truncated", "done"))
+    if found["length_unit"] or (found["length"] and not total and not found["step"]):
         return "episodes"
-    if found["length"] or (total and not found["step"]):
+    is_response = (
+        found["group_id"] or found["prompt_id"] or {"prompt", "response", "completion"} & set(map(normal, free))
+    )
+    if is_response and not (found["step"] or found["episode_key"] or has_flags):
+        return "episodes"
+    if found["length"] or (total and not found["step"] and not has_flags):
         raise InputError(
             f"{place}: its rows could be steps or episodes. For steps pass --column reward={reward[0]}; "
             f"for episodes pass --column total_reward={listing(total or reward).replace(', ', ' or ')}."

@@ -46,7 +46,7 @@ class Probe:
         if self.is_folder or arrow_files.is_arrow(self.magic):
             return ""
         head = self._head(_HEAD)
-        return "" if "\0" in head[:256] else head
+        return "" if head[:256].count("\0") > 2 else head
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:

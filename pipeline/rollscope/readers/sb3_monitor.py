@@ -39,9 +39,9 @@ def read(context: Context) -> Batches:
 
 
 def _dialect(probe: Probe) -> Dialect | None:
-    if not re.search(r'(?i)\br[", ;\t|]+l[", ;\t|]+t\b', probe.text[:4096]):
+    if not re.search(r'(?i)t_start"|\br[", ;\t|]+l[", ;\t|]+t\b', probe.text[:4096]):
         return None
-    return sniff(probe.text, lambda names: [name.lower() for name in names if name][:3] == ["r", "l", "t"])
+    return sniff(probe.text, lambda names: {"r", "l"} <= set(map(str.lower, names)))
 
 
 def _header(text: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from rollscope.readers.columns import PAYLOAD, ColumnMap, candidates, map_column
 from rollscope.schema.arrow import constant, is_text
 
 Load = Callable[[list[str]], Iterable[pa.Table]]
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def field_paths(schema: pa.Schema) -> dict[str, tuple[str, ...]]:
@@ -33,6 +34,10 @@ def table_batches(schema: pa.Schema, load: Load, context: Context, fixed: Mappin
     offered = [
         name for name in paths if name in schema.names or name in chosen.values() or candidates("success", [name])
     ]
+    # With fractions in it, `t` is a time.
+    offered = [
+        name for name in offered if name in chosen.values() or name.lower() != "t" or not _is_float(schema, name)
+    ]
     mapping = map_columns(offered, chosen, context.path)
     roles = dict(mapping.roles)
     # Vectorised loggers often call the index of an environment `env_id`.
@@ -46,8 +51,10 @@ def table_batches(schema: pa.Schema, load: Load, context: Context, fixed: Mappin
     for column in schema:
         if column.name == ROW:
             names[ROW] = (ROW,)
-        elif column.name not in roles.values() and context.keeps(column.name, payload=_is_payload(column.type)):
-            names[spare_name(column.name, [*names, *roles_of(mapping.table), "episode_id", "run"])] = (column.name,)
+        elif column.name not in roles.values() and _is_kept(column, mapping.table, context):
+            names[spare_name(column.name or "unnamed", [*names, *roles_of(mapping.table), "episode_id", "run"])] = (
+                column.name,
+            )
     counter = candidates("step", offered) if mapping.table == "episodes" and "episode_key" in roles else []
     checked = [] if chosen.keys() & {"total_reward", "iteration"} else counter
     needed = [*(path[0] for path in names.values()), *checked] or schema.names[:1]
@@ -56,7 +63,11 @@ def table_batches(schema: pa.Schema, load: Load, context: Context, fixed: Mappin
         if checked:
             _refuse_running_totals(table, mapping, checked[0], context)
         data = pa.table({name: reduce(_field, path[1:], table[path[0]]) for name, path in names.items()})
-        yield Batch(mapping.table, _with_folder_columns(data, table.num_rows, mapping, context))
+        data = _with_folder_columns(data, table.num_rows, mapping, context)
+        if mapping.table == "episodes":
+            data = _without_totals(data, context)
+            _note_repeats(data, context)
+        yield Batch(mapping.table, data)
 
 
 def _field(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
@@ -65,6 +76,34 @@ def _field(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
 
 def _is_integer(schema: pa.Schema, name: str) -> bool:
     return name in schema.names and pa.types.is_integer(schema.field(name).type)
+
+
+def _is_kept(column: pa.Field, table: str, context: Context) -> bool:
+    is_payload = _is_payload(column.type)
+    # An episode table is small, and any of its columns may be what tells two rows apart.
+    return (table == "episodes" and not is_payload) or context.keeps(column.name, payload=is_payload)
+
+
+def _is_float(schema: pa.Schema, name: str) -> bool:
+    return name in schema.names and pa.types.is_floating(schema.field(name).type)
+
+
+def _without_totals(data: pa.Table, context: Context) -> pa.Table:
+    """A spreadsheet's closing row of totals is no episode."""
+    if "episode_key" not in data.column_names or not is_text(data["episode_key"].type):
+        return data
+    is_total = pc.is_in(pc.utf8_lower(data["episode_key"].cast(pa.string())), pa.array(_TOTALS))
+    context.warn("left out {n} rows that hold a total or an average", pc.sum(is_total).as_py() or 0)
+    return data.filter(pc.invert(is_total))
+
+
+def _note_repeats(data: pa.Table, context: Context) -> None:
+    plain = [f.name for f in data.schema if f.name != ROW and not _is_payload(f.type) and not pa.types.is_null(f.type)]
+    if "episode_key" not in plain or len(pc.unique(data["episode_key"])) == len(data):
+        return
+    keyed = data.select(plain).filter(pc.is_valid(data["episode_key"])).unify_dictionaries()
+    repeats = len(keyed) - len(keyed.group_by(plain, use_threads=False).aggregate([]))
+    context.warn("{n} rows repeat another row, id and all, and count as episodes of their own", repeats)
 
 
 def _is_payload(kind: pa.DataType) -> bool:

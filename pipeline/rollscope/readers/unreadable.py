@@ -38,6 +38,8 @@ def explain(probe: Probe) -> Unreadable:
         )
     if probe.schema is None and (magic.startswith((b"PAR1", b"ARROW1")) or probe.path.suffix in (".parquet", ".arrow")):
         return Unreadable("the file is cut short or corrupt. If it is still being written, ingest it later", True)
+    if '"roleName"' in probe.text and '"taskName"' in probe.text:
+        return Unreadable("this is an MSTX config, not data. Pass it with --config")
     if columns := _columns(probe):
         return Unreadable(
             f"none of its columns is known as a reward: {listing(columns, 20)}. "

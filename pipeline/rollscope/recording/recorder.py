@@ -66,14 +66,16 @@ class Recorder:
         `columns` may be observation, action, next_observation, success, iteration or anything of your own.
         """
         self._check()
+        if "done" in columns:
+            raise UsageError("Say how the episode ended: pass terminated or truncated instead of done.")
         row = _checked(columns) | {
-            "reward": float(reward),
+            "reward": _number("reward", reward),
             "terminated": bool(terminated),
             "truncated": bool(truncated),
         }
         steps = self._open.setdefault(env_index, [])
         steps.append(row | {"step": len(steps), "env_index": int(env_index)})
-        if terminated or truncated:
+        if row["terminated"] or row["truncated"]:
             self.end_episode(env_index)
 
     def end_episode(self, env_index: int = 0) -> None:
@@ -88,7 +90,10 @@ class Recorder:
     def add_episode(self, total_reward: float, length: int | None = None, **columns: Any) -> None:
         """Add a whole episode by its totals. `columns` may be terminated, truncated, success, iteration or your own."""
         self._check()
-        self._finish("episodes", [_checked(columns | {"length": length}) | {"total_reward": float(total_reward)}])
+        self._finish(
+            "episodes",
+            [_checked(columns | {"length": length}) | {"total_reward": _number("total_reward", total_reward)}],
+        )
 
     def commit(self) -> None:
         """Make the finished episodes visible now. If that fails, they stay for the next attempt."""
@@ -139,6 +144,12 @@ class Recorder:
                 self.commit()
             except Exception as error:
                 self._failure = error
+
+
+def _number(name: str, value: Any) -> float:
+    if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
+        raise UsageError(f"{name} must be a number, not {value!r}.")
+    return float(np.ravel(value)[0])
 
 
 def _checked(columns: Mapping[str, Any]) -> Row:

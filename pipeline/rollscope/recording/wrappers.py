@@ -1,7 +1,7 @@
 """Gymnasium wrappers that record every episode. Importing this module needs the `gymnasium` extra."""
 
 from collections.abc import Mapping
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, cast
 
 import gymnasium
 import numpy as np
@@ -36,7 +36,7 @@ class RecordEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         before, self._observation = self._observation, copied(observation) if self._payload else None
         success = next((info[key] for key in _SUCCESS_KEYS if key in info), None)
         self.recorder.add_step(
-            float(np.asarray(reward).item()),
+            cast(float, reward),
             terminated,
             truncated,
             observation=before,

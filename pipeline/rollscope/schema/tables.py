@@ -21,6 +21,8 @@ TABLES: dict[str, dict[str, str]] = {
         "rows": "BIGINT",
         "episodes": "BIGINT",
         "skipped_rows": "BIGINT",
+        "is_partial": "BOOLEAN",
+        "reward_sum": "DOUBLE",
         "warnings": "VARCHAR[]",
         "family": "VARCHAR",
         "framework": "VARCHAR",

@@ -54,6 +54,8 @@ class Run:
     # Each name in the run's data that its config knows: name, role, task.
     tasks: list[dict[str, Any]] = field(default_factory=list)
     splits: list[str] = field(default_factory=list)
+    # Sources of which rows or events were left out.
+    partial_sources: int = 0
     # The trainer steps that its traces cover, where they do not say so themselves.
     profiled_iterations: list[int] | None = None
 

@@ -84,6 +84,7 @@ def resolve(run: Run, configs: Sequence[Config], sources: pa.Table) -> None:
     run.backend = named.get("backend") or detect_backend(config, names).value
     run.tasks = _lookups(config, names) if config else []
     run.splits = sorted(splits)
+    run.partial_sources = pc.sum(sources["is_partial"]).as_py() or 0
 
 
 def _lookups(config: Config, names: set[str]) -> list[dict[str, Any]]:

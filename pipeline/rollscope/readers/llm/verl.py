@@ -63,6 +63,11 @@ def read(context: Context) -> Batches:
 def _split(facts: pa.Table, context: Context) -> str:
     folder = dump_folder(context.path)
     if named := named_split(folder):
+        if named == VALIDATION and f"{EXTRA}reward" not in facts.column_names and "split" not in context.labels:
+            context.warn(
+                f"its keys are those of training, but its folder '{folder}' says validation. "
+                "If it is training, pass --label split=train"
+            )
         return named
     if pc.max(column_or_nulls(facts, "iteration", pa.int64())).as_py() == 0:
         return VALIDATION

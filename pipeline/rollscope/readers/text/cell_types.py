@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from rollscope.readers.base import Context
 from rollscope.readers.columns import candidates
 from rollscope.readers.values import blank_to_null
+from rollscope.schema.arrow import with_columns
 
 _GROUPS = r"[-+]?[1-9]\d{0,2}"
 _SPECIAL = r"(?i:[-+]?(nan|inf|infinity))"
@@ -25,6 +26,9 @@ class CellTypes:
         self._types = dict.fromkeys(names, pa.null())
         # As floats, the ids 1.1 and 1.10 would be one.
         self._ids = {name for role in ("episode_key", "group_id", "prompt_id") for name in candidates(role, names)}
+        self._labels = {
+            name for role in ("env", "policy", "split", "task", "micro_batch") for name in candidates(role, names)
+        }
         self._marked: set[str] = set()
         self._decimal: str | None = None
 
@@ -55,6 +59,14 @@ class CellTypes:
             self._types = dict.fromkeys(self._types, pa.null())
             for table in tables:
                 self.see(table)
+
+    def tidied(self, table: pa.Table) -> pa.Table:
+        """Ids and labels without the padding, or the .0, that would set some of their cells apart."""
+        trimmed = {name: pc.utf8_trim_whitespace(table[name]) for name in self._ids | self._labels}
+        for name in self._ids:
+            if pc.any(pc.ends_with(trimmed[name], ".0")).as_py():
+                trimmed[name] = pc.replace_substring_regex(trimmed[name], r"^(\d+)\.0$", r"\1")
+        return with_columns(table, trimmed)
 
     def convert(self, column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
         if column.type != pa.string():

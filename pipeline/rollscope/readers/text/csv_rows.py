@@ -28,6 +28,7 @@ def read_csv(context: Context, dialect: Dialect) -> Iterator[TypedSpool]:
         for block in _data_blocks(context, dialect):
             table = _parse_at_once(block, dialect, names) or _parse_by_row(block, dialect, names, context)
             if table := _without_filler(table, dialect):
+                table = types.tidied(table)
                 types.see(table)
                 spool.add(table)
         types.settle(spool, dialect.separator, context)

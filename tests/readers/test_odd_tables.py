@@ -1,0 +1,58 @@
+"""Tables that a quick reading gets wrong without a word."""
+
+from pathlib import Path
+
+import pytest
+
+import rollscope
+from tests.support import PROJECT, write
+
+
+def table(rows, name="a.csv"):
+    return write(name, rows.replace("|", "\n") + "\n")
+
+
+@pytest.mark.parametrize(
+    ("rows", "returns", "warning"),
+    [
+        ("episode,step,reward,seed|0,0,1,3|0,1,1,|0,2,1,", [3], ""),
+        ("episode,step,reward,policy|0,0,1,ppo|0,1,1,ppo ", [2], ""),
+        ("episode,t,reward|0,0.02,1|0,0.04,1", [2], ""),
+        ("episode,reward,episode_return,done|0,1,1,0|0,2,3,1", [3], ""),
+        ("iteration,episode,reward,done|1,0,1,0|1,0,1,1|2,0,5,0|2,0,5,1", [2, 10], ""),
+        ("group_id,reward|a,1|a,1|b,0", [1, 1, 0], ""),
+        ('#{"t_start": 1}|l,r|3,7', [7], ""),
+        ("episode,return|0,1|1,2|Total,3", [1, 2], "a total or an average"),
+        ("episode,return|0,1|1,2|1,2", [1, 2, 2], "repeat another row"),
+        ("step,reward|1000,10|2000,20", [30], "if each row is an episode"),
+        ("algo,episode,reward|a,0,1|a,1,1|b,0,5|b,1,5", [6, 6], "env_index=NAME"),
+        ("episode,step,reward,policy|0,0,1,a|0,1,1,a|0,2,1,b", [2, 1], "policy changes"),
+    ],
+)
+def test_the_reading_is_right_or_says_what_it_assumed(cli, rows, returns, warning):
+    listed = cli.json("episodes", table(rows))
+    assert [row["total_reward"] for row in listed["rows"]] == returns
+    assert [warning in each for each in listed["warnings"]] == [True] * bool(warning)
+
+
+def test_a_label_given_on_one_step_is_the_episodes():
+    assert rollscope.episodes(table("episode,step,reward,seed|0,0,1,3|0,1,1,"))["seed"].item() == 3
+
+
+def test_our_own_report_is_not_input_and_no_input_is_overwritten(cli):
+    source = table("episode,return|0,1|1,3", "logs/a.csv")
+    cli("evaluate", "logs", "-o", "logs/report.csv")
+    assert rollscope.summarize("logs").episodes == 2
+    for command in ("evaluate", "export"):
+        assert "would be overwritten" in cli(command, "logs", "-o", source, code=2).err
+    assert Path(source).read_text().startswith("episode,return")
+
+
+def test_a_query_on_the_store_still_says_that_rows_were_left_out(cli):
+    cli("ingest", table("episode,return|0,1|1,oops|2,3"), "--skip-bad-rows")
+    assert "were left out" in cli.json("evaluate")["warnings"][0]
+
+
+def test_exported_responses_give_the_same_groups():
+    rollscope.export("r.parquet", PROJECT / "data/grpo")
+    assert rollscope.groups("r.parquet").equals(rollscope.groups(PROJECT / "data/grpo"))
