@@ -11,6 +11,8 @@ CREATE OR REPLACE TEMP MACRO _sum(x) AS
 -- The population standard deviation of the n values in a list. Deviations are divided by `scale`, a power of two at
 -- least as large as any of them, and their squares are added as integers.
 CREATE OR REPLACE TEMP MACRO _std(xs, n, mean, scale) AS
-    scale / 1073741824e0 * sqrt(list_aggregate([(((x - mean) / scale * 1073741824e0) ** 2)::BIGINT FOR x IN xs], 'sum') / n);
+    scale / 1073741824e0 * sqrt(
+        list_aggregate([(d * d)::BIGINT FOR d IN [(x - mean) / (scale / 1073741824e0) FOR x IN xs]], 'sum') / n
+    );
 
-CREATE OR REPLACE TEMP MACRO _power_of_two_above(x) AS pow(2, least(1023, ceil(log2(greatest(x, 1e-300)))));
+CREATE OR REPLACE TEMP MACRO _power_of_two_above(x) AS pow(2, least(1023, ceil(log2(greatest(x, 1e-290)))));

@@ -10,7 +10,7 @@ WITH _data AS (
         -- Where the data alone would close the range, it is opened, so that equal returns still show up.
         if(_least = _most, greatest(0.5, abs(_least) * 1e-9), 0) AS _margin
     FROM query_table(tbl)
-    WHERE isfinite(total_reward)
+    WHERE ("lower" IS NULL OR "upper" IS NULL) AND isfinite(total_reward)
 ),
 _edges AS (
     SELECT
@@ -19,15 +19,18 @@ _edges AS (
         if(isfinite(_upper - _lower), (_upper - _lower) / buckets, _upper / buckets - _lower / buckets) AS _width
     FROM _data
 ),
-_counts AS (
+_filled AS (
     SELECT
-        COLUMNS(_keys("by")),
-        -- least() and greatest() skip NULL and put NaN last, so such returns must be kept from them.
-        histogram(CASE WHEN isfinite(total_reward) AND _upper > _lower THEN
+        COLUMNS(_keys("by")), count(*) AS _count,
+        -- least() skips NULL and puts NaN last, so such returns must be kept from it.
+        CASE WHEN isfinite(total_reward) AND _upper > _lower THEN
             if(total_reward <= _lower, 0, least(trunc((total_reward - _lower) / _width), buckets - 1))::BIGINT
-        END) AS _by_bucket
+        END AS _bucket
     FROM _keyed(tbl, "by"), _edges
     GROUP BY ALL
+),
+_counts AS (
+    SELECT COLUMNS(_keys("by")), map(list(coalesce(_bucket, -1)), list(_count)) AS _by_bucket FROM _filled GROUP BY ALL
 ),
 _histogram AS (
     SELECT

@@ -1,5 +1,6 @@
 """The `rollscope` command, and its exit codes."""
 
+import gc
 import os
 import signal
 import sys
@@ -93,7 +94,9 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop is cleaned up like Ctrl-C.
     start_lean()
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    gc.freeze()  # Spares the interpreter a last search of every module for cycles.
+    sys.exit(code)
 
 
 def _report(error: Exception, *, debug: bool) -> int:

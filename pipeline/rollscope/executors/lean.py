@@ -1,5 +1,6 @@
 """Makes a process that is ours alone, the command or a worker, start faster. The Python API leaves its host alone."""
 
+import gc
 import os
 import sys
 
@@ -12,6 +13,8 @@ class _NoPandas:
 
 
 def start_lean() -> None:
+    # Imports and parsers make many objects and few cycles, which the collector would search again and again.
+    gc.set_threshold(100_000)
     # NumPy's BLAS would start a thread per core on import, and nothing here multiplies matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Wherever pandas is installed, pyarrow imports it just to ask whether a list is a Series. That takes as long as
