@@ -1,0 +1,73 @@
+"""Mean returns with a band: along iterations, along a monitor file's steps, and at the end."""
+
+from typing import Any
+
+from rollscope.analysis.result import Result
+from rollscope.analysis.selection import Selection
+from rollscope.analysis.session import Session
+from rollscope.errors import counted
+from rollscope.plaintext import sql_name
+
+_EPISODES_PER_POINT = 10
+
+
+def window_for(first: int, last: int, distinct: int, points: int) -> int:
+    """A round window that leaves about `points` of the values from first to last, or 1 if they are that few."""
+    if distinct <= points:
+        return 1
+    least = -((first - last - 1) // points)
+    scale: int = 10 ** (len(str(least)) - 1)
+    return next(step * scale for step in (1, 2, 3, 4, 5, 10) if step * scale >= least)
+
+
+def iteration_window(session: Session, selection: Selection, points: int) -> int | None:
+    """None where there are not two iterations to draw a line between."""
+    rows, parameters = session.selected(selection)
+    query = f"SELECT min(iteration), max(iteration), count(DISTINCT iteration) {rows}"
+    ((first, last, distinct),) = session.fetch(query, parameters)
+    return window_for(first, last, distinct, points) if distinct > 1 else None
+
+
+def by_iteration(session: Session, selection: Selection, window: int) -> Result:
+    rows, parameters = session.selected(selection)
+    result = _curve(session, selection, f"SELECT *, iteration_window(iteration, {window:d}) AS _at {rows}", parameters)
+    ((unplaced,),) = session.fetch(f"SELECT count(*) - count(iteration) {rows}", parameters)
+    return result.warn(*[f"Not in the curve by iteration: {counted(unplaced, 'episode')} with none."] * bool(unplaced))
+
+
+def by_worker_steps(session: Session, selection: Selection, points: int) -> tuple[Result, int] | None:
+    """The curve of SB3 monitor files, with its window of steps. None if there are none."""
+    rows, parameters = session.selected(selection)
+    rows = f"FROM ({rows}) JOIN _monitor_progress USING (episode_id)"
+    ((last, episodes),) = session.fetch(f"SELECT max(_worker_steps), count(_worker_steps) {rows}", parameters)
+    if episodes < 2:
+        return None
+    window = window_for(1, last, last, min(points, max(_EPISODES_PER_POINT, episodes // _EPISODES_PER_POINT)))
+    placed = f"SELECT *, iteration_window(_worker_steps, {window:d}) AS _at {rows}"
+    return _curve(session, selection, placed, parameters), window
+
+
+def latest(session: Session, selection: Selection) -> Result:
+    """One point for each group: the last tenth of its iterations, since one alone is noisy, or all if it has none.
+
+    x holds the first and the last of those iterations.
+    """
+    rows, parameters = session.selected(selection)
+    group = f"OVER (PARTITION BY {', '.join(map(sql_name, selection.by)) or 'true'})"
+    spanned = f"SELECT *, min(iteration) {group} AS _first, max(iteration) {group} AS _last FROM ({rows})"
+    placed = (
+        f"SELECT *, [min(iteration) {group}, _last] AS _at FROM ({spanned}) "
+        "WHERE _last IS NULL OR iteration >= _last - (_last - _first) // 10"
+    )
+    return _curve(session, selection, placed, parameters)
+
+
+def _curve(session: Session, selection: Selection, placed: str, parameters: dict[str, Any]) -> Result:
+    """The keys come first, in the selection's order. Aliases keep them from clashing with the figures' names."""
+    aliases = [f"_key{index}" for index in range(len(selection.by))]
+    renamed = "".join(f", {sql_name(key)} AS {alias}" for key, alias in zip(selection.by, aliases, strict=True))
+    return session.fetch(
+        f"WITH _selected AS NOT MATERIALIZED (SELECT *{renamed} FROM ({placed})) "
+        "FROM learning_curve($keys::VARCHAR[], along := '_at', tbl := '_selected')",
+        parameters | {"keys": aliases},
+    )

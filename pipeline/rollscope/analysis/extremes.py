@@ -1,0 +1,43 @@
+"""The best and worst episodes, with their text."""
+
+from dataclasses import replace
+from typing import Any
+
+from rollscope.analysis.selection import Selection
+from rollscope.analysis.session import Session
+from rollscope.plaintext import sql_name
+
+
+def extremes(session: Session, selection: Selection, count: int, *, worst: bool) -> list[dict[str, Any]]:
+    """`count` episodes of each split that is kept apart, the most extreme first. Of equal ones, the last ingested.
+
+    `keys` has an episode's values of the selection's keys.
+    """
+    rows, parameters = session.selected(selection)
+    sign = "-" if worst else ""
+    splits = ["split"] * ("split" in selection.by)
+    # top_episodes prefers low ids, but among tied rewards the late responses say more about the policy.
+    ids = session.fetch(
+        f"WITH _selected AS (SELECT -episode_id AS episode_id, split, {sign}total_reward AS total_reward {rows}) "
+        "SELECT -episode_id AS id FROM top_episodes($count, by := $by::VARCHAR[], tbl := '_selected') WHERE NOT tied",
+        parameters | {"count": count, "by": splits},
+    ).column("id")
+    if not ids:
+        return []
+    rows, parameters = session.selected(replace(selection, where=None))
+    keys = "".join(f", {sql_name(key)} AS _key{index}" for index, key in enumerate(selection.by))
+    found = session.fetch(
+        f"SELECT episode_id, source, iteration, total_reward, length, length_unit{keys} FROM ({rows}) "
+        f"WHERE episode_id IN ({', '.join(map(str, ids))}) "
+        f"ORDER BY {', '.join([*splits, f'{sign}total_reward DESC', 'episode_id DESC'])}",
+        parameters,
+    ).records()
+    return [each | {"keys": tuple(each[f"_key{index}"] for index in range(len(selection.by)))} for each in found]
+
+
+def texts_of(session: Session, ids: list[int]) -> dict[int, tuple[str | None, str | None]]:
+    """The prompt and response of those episodes that have any."""
+    if not ids or not session.manifest.files_of("texts"):
+        return {}
+    query = f"SELECT episode_id, prompt, response FROM texts WHERE episode_id IN ({', '.join(map(str, ids))})"
+    return {episode_id: (prompt, response) for episode_id, prompt, response in session.fetch(query)}

@@ -1,0 +1,80 @@
+"""Divides a selection into scopes, whose returns are on one scale, and those into series that are never pooled."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rollscope.analysis.selection import Selection
+from rollscope.analysis.session import Session
+from rollscope.errors import UsageError
+from rollscope.plaintext import sql_name, sql_text
+
+MAX_SERIES = 100_000
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One env or, where that is unknown, one run."""
+
+    env: str | None
+    runs: tuple[str, ...]
+    episodes: int
+    # Its episodes. `by` has the keys that tell its series apart.
+    selection: Selection
+    # The keys' values for each series in the selection, and the number that there were before the limit.
+    series: list[tuple[Any, ...]]
+    all_series: int
+
+
+def kept_apart(session: Session, selection: Selection) -> Selection:
+    """The selection, grouped by all that must not be pooled, then by its own keys."""
+    keys = ("run", "env", "policy", *["split"] * (not selection.pool_splits), "length_unit", *selection.by)
+    apart = session.checked(Selection(selection.runs, selection.where, keys, pool_splits=True))
+    rows, parameters = session.selected(apart)
+    ((count,),) = session.fetch(f"SELECT count(DISTINCT hash({_listed(apart.by)})) {rows}", parameters)
+    if count > MAX_SERIES:
+        raise UsageError(f"A report is limited to {MAX_SERIES:,} groups, not {count:,}. Use less --by, or --where.")
+    return apart
+
+
+def narrowed(selection: Selection, condition: str) -> Selection:
+    return replace(selection, where=f"({selection.where}\n) AND {condition}" if selection.where else condition)
+
+
+def equals(column: str, text: str | None) -> str:
+    if text is None:
+        return f"{column} IS NULL"
+    return f"{column} = ({' || chr(0) || '.join(map(sql_text, text.split(chr(0))))})"
+
+
+def scopes(session: Session, apart: Selection, most: int, most_series: int) -> tuple[list[Scope], int]:
+    """The first `most` scopes and the number of all. Those with iterations come first, then named envs, by size."""
+    rows, parameters = session.selected(apart)
+    found = session.fetch(
+        f"SELECT env, list(DISTINCT run ORDER BY run) AS _runs, count(*) {rows} GROUP BY env, if(env IS NULL, run, '') "
+        "ORDER BY count(iteration) = 0, env IS NULL, count(*) DESC, env, _runs",
+        parameters,
+    ).rows
+    chosen = [_scope(session, apart, env, tuple(runs), count, most_series) for env, runs, count in found[:most]]
+    return chosen, len(found)
+
+
+def _scope(
+    session: Session, apart: Selection, env: str | None, runs: tuple[str, ...], episodes: int, most: int
+) -> Scope:
+    selection = narrowed(replace(apart, runs=runs), equals("env", env))
+    rows, parameters = session.selected(selection)
+    keys = _listed(apart.by)
+    found = session.fetch(
+        f"SELECT {keys}, count(*), hash({keys}) {rows} GROUP BY {keys} ORDER BY {keys}", parameters
+    ).rows
+    varying = [index for index in range(len(apart.by)) if len({repr(row[index]) for row in found}) > 1]
+    largest = {row[-1] for row in sorted(found, key=lambda row: -row[-2])[:most]}
+    if len(found) > most:
+        selection = narrowed(selection, f"hash({keys}) IN ({', '.join(map(str, sorted(largest)))})")
+    series = [tuple(row[index] for index in varying) for row in found if row[-1] in largest]
+    selection = replace(selection, by=tuple(apart.by[index] for index in varying))
+    return Scope(env, runs, episodes, selection, series, len(found))
+
+
+def _listed(keys: tuple[str, ...]) -> str:
+    return ", ".join(map(sql_name, keys))
