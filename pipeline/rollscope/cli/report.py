@@ -1,0 +1,53 @@
+"""report."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rollscope.cli import options
+from rollscope.cli.messages import warn
+from rollscope.cli.options import Command, selection_of, session_of
+from rollscope.errors import counted
+from rollscope.plaintext import for_terminal
+from rollscope.reports.request import Request
+from rollscope.reports.verdicts import Verdict
+
+
+@click.command(cls=Command)
+@click.option(
+    "-o",
+    "--output",
+    "destination",
+    default="report.html",
+    type=Path,
+    metavar="FILE",
+    help="The page to write, atomically. [default: report.html]",
+)
+@click.option("--title", metavar="TEXT", help="The page's heading. [default: the runs' names]")
+@click.option(
+    "--verdict",
+    "verdicts",
+    multiple=True,
+    type=Path,
+    metavar="FILE",
+    help="Show a gate's JSON as a banner at the top. Can be repeated.",
+)
+@options.stacked(
+    options.success_threshold,
+    options.by,
+    options.run_filter,
+    options.where,
+    options.paths,
+    options.store,
+    options.reading,
+)
+def report(destination: Path, title: str | None, verdicts: tuple[Path, ...], **given: Any) -> None:
+    """Write one HTML page that works offline: returns, groups, time and a timeline of ranks."""
+    request = Request(destination, title, given["success_threshold"], tuple(map(Verdict.read, verdicts)))
+    from rollscope.reports.report import write_report
+
+    with session_of(given, whole=True) as session:
+        done = write_report(session, selection_of(given), request)
+    warn(done.warnings)
+    click.echo(f"Wrote {counted(done.charts, 'chart')} to {for_terminal(str(done.path))}.")

@@ -1,0 +1,1 @@
+"""The HTML report: turns tables from analysis into one page that works offline."""

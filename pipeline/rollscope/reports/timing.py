@@ -1,0 +1,137 @@
+"""Where a run's time went."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from rollscope.analysis import groups, timing
+from rollscope.analysis.curves import window_for
+from rollscope.analysis.result import Result
+from rollscope.analysis.selection import Selection
+from rollscope.analysis.session import Session
+from rollscope.errors import counted
+from rollscope.reports.blocks import Chart, Section, Table, identifier, percent, plotted, shortened, table
+from rollscope.reports.returns import POINTS, windows_note
+from rollscope.reports.timeline import timeline
+
+_BASES = {"trace": "traces", "log": "the trainer's log"}
+_MAX_ROWS = 40
+
+
+def time_section(session: Session, timed: Selection, episodes: Selection, bars: int) -> Section:
+    """Both selections are of one run: `timed` of its time, and `episodes` of its episodes."""
+    (run,) = timed.runs
+    known = session.manifest.runs[run]
+    config = [known.framework, known.algorithm, known.backend if known.backend != "unknown" else None]
+    section = Section(f"Time: {shortened(run)}", shortened(" · ".join(filter(None, config))))
+    has_episodes = bool(session.manifest.files_of("episodes", run))
+    if not has_episodes:
+        section.blocks += _logged_reward(session, timed)
+    by_task = timing.time(session, timed)
+    section.warnings += by_task.warnings
+    if not by_task.rows:
+        return section
+    section.blocks += timeline(session, timed, bars, section.warnings)
+    by_iteration = timing.time(session, replace(timed, by=("iteration", "role")))
+    for basis in _BASES:
+        section.blocks += _per_iteration(by_iteration, basis, section.warnings)
+    for basis in _BASES:
+        section.blocks += _per_task(by_task, basis)
+    if "trace" in by_task.column("basis"):
+        section.blocks += _stragglers(timing.stragglers(session, timed))
+    if has_episodes and (waste := groups.waste(session, episodes, groups.Rules())).rows:
+        section.warnings += waste.warnings
+        section.blocks.append(_waste(waste))
+    return section
+
+
+def _windows(iterations: set[int]) -> tuple[int, list[list[int]]]:
+    """The size of a window, and the iterations in each."""
+    first = min(iterations)
+    size = window_for(first, max(iterations), len(iterations), POINTS)
+    windows: dict[int, list[int]] = {}
+    for iteration in sorted(iterations):
+        windows.setdefault((iteration - first) // size, []).append(iteration)
+    return size, list(windows.values())
+
+
+def _logged_reward(session: Session, selection: Selection) -> Iterator[Chart]:
+    if not session.manifest.files_of("trainer_metrics", selection.runs[0]):
+        return
+    rows, parameters = session.selected(selection, "iterations")
+    query = f"SELECT iteration, logged_reward FROM ({rows}) WHERE isfinite(logged_reward)"
+    rewards: dict[int, float] = dict(session.fetch(query, parameters).rows)
+    if len(rewards) > 1:
+        size, windows = _windows(set(rewards))
+        means = [plotted(math.fsum(rewards[each] for each in window) / len(window)) for window in windows]
+        line = {"name": "logged", "colour": 0, "x": [window[0] for window in windows], "y": means}
+        caption = "The trainer's own critic/score/mean. The run has no episodes, so there is no band."
+        data = {"series": [line], "x": "Iteration", "y": "Logged reward"}
+        yield Chart("Logged reward", caption + windows_note(size), "lines", data, wide=True)
+
+
+def _per_iteration(result: Result, basis: str, warnings: list[str]) -> Iterator[Chart]:
+    seconds: dict[str, dict[int, float]] = {}
+    for row in result.records():
+        if row["basis"] == basis and row["iteration"] is None:
+            warnings.append("Time of an unknown iteration is in the tables, but not in the charts by iteration.")
+        elif row["basis"] == basis and row["wall_s"] is not None:
+            seconds.setdefault(row["role"], {})[row["iteration"]] = row["wall_s"]
+    if not seconds:
+        return
+    size, windows = _windows({iteration for each in seconds.values() for iteration in each})
+
+    def mean(role: str, window: list[int]) -> float | None:
+        known = [seconds[role][each] for each in window if each in seconds[role]]
+        return plotted(math.fsum(known) / len(window)) if known else None
+
+    roles = sorted(seconds, key=lambda role: (role == "unattributed", role))
+    data = {
+        "series": [{"role": shortened(role), "y": [mean(role, window) for window in windows]} for role in roles],
+        "x": [window[0] for window in windows],
+        # Profiled iterations are few and far between, so they stand side by side.
+        "packed": basis == "trace",
+    }
+    caption = "Wall seconds. Roles that overlap can add up to more than the iteration."
+    caption += f" Each bar is the mean of the timed ones among {counted(size, 'iteration')}." * (size > 1)
+    caption += " Profiled iterations count from their traces only." * (
+        basis == "log" and "trace" in result.column("basis")
+    )
+    yield Chart(f"Time per role and iteration, from {_BASES[basis]}", caption, "stack", data)
+
+
+def _per_task(result: Result, basis: str) -> Iterator[Table]:
+    rows = [row for row in result.records() if row["basis"] == basis]
+    if rows:
+        headings = {"role": "Role", "task": "Task", "wall_s": "Wall s", "share": "Share", "rank_s": "Rank s"}
+        headings |= {"busy_s": "Device busy s", "communication_s": "Communication s", "idle_s": "Device idle s"}
+        caption = "Traces and logs are never added. Unattributed is the time in no task."
+        yield _table(f"Time per task, from {_BASES[basis]}", caption, rows, headings)
+
+
+def _stragglers(result: Result) -> Iterator[Table]:
+    rows = [
+        row | {"rank": identifier(row["rank"]), "times": f"{row['times_slowest']:,} of {row['iterations']:,}"}
+        for row in result.records()
+    ]
+    if rows:
+        headings = {"task": "Task", "rank": "Rank", "host": "Host", "times": "Slowest in", "ratio": "Over median"}
+        caption = "The rank that was slowest in most iterations, and how long all others waited for the slowest."
+        yield _table("Stragglers", caption, rows, headings | {"waited_s": "Waited s"})
+
+
+def _waste(result: Result) -> Table:
+    headings = {"role": "Role", "time_s": "Wall s", "wasted_s": "Wasted s", "wasted_share": "Share", "basis": "From"}
+    caption = "An estimate: each iteration's time, from its trace or else its log, is apportioned by response length."
+    return _table("Time spent on zero-advantage groups", caption, result.records(), headings)
+
+
+def _table(title: str, caption: str, rows: list[dict[str, Any]], headings: dict[str, str]) -> Table:
+    columns = {
+        heading: [percent(row[name]) if name.endswith("share") else row[name] for row in rows[:_MAX_ROWS]]
+        for name, heading in headings.items()
+        if any(row[name] is not None for row in rows)
+    }
+    caption += f" The first {_MAX_ROWS} of {len(rows):,} rows." * (len(rows) > _MAX_ROWS)
+    return table(title, caption, columns, wide=len(columns) > 6)
