@@ -84,6 +84,12 @@ def test_monitor_files_line_up_by_their_workers_steps_whatever_is_selected():
     assert (curve["x"], curve["y"]) == ([4, 6], [20, 30])
 
 
+def test_returns_too_wide_for_a_histogram_still_give_a_page():
+    read = page(episodes("run/x.parquet", [1e308, -1e308]))
+    assert [chart["title"] for chart in read.charts] == ["Lengths"]
+    assert "no histogram" in read.text
+
+
 def test_lengths_in_different_units_have_a_histogram_each():
     llm.verl_step("run", 1, [[1, 0]])
     episodes("run/x.parquet", [5], length=39)
@@ -153,13 +159,18 @@ def test_a_large_timeline_keeps_tasks_before_passes_and_says_what_it_lacks(monke
     assert "micro-batches of the last 2 ranks" in read.text
 
 
-def test_trace_and_log_are_apart_and_where_reaches_time_only_through_run_and_iteration():
-    rollscope.ingest(PROJECT / "data/grpo", "store")
-    read = page("store", where="iteration BETWEEN 4 AND 6")
-    assert read.chart("Time per role and iteration, from traces")["x"] == [5]
-    assert read.chart("Time per role and iteration, from the trainer's log")["x"] == [4, 6]
-    read = page("store", where="split = 'train'")
-    assert read.table("Time per task, from traces")[0]["Wall s"] == "0.0431"
+def test_trace_and_log_are_apart_and_where_reaches_time_through_the_iteration():
+    write("run/metrics.jsonl", [{"step": step, "data": {"timing_s/gen": 2.0}} for step in range(1, 5)])
+    read = page(traced("run", iterations=(2,)), where="iteration < 4")
+    for basis, x, y in (("traces", [2], [5]), ("the trainer's log", [1, 3], [2, 2])):
+        title = f"Time per role and iteration, from {basis}"
+        assert (read.chart(title)["x"], read.series(title)["ActorRollout"]["y"]) == (x, y)
+
+
+def test_a_where_on_episodes_leaves_time_whole_and_says_so():
+    write("run/metrics.jsonl", [{"step": step, "data": {"timing_s/gen": 2.0}} for step in (1, 2)])
+    read = page(episodes("run/x.parquet", [1, 2], iteration=[1, 2]), where="total_reward > 1")
+    assert read.table("Time per task")[0]["Wall s"] == "4"
     assert "time is that of their whole runs" in read.text
 
 

@@ -20,6 +20,7 @@ def best_and_worst(session: Session, scope: Scope) -> Iterator[Table]:
     texts = texts_of(session, [each["episode_id"] for each in best + worst])
     caption = "Of each split. " * ("split" in scope.selection.by)
     caption += "Among equal returns, the last ingested. `rollscope show ID` prints one in full."
+    caption += " Long texts scroll, and open at their end." * bool(texts)
     for title, found in (("Best episodes", best), ("Worst episodes", worst)):
         columns: dict[str, list[Any]] = {"Return": [each["total_reward"] for each in found]}
         if scope.selection.by:

@@ -79,7 +79,7 @@ def _scope_section(session: Session, scope: Scope, least_window: int | None, rul
     section = Section(shortened(name), shortened(f"{counted(scope.episodes, 'episode')} · {origin}"))
     if scope.all_series > len(scope.series):
         section.warnings.append(
-            f"Only the {len(scope.series)} largest of {scope.all_series:,} series are drawn. Choose with --where."
+            f"Only the {len(scope.series)} largest of {scope.all_series:,} series are shown here. Choose with --where."
         )
     window = curves.iteration_window(session, scope.selection, returns.POINTS)
     window = window and max(window, least_window or 1)

@@ -1,5 +1,6 @@
 """A scope's learning curves, policy comparison and histograms."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -45,6 +46,7 @@ def comparison(session: Session, scope: Scope) -> Iterator[Chart]:
         | {name: plotted(row[name]) for name in ("mean_reward", "low", "high")}
         | {"note": _basis(row) + _span(*row["x"])}
         for series, (row,) in found
+        if math.isfinite(row["mean_reward"])
     ]
     last = " over the last tenth of each one's iterations" * any(row["x"][0] is not None for _, (row,) in found)
     title = "Policy comparison" if "policy" in scope.selection.by else "Comparison"
@@ -54,7 +56,10 @@ def comparison(session: Session, scope: Scope) -> Iterator[Chart]:
 def histograms(session: Session, scope: Scope, warnings: list[str]) -> Iterator[Chart]:
     result = evaluation.reward_histogram(session, scope.selection, buckets=_BUCKETS)
     warnings += result.warnings
-    yield from _histogram(scope, result, "Returns", "Return", whole=False)
+    if all(map(math.isfinite, result.column("upper"))):
+        yield from _histogram(scope, result, "Returns", "Return", whole=False)
+    else:
+        warnings.append("The returns span more than a float can hold, so they have no histogram.")
     rows, parameters = session.selected(scope.selection)
     for (unit,) in session.fetch(f"SELECT DISTINCT length_unit {rows} ORDER BY ALL", parameters):
         selection = narrowed(scope.selection, equals("length_unit", unit))
