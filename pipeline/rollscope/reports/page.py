@@ -8,7 +8,6 @@ from importlib.resources import files
 
 import jinja2
 
-from rollscope import __version__
 from rollscope.reports.blocks import Cell, Chart, Section, Table, identifier, shortened, table
 from rollscope.reports.notices import without_folders
 from rollscope.reports.verdicts import Verdict
@@ -44,7 +43,6 @@ def render(page: Page) -> str:
         scripts=scripts,
         # Without a "<", no text can close the element that holds it.
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
-        version=__version__,
     )
 
 
