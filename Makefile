@@ -4,9 +4,10 @@ PYTHON ?= python3
 VENV ?= .venv
 STORE ?= $(or $(ROLLSCOPE_STORE),rollscope-store)
 FORMAT ?= json
+MAX_AGE ?= 26h
 
 # Paths reach the commands through the environment, so they may hold spaces and quotes.
-export SRC STORE OUT
+export SRC STORE OUT BASELINE CANDIDATE RULES
 
 BIN := $(VENV)/bin
 ROLLSCOPE := $(BIN)/rollscope
@@ -16,7 +17,7 @@ to = $(if $(OUT),-o "$$OUT/$(1).$(FORMAT)")
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .SILENT:
-.PHONY: help setup setup-dev demo test lint format bench lock shell ingest evaluate histograms
+.PHONY: help setup setup-dev demo test lint format bench lock shell ingest evaluate histograms nightly
 
 help: ## List the targets
 	awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -27,7 +28,7 @@ setup: ## Install rollscope into .venv
 setup-dev:
 	$(PYTHON) .ci/environment.py $(VENV) dev
 
-demo: setup ## Ingest the samples, generate the benchmarks and print reports
+demo: setup ## Ingest the samples, generate the benchmarks, print reports and write out/report.html
 	PATH="$(abspath $(BIN)):$$PATH" sh data/demo.sh
 
 ingest: setup ## Read what is new in SRC into STORE; INGEST= adds options
@@ -39,6 +40,11 @@ evaluate: setup $(if $(SRC),ingest) ## Report on STORE, after ingesting SRC if g
 histograms: setup $(if $(SRC),ingest) ## The same for the histograms of reward and length
 	$(ROLLSCOPE) histogram reward --store "$$STORE" $(QUERY) $(call to,reward-histogram)
 	$(ROLLSCOPE) histogram length --store "$$STORE" $(QUERY) $(call to,length-histogram)
+
+nightly: setup ## Ingest SRC, compare with BASELINE, check MAX_AGE and RULES, and write JSON and a report to OUT
+	$(ROLLSCOPE) nightly "$${SRC:?Give the folder to read, as in: make nightly SRC=logs}" --store "$$STORE" -o "$${OUT:-out}" \
+		$(if $(MAX_AGE),--max-age $(MAX_AGE)) $(if $(RULES),--rules "$$RULES") \
+		$(if $(BASELINE),--baseline "$$BASELINE") $(if $(CANDIDATE),--candidate "$$CANDIDATE") $(INGEST) $(QUERY)
 
 shell: setup ## Open STORE in the DuckDB shell
 	$(ROLLSCOPE) shell --store "$$STORE"

@@ -13,6 +13,8 @@ show evaluate --run gymnasium --by env,policy
 show histogram reward --where "env = 'CartPole-v1'" --by policy --lower 0 --upper 200 --buckets 5
 show histogram length --where "env = 'MountainCar-v0'"
 
+show compare policy=scripted policy=noisy --by env
+
 show ingest data/grpo
 show groups --run grpo --where "split = 'train'" --window 10
 show time --run grpo --by role --where "basis = 'trace'"
@@ -22,5 +24,7 @@ show generate all
 show evaluate --where "run LIKE '%-reward' OR run LIKE '%-horizon'" --by run --success-threshold 1
 show generate random
 show evaluate --run random --by role,micro_batch_type --success-threshold 0
+
+show report --run gymnasium --run grpo -o "${OUT:-out}/report.html"
 
 printf '\nTo query it yourself: make shell STORE=%s\n' "$ROLLSCOPE_STORE"

@@ -28,6 +28,7 @@ def test_the_wheel_runs_the_main_job_from_another_folder(tmp_path):
         "import rollscope, rollscope.store.sql_library as sql\n"
         "print(sql.sql_folder())\n"
         "rollscope.generate('all')\n"
+        "rollscope.report('report.html')\n"
         "print(rollscope.summarize().total_reward, rollscope.config().height > 0)"
     )
     ran = subprocess.run(
@@ -68,3 +69,12 @@ def test_the_demo_runs(tmp_path):
     assert ran.returncode == 0, ran.stderr
     assert "CartPole-v1" in ran.stdout
     assert "short-horizon" in ran.stdout
+    assert "Learning curve" in (tmp_path / "out/report.html").read_text()
+
+
+def test_make_nightly_runs_both_gates(tmp_path):
+    sides = ("CANDIDATE=grpo@-10..", "BASELINE=grpo@1..10", "QUERY=--where \"split = 'train'\"", "MAX_AGE=5000w")
+    ran = make("nightly", f"SRC={PROJECT}/data/grpo", f"STORE={tmp_path}/store", f"OUT={tmp_path}/o ut", *sides)
+    assert ran.returncode == 0, ran.stderr
+    assert json.loads(Path("o ut/compare.json").read_text())["rows"][0]["verdict"] == "improved"
+    assert json.loads(Path("o ut/check.json").read_text())["verdict"] == "passed"

@@ -12,6 +12,7 @@ WITH _data AS (
     FROM query_table(tbl)
     WHERE ("lower" IS NULL OR "upper" IS NULL) AND isfinite(total_reward)
 ),
+-- Halving, here and below, changes no digit, and keeps a range of more than 1e308 finite.
 _edges AS (
     SELECT
         _least - if("lower" IS NULL, _margin, 0) AS _lower,
@@ -24,7 +25,7 @@ _filled AS (
         COLUMNS(_keys("by")), count(*) AS _count,
         -- least() skips NULL and puts NaN last, so such returns must be kept from it.
         CASE WHEN isfinite(total_reward) AND _upper > _lower THEN
-            if(total_reward <= _lower, 0, least(trunc((total_reward - _lower) / _width), buckets - 1))::BIGINT
+            if(total_reward <= _lower, 0, least(trunc((total_reward / 2 - _lower / 2) / (_width / 2)), buckets - 1))::BIGINT
         END AS _bucket
     FROM _keyed(tbl, "by"), _edges
     GROUP BY ALL
@@ -36,8 +37,8 @@ _histogram AS (
     SELECT
         COLUMNS(_keys("by")),
         _bucket AS bucket,
-        _lower + _bucket * _width AS _from,
-        if(_bucket = buckets - 1, _upper, _lower + (_bucket + 1) * _width) AS _to,
+        2 * (_lower / 2 + _bucket * (_width / 2)) AS _from,
+        if(_bucket = buckets - 1, _upper, 2 * (_lower / 2 + (_bucket + 1) * (_width / 2))) AS _to,
         coalesce(_by_bucket[_bucket], 0)::BIGINT AS count
     FROM _counts, _edges, range(greatest(buckets, 0)) AS _(_bucket)
 )

@@ -80,7 +80,9 @@ def length_histogram(session: Session, selection: Selection, buckets: int = 10, 
     selection, notes = session.apart(selection)
     notes += _check_buckets(buckets)
     rows, parameters = session.selected(selection)
-    by_unit = session.fetch(f"SELECT length_unit, count(*), count(length), coalesce(max(length), 0) {rows} GROUP BY 1", parameters)
+    by_unit = session.fetch(
+        f"SELECT length_unit, count(*), count(length), coalesce(max(length), 0) {rows} GROUP BY 1", parameters
+    )
     units = {row[0] for row in by_unit} - {None}
     episodes, known = (sum(row[index] for row in by_unit) for index in (1, 2))
     if len(units) > 1 and "length_unit" not in selection.by:

@@ -42,6 +42,13 @@ def within(
     return replace(selection, where=" AND ".join([f"({selection.where}\n)"] * bool(selection.where) + bounds))
 
 
+def runs_of(session: Session, side: str) -> list[str]:
+    if side in session.manifest.runs:
+        return [side]
+    rows, parameters = session.selected(narrowed(session, Selection(), side))
+    return session.fetch(f"SELECT DISTINCT run {rows} ORDER BY run", parameters).column("run")
+
+
 def missing_run(session: Session, side: str) -> list[str]:
     name = match[1] if side not in session.manifest.runs and (match := _RANGE.fullmatch(side)) else side
     is_absent = name and "=" not in name and name not in session.manifest.runs

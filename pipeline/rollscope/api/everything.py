@@ -6,6 +6,7 @@ from rollscope.api.evaluation import evaluate, histogram, length_histogram, rewa
 from rollscope.api.export import export
 from rollscope.api.groups import groups, lengths, pass_at_k, prompts, waste
 from rollscope.api.recording import record
+from rollscope.api.report import report
 from rollscope.api.tables import Episode, config, episodes, runs, scan, show, sql
 from rollscope.api.timing import stragglers, time
 from rollscope.api.verdicts import Verdict, aggregate, check, compare
@@ -24,6 +25,7 @@ from rollscope.ingestion.report import IngestReport
 from rollscope.mstx.files import builtin_configs, dump_configs, load_configs
 from rollscope.mstx.model import Backend, Config, MicroBatch, Task
 from rollscope.recording.recorder import Recorder
+from rollscope.reports.request import Reported
 
 __all__ = [
     "Backend",
@@ -37,6 +39,7 @@ __all__ = [
     "MicroBatch",
     "RandomCase",
     "Recorder",
+    "Reported",
     "RollscopeError",
     "RollscopeWarning",
     "Store",
@@ -68,6 +71,7 @@ __all__ = [
     "pass_at_k",
     "prompts",
     "record",
+    "report",
     "reward_histogram",
     "reward_scales",
     "runs",

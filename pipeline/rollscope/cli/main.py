@@ -23,6 +23,8 @@ COMMANDS = {
     "compare": "verdicts",
     "check": "verdicts",
     "aggregate": "verdicts",
+    "report": "report",
+    "nightly": "nightly",
     "time": "timing",
     "stragglers": "timing",
     "groups": "groups",

@@ -42,9 +42,9 @@ from rollscope.reports.verdicts import Verdict
     options.store,
     options.reading,
 )
-def report(destination: Path, title: str | None, verdicts: tuple[Path, ...], **given: Any) -> None:
+def report(title: str | None, verdicts: tuple[Path, ...], **given: Any) -> None:
     """Write one HTML page that works offline: returns, groups, time and a timeline of ranks."""
-    request = Request(destination, title, given["success_threshold"], tuple(map(Verdict.read, verdicts)))
+    request = Request(given["destination"], title, given["success_threshold"], tuple(map(Verdict.read, verdicts)))
     from rollscope.reports.report import write_report
 
     with session_of(given, whole=True) as session:

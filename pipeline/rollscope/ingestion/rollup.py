@@ -24,12 +24,27 @@ _NOT_FOR_EPISODES = {"step", "reward", "success", EPISODE, *PAYLOAD, *_FROM_LAST
 
 @dataclass(frozen=True)
 class Rolled:
-    """A piece's steps, each with its episode's number, and the episodes that end in it."""
+    """A piece, and the episodes that end in it."""
 
-    steps: pa.Table
-    numbers: Indices
+    piece: Piece
+    # The number of its first episode, and each one's length so far.
+    first: int
+    lengths: Indices
     episodes: pa.Table
-    unfinished: bool
+
+    @property
+    def step_count(self) -> int:
+        return self.piece.data.num_rows - int(np.count_nonzero(self.lengths == 0))
+
+    def steps(self, first_id: int) -> pa.Table:
+        """Its steps, with `episode_id` and `step`."""
+        data, ends = self.piece.data, self.piece.ends
+        rows = ends - self.piece.starts
+        added = {"episode_id": np.repeat(np.arange(len(rows)) + (first_id + self.first), rows)}
+        if "step" not in data.column_names:
+            added["step"] = np.arange(data.num_rows) - np.repeat(ends - self.lengths, rows)
+        data = with_columns(pa.table(added), dict(zip(data.column_names, data.columns, strict=True)))
+        return data if self.lengths.all() else data.filter(pa.array(np.repeat(self.lengths > 0, rows)))
 
 
 class RollUp:
@@ -42,26 +57,18 @@ class RollUp:
         self._longest = 0
 
     def roll(self, piece: Piece) -> Rolled:
-        data, starts, ends = piece.data, piece.starts, piece.ends
         rows = self._episode_rows(piece)
         if self._open is not None:
             rows = pa.concat_tables([self._joined(self._open, rows.slice(0, 1)), rows.slice(1)])
         self._open = rows.slice(rows.num_rows - 1) if piece.unfinished else None
         episodes = rows.slice(0, rows.num_rows - piece.unfinished)
 
-        numbers = np.repeat(np.arange(self._episodes, self._episodes + len(starts)), ends - starts)
+        first = self._episodes
         self._episodes += episodes.num_rows
         lengths = rows["length"].to_numpy()
         self._longest = max(self._longest, int(lengths.max()))
-        if "step" not in data.column_names:
-            data = data.append_column(
-                "step", pa.array(np.arange(data.num_rows) - np.repeat(ends - lengths, ends - starts))
-            )
         self._count_early_flags(piece, rows)
-        if not lengths.all():
-            is_step = np.repeat(lengths > 0, ends - starts)
-            data, numbers = data.filter(pa.array(is_step)), numbers[is_step]
-        return Rolled(data, numbers, self._finished(episodes), piece.unfinished)
+        return Rolled(piece, first, lengths, self._finished(episodes))
 
     def close(self) -> None:
         """Warn of what only the whole source shows."""

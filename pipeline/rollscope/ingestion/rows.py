@@ -15,7 +15,7 @@ from rollscope.ingestion.rollup import Rolled
 from rollscope.readers.base import ROW
 from rollscope.readers.columns import candidates, spare_name
 from rollscope.readers.values import convert
-from rollscope.schema.arrow import ARROW_TYPES, constant, decoded
+from rollscope.schema.arrow import ARROW_TYPES, constant, decoded, without_columns
 from rollscope.schema.tables import IDS_PER_SOURCE, LABELLED, RESERVED, TABLES
 
 # In a source of several parts, ROW holds the part's number above this bit.
@@ -39,13 +39,11 @@ class SourceRows:
         self.has_step_numbers = False
 
     def add_steps(self, rolled: Rolled) -> None:
-        steps = rolled.steps
-        self.counts["steps"] += steps.num_rows
+        self.counts["steps"] += rolled.step_count
         if self._keep_steps:
+            steps = without_columns(rolled.steps(self._first_id), (ROW, EPISODE, "episode_key"))
             run = pa.DictionaryArray.from_arrays(np.zeros(steps.num_rows, np.int8), [self._job.run], safe=False)
-            own = {"run": run, "episode_id": rolled.numbers + self._first_id}
-            rest = {name: steps[name] for name in steps.column_names if name not in (ROW, EPISODE, "episode_key")}
-            self._emit("steps", pa.table(own | rest), rolled.unfinished)
+            self._emit("steps", steps.add_column(0, "run", run), rolled.piece.unfinished)
         if rolled.episodes.num_rows:
             episodes = self.add_episodes(rolled.episodes)
             self.has_fragments = self.has_fragments or _has_fragments(episodes)
