@@ -74,8 +74,9 @@ def compact(root: Path, resources: Resources) -> Tidied:
     """Merge each run's small files. No row and no id changes."""
     dropped: list[DataFile] = []
     added: list[DataFile] = []
-    with open_writer(root, read_manifest(root).runs, create=False) as writer:
-        for run in list(writer.manifest.runs):
+    runs = list(read_manifest(root).runs)  # A run that appears from here on is not locked, and so is left alone.
+    with open_writer(root, runs, create=False) as writer:
+        for run in runs:
             old: list[DataFile] = []
             new: list[DataFile] = []
             for files in _mergeable(root, [file for file in writer.manifest.files if file.run == run]):

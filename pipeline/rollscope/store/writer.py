@@ -48,6 +48,7 @@ class Change:
 class StoreWriter:
     def __init__(self, destination: Destination, commit_lock: FileLock, published: set[str]) -> None:
         self.destination, self.root, self._commit_lock = destination, destination.root, commit_lock
+        self.lease = _lease(destination)
         self.manifest = read_manifest(self.root)
         self.warnings: list[str] = []
         self._published = published
@@ -67,7 +68,8 @@ class StoreWriter:
         """Ids that no other live writer will use. A dead writer's claim lapses, so a rerun gets the same ids."""
         with self._commit_lock:
             claims = [self.root / WRITERS / f"{token}.claim" for token in live_tokens(self.root)]
-            ends = [int(claim.read_text()) for claim in claims if claim.exists()]
+            # A claim is empty if its writer found the disk full.
+            ends = [int(claim.read_text() or 0) for claim in claims if claim.exists()]
             first = max([read_manifest(self.root).next_source_id, *ends])
             (self.root / WRITERS / f"{self.destination.token}.claim").write_text(str(first + count))
         return range(first, first + count)
@@ -79,16 +81,29 @@ class StoreWriter:
         with self._commit_lock:
             manifest = read_manifest(self.root)  # Other writers have committed since this one last looked.
             before = None if change.add or change.drop else manifest.to_json()
+            self._require_undisturbed(change, manifest)
             self._apply(change, manifest)
+            # `vacuum --older-than` counts from here. After the rename, a kill could leave the files looking old.
+            for file in change.drop:
+                with suppress(OSError):
+                    os.utime(self.root / file.path)
             if before is None or before != manifest.to_json():
                 manifest.commit += 1
                 manifest.committed_at = time.time()
                 _publish(self.root, manifest)
         self.manifest = manifest
         self._published.update(file.path for file in change.add)
-        for file in change.drop:
-            with suppress(OSError):
-                os.utime(self.root / file.path)  # `vacuum --older-than` counts from here.
+
+    def _require_undisturbed(self, change: Change, manifest: Manifest) -> None:
+        """Where locks fail to keep writers apart, this turns rows lost or counted twice into an error."""
+        listed = {file.path for file in manifest.files} if change.drop else set()
+        gone = [file.path for file in change.drop if file.path not in listed]
+        gone += [file.path for file in change.add if not (self.root / file.path).exists()]
+        if gone:
+            raise StoreError(
+                f"{self.root / gone[0]} was replaced or deleted by another process, so this change was not committed. "
+                "Check that flock works across all machines that write to the store, and run the command again."
+            )
 
     def _apply(self, change: Change, manifest: Manifest) -> None:
         dropped = {file.path for file in change.drop}
@@ -139,7 +154,7 @@ def open_writer(
         with lock:
             _furnish(root)
             stack.callback(_clean_up, destination, lock, published)
-            stack.enter_context(FileLock(root / WRITERS / f"{destination.token}.lease", thread_local=False))
+            stack.enter_context(FileLock(_lease(destination), thread_local=False))
         # Always taken in the same order, so two writers never wait for each other.
         for slot, run in sorted({zlib.crc32(run.encode()) % _RUN_LOCKS: run for run in runs}.items()):
             run_lock = FileLock(root / WRITERS / f"run-{slot}.lock")
@@ -191,6 +206,10 @@ def live_tokens(root: Path) -> set[str]:
     return live
 
 
+def _lease(destination: Destination) -> Path:
+    return destination.root / WRITERS / f"{destination.token}.lease"
+
+
 def _make_folders(root: Path) -> None:
     names = {path.name for path in root.iterdir() if not path.name.startswith(".")} if root.is_dir() else set()
     if (root / MANIFEST).exists():
@@ -227,9 +246,10 @@ def _clean_up(destination: Destination, lock: FileLock, published: set[str]) -> 
     shutil.rmtree(destination.scratch, ignore_errors=True)
     with suppress(OSError, StoreError), lock:
         for path in (destination.root / WRITERS).glob(f"{destination.token}.*"):
-            path.unlink()
+            with suppress(OSError):  # A worker that has yet to stop can make the scratch folder again.
+                path.unlink()
         # The manifest covers a commit that was interrupted just after its rename.
         listed = {file.path for file in read_manifest(destination.root).files} | published
         for path in (destination.root / DATA).glob(f"{destination.token}-*"):
             if f"{DATA}/{path.name}" not in listed:
-                path.unlink()
+                path.unlink(missing_ok=True)  # The lease has ended, so vacuum may be at it too.
