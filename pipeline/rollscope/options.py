@@ -92,6 +92,8 @@ class IngestOptions:
     reward_columns: Mapping[str, float] = field(default_factory=dict)
     group_size: int | None = None
     tokenizer: str | None = None
+    executor: Literal["local", "ray"] = "local"
+    ray_address: str | None = None
     threads: int | None = None
     memory_limit: str | None = None
 
@@ -102,6 +104,10 @@ class IngestOptions:
             raise UsageError("--decimal is '.' or ','.")
         if self.success_rule not in (None, "last", "any"):
             raise UsageError("--success-rule is 'last' or 'any'.")
+        if self.executor not in ("local", "ray"):
+            raise UsageError("--executor is 'local' or 'ray'.")
+        if self.ray_address and self.executor != "ray":
+            raise UsageError("--ray-address needs --executor ray.")
         try:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError:
@@ -137,5 +143,7 @@ class ReadArguments(TypedDict, total=False):
     reward_columns: Mapping[str, float]
     group_size: int | None
     tokenizer: str | None
+    executor: Literal["local", "ray"]
+    ray_address: str | None
     threads: int | None
     memory_limit: str | None

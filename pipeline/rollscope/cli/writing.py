@@ -1,5 +1,8 @@
 """ingest and generate."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -11,11 +14,21 @@ from rollscope.cli.messages import progress_bar
 from rollscope.cli.options import Command, Given, ingest_options, output_of
 from rollscope.errors import UsageError, counted, listing
 from rollscope.generation.cases import BenchmarkCase, RandomCase, benchmark_cases, find_case, resolve_cases
-from rollscope.ingestion.report import IngestReport
+from rollscope.ingestion.report import IngestReport, Progress
 from rollscope.options import store_path
 from rollscope.plaintext import for_terminal
 
 _COUNTS = ("added", "replaced", "unchanged", "refused", "skipped_files", "episodes", "rows")
+
+_executor = options.stacked(
+    click.option(
+        "--executor",
+        type=click.Choice(["local", "ray"]),
+        default="local",
+        help="Work on this machine's cores, or on a running Ray cluster. [default: local]",
+    ),
+    click.option("--ray-address", metavar="HOST:PORT", help="The Ray cluster. [default: $RAY_ADDRESS, then auto]"),
+)
 
 
 @click.command(cls=Command)
@@ -27,7 +40,7 @@ _COUNTS = ("added", "replaced", "unchanged", "refused", "skipped_files", "episod
 @click.option(
     "--dry-run", is_flag=True, help="Show the readers, the columns' roles and the first rows, and write nothing."
 )
-@options.stacked(options.output, options.store, options.reading)
+@options.stacked(_executor, options.output, options.store, options.reading)
 def ingest(paths: tuple[str, ...], dry_run: bool, **given: Any) -> None:
     """Read files and folders into the store.
 
@@ -41,7 +54,7 @@ def ingest(paths: tuple[str, ...], dry_run: bool, **given: Any) -> None:
         return
     from rollscope.ingestion.ingest import Target, ingest_paths
 
-    with progress_bar() as bar:
+    with _working() as bar:
         report = ingest_paths(paths, Target(store_path(given["store"])), chosen, bar)
     _print(report, given)
 
@@ -54,7 +67,7 @@ def ingest(paths: tuple[str, ...], dry_run: bool, **given: Any) -> None:
 @click.option("--reward-scale", type=float, metavar="X", help="The reward of each last step; for random, a factor.")
 @click.option("--seed", type=int, metavar="N", help="The seed of the random case. [default: 0]")
 @click.option("--run", metavar="NAME", help="The run to put one case in. [default: the name of the case]")
-@options.stacked(options.output, options.store, options.label, options.naming)
+@options.stacked(_executor, options.output, options.store, options.label, options.naming)
 def generate(cases: tuple[str, ...], only_list: bool, seed: int | None, **given: Any) -> None:
     """Write synthetic benchmark datasets into the store, a run each.
 
@@ -83,9 +96,16 @@ def generate(cases: tuple[str, ...], only_list: bool, seed: int | None, **given:
     from rollscope.generation.generate import generate_cases
     from rollscope.ingestion.ingest import Target
 
-    with progress_bar() as bar:
+    with _working() as bar:
         report = generate_cases(list(dict.fromkeys(chosen)), Target(store_path(given["store"])), settings, bar)
     _print(report, given)
+
+
+@contextmanager
+def _working() -> Iterator[Progress]:
+    # Ray prints its notices, such as a worker's death, to stdout, where they would spoil the result.
+    with redirect_stdout(sys.stderr), progress_bar() as bar:
+        yield bar
 
 
 def _cases(name: str, sizes: dict[str, Any], seed: int | None) -> list[BenchmarkCase | RandomCase]:

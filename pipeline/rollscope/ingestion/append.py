@@ -11,7 +11,7 @@ from typing import Self
 import pyarrow as pa
 
 from rollscope.errors import InputError
-from rollscope.ingestion.driver import Driver, Landed
+from rollscope.ingestion.driver import Driver
 from rollscope.ingestion.jobs import Job, Part, Stamp
 from rollscope.ingestion.labels import Labeller
 from rollscope.options import IngestOptions
@@ -37,10 +37,9 @@ class Appender:
         name = f"recorded-{self._writer.destination.token}/{next(self._numbers)}"
         part = Part(Path(name), partial(_batches, tables), self._labels)
         job = Job(self._options.run or "", name, "recorded", (part,), Stamp(name, 0, time.time_ns()), on_disk=False)
-        driver, landed = Driver(self._writer, self._options, Naming()), Landed()
+        driver = Driver(self._writer, self._options, Naming())
         with writing_to(self._writer.root):
-            for each in driver.read(driver.numbered([job])):
-                landed.extend(each)
+            landed = driver.read(driver.numbered([job]))
             if driver.refused:
                 raise InputError("\n".join(driver.refused.values()))
             driver.commit(landed)

@@ -1,14 +1,17 @@
 """Runs jobs as tasks, and commits their files as they finish."""
 
+import os
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from typing import Any
 
+from rollscope.errors import RollscopeError
 from rollscope.executors.local import run_locally
+from rollscope.executors.ray_cluster import run_on_ray
 from rollscope.ingestion.jobs import Job, Task, TaskResult
 from rollscope.ingestion.report import Progress
 from rollscope.ingestion.task import run_task
@@ -25,7 +28,10 @@ _SMALL_SOURCE = 8 * MB
 _SOURCE_COST = 256 * 1024
 # Below this much work, starting worker processes costs more than they save.
 _WORTH_PROCESSES = 96 * MB
+_WORKER_MEMORY = 560 * MB
 _COMMIT_SECONDS = 2.0
+# A commit costs more as the store and the run grow. The next one waits this many times as long as the last one took.
+_COMMIT_SPACING = 10
 
 
 @dataclass
@@ -35,9 +41,13 @@ class Landed:
     jobs: list[Job] = field(default_factory=list)
     files: list[DataFile] = field(default_factory=list)
 
-    def extend(self, other: "Landed") -> None:
-        self.jobs += other.jobs
-        self.files += other.files
+    @classmethod
+    def of(cls, several: Iterable["Landed"]) -> "Landed":
+        whole = cls()
+        for each in several:
+            whole.jobs += each.jobs
+            whole.files += each.files
+        return whole
 
 
 @dataclass
@@ -50,6 +60,7 @@ class Driver:
     # By source id: the sources table's row, or why the source was refused.
     records: dict[int, dict[str, Any]] = field(default_factory=dict)
     refused: dict[int, str] = field(default_factory=dict)
+    committed: list[Job] = field(default_factory=list)
 
     def numbered(self, jobs: Sequence[Job]) -> list[Job]:
         """The jobs, the new ones with source ids in their order, which no scheduling can change."""
@@ -57,31 +68,32 @@ class Driver:
         ids = iter(self.writer.claim_source_ids(count) if count else ())
         return [job if job.source_id >= 0 else replace(job, source_id=next(ids)) for job in jobs]
 
-    def read(self, jobs: Sequence[Job]) -> Iterator[Landed]:
-        by_id = {job.source_id: job for job in jobs}
-        self.progress.start(len(jobs))
-        with closing(self._results(jobs)) as results:
-            for result in results:
-                landed = Landed(files=result.files)
-                for outcome in result.outcomes:
-                    if outcome.record:
-                        self.records[outcome.source_id] = outcome.record
-                        landed.jobs.append(by_id[outcome.source_id])
-                    else:
-                        self.refused[outcome.source_id] = outcome.refusal or ""
-                yield landed
+    def read(self, jobs: Sequence[Job]) -> Landed:
+        """Read the jobs, and commit nothing."""
+        with closing(self._landings(jobs)) as landings:
+            return Landed.of(pack for packs in landings for pack in packs)
 
-    def read_and_commit(self, jobs: Sequence[Job]) -> Landed:
-        """Commit every few seconds. Returns, uncommitted, the files that may hold fragments of episodes."""
-        ready, held, last_commit = Landed(), Landed(), time.monotonic()
-        for landed in self.read(jobs):
-            has_fragments = any(self.records[job.source_id]["family"] for job in landed.jobs)
-            (held if has_fragments else ready).extend(landed)
-            if ready.jobs and time.monotonic() - last_commit > _COMMIT_SECONDS:
-                self.commit(ready)
-                ready, last_commit = Landed(), time.monotonic()
-        held.extend(ready)
-        return held
+    def read_and_commit(self, jobs: Sequence[Job], must_wait: Callable[[Landed], set[int]]) -> Landed:
+        """Commit every few seconds, but for the packs with a source that `must_wait` names. Returns what is left."""
+        if not self.writer.destination.durable:
+            return self.read(jobs)  # Nothing resumes a throwaway store.
+        held: list[Landed] = []
+        recent: list[Landed] = []
+        due = time.monotonic() + _COMMIT_SECONDS
+        with closing(self._landings(jobs)) as landings:
+            for packs in landings:
+                recent += packs
+                more_to_come = len(self.records) + len(self.refused) < len(jobs)
+                if recent and more_to_come and (start := time.monotonic()) >= due:
+                    waiting = must_wait(Landed.of([*held, *recent]))
+                    ready: list[Landed] = []
+                    for pack in recent:
+                        (held if any(job.source_id in waiting for job in pack.jobs) else ready).append(pack)
+                    if ready:
+                        self.commit(Landed.of(ready))
+                    now = time.monotonic()
+                    recent, due = [], now + max(_COMMIT_SECONDS, _COMMIT_SPACING * (now - start))
+        return Landed.of([*held, *recent])
 
     def commit(self, landed: Landed, runs: Iterable[str] = ()) -> None:
         """Add the files, and in the same commit take out the rows that they replace."""
@@ -95,9 +107,30 @@ class Driver:
                 add += [file for path, file in after.items() if path not in before]
                 drop += [file for path, file in before.items() if path not in after]
         self.writer.commit(Change(add, drop, set(runs), self.naming))
+        self.committed += landed.jobs
 
-    def _results(self, jobs: Sequence[Job]) -> Generator[TaskResult, None, None]:
-        packs = list(_packs(jobs))
+    def _landings(self, jobs: Sequence[Job]) -> Generator[list[Landed], None, None]:
+        by_id = {job.source_id: job for job in jobs}
+        self.progress.start(len(jobs))
+        run = self._on_ray if self.options.executor == "ray" else self._locally
+        with closing(run(list(_packs(jobs)))) as finished:
+            for results in finished:
+                yield [self._land(result, by_id) for result in results]
+
+    def _land(self, result: TaskResult, by_id: dict[int, Job]) -> Landed:
+        landed = Landed(files=result.files)
+        for outcome in result.outcomes:
+            job = by_id[outcome.source_id]
+            if self.options.executor == "ray":
+                _require_same_view(job, outcome.fingerprint, result.host)
+            if outcome.record:
+                self.records[job.source_id] = outcome.record
+                landed.jobs.append(job)
+            else:
+                self.refused[job.source_id] = outcome.refusal or ""
+        return landed
+
+    def _locally(self, packs: list[list[Job]]) -> Generator[list[TaskResult], None, None]:
         resources = self.options.resources
         costs = [sum(job.stamp.bytes + _SOURCE_COST for job in pack) for pack in packs]
         workers = min(resources.cores, len(packs)) if sum(costs) - max(costs, default=0) >= _WORTH_PROCESSES // 2 else 1
@@ -106,18 +139,44 @@ class Driver:
             # Each process needs a few hundred megabytes, and the driver stays alive beside them.
             limit = resources.memory_bytes
             workers = workers if limit is None else max(1, min(workers, limit // (400 * MB)))
-            share = 560 * MB if limit is None else max(256 * MB, (limit - 128 * MB) // workers)
+            share = _WORKER_MEMORY if limit is None else max(256 * MB, (limit - 128 * MB) // workers)
             options = replace(options, threads=max(1, resources.cores // workers), memory_limit=str(share))
         tasks = [Task(pack, self.writer.destination, options, self.wanted) for pack in packs]
-        if workers <= 1:
-            for result in map(partial(run_task, on_rows=partial(self.progress.advance, 0)), tasks):
-                self.progress.advance(len(result.outcomes), 0)
-                yield result
+        if workers > 1:
+            yield from self._counted(run_locally(run_task, tasks, workers))
             return
-        for result in run_locally(run_task, tasks, workers):
-            rows = sum(outcome.record["rows"] for outcome in result.outcomes if outcome.record)
-            self.progress.advance(len(result.outcomes), rows)
-            yield result
+        for result in map(partial(run_task, on_rows=partial(self.progress.advance, 0)), tasks):
+            self.progress.advance(len(result.outcomes), 0)
+            yield [result]
+
+    def _on_ray(self, packs: list[list[Job]]) -> Generator[list[TaskResult], None, None]:
+        options = replace(self.options, threads=1, memory_limit=self.options.memory_limit or str(_WORKER_MEMORY))
+        # Only this very store has this writer's lease, whereas a node may have a folder of its own at the same path.
+        shared = {str(self.writer.lease): f"the store at {self.writer.root}"}
+        if options.tokenizer and os.path.exists(options.tokenizer):
+            tokenizer = os.path.abspath(options.tokenizer)  # Workers have another working directory.
+            options, shared[tokenizer] = replace(options, tokenizer=tokenizer), f"the tokenizer at {tokenizer}"
+        tasks = [Task(pack, self.writer.destination, options, self.wanted) for pack in packs]
+        return self._counted(run_on_ray(run_task, tasks, self.options.threads, shared))
+
+    def _counted(self, finished: Generator[list[TaskResult], None, None]) -> Generator[list[TaskResult], None, None]:
+        with closing(finished):
+            for results in finished:
+                outcomes = [outcome for result in results for outcome in result.outcomes]
+                self.progress.advance(len(outcomes), sum(each.record["rows"] for each in outcomes if each.record))
+                yield results
+
+
+def _require_same_view(job: Job, seen: str | None, host: str) -> None:
+    """A source may change at any time. But if it has not changed here, the worker was looking at something else."""
+    if seen == job.stamp.fingerprint or (here := job.current_stamp()) is None:
+        return
+    if seen is None or here == job.stamp:
+        problem = "cannot see it" if seen is None else "sees another size or modification time there"
+        raise RollscopeError(
+            f"{job.paths[0]}: the Ray worker on {host} {problem}. "
+            "Put the inputs on a file system that every node mounts at the same path, or use --executor local."
+        )
 
 
 def _packs(jobs: Sequence[Job]) -> Iterator[list[Job]]:

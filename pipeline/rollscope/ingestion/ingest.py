@@ -1,15 +1,17 @@
 """Ingest, from paths or from rows made in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from rollscope.errors import InputError, listing
+from rollscope.executors.ray_session import ray_session
 from rollscope.ingestion.discover import roots_of
-from rollscope.ingestion.driver import Driver, Landed
+from rollscope.ingestion.driver import Driver
 from rollscope.ingestion.jobs import Job
-from rollscope.ingestion.linking import link_sources
+from rollscope.ingestion.linking import Linker
 from rollscope.ingestion.plan import Plan, Planner, check_options
 from rollscope.ingestion.report import MOST_SHOWN, IngestReport, Progress
 from rollscope.options import IngestOptions, StrPath
@@ -32,31 +34,38 @@ def ingest_paths(paths: Sequence[StrPath], target: Target, options: IngestOption
     check_options(options)
     naming, roots = Naming.from_options(options), roots_of(paths, options.run)
     runs = [root.run for root in roots]
-    with open_writer(target.root, runs, durable=not target.throwaway, on_wait=progress.waiting) as writer:
-        naming.check(writer.manifest)
-        planner = Planner(writer, roots, options)
+    with _driving(runs, target, options, naming, progress) as driver:
+        planner = Planner(driver.writer, roots, options)
         plan = planner.plan()
-        driver = Driver(writer, options, naming, progress, target.wanted)
-        held = driver.read_and_commit(driver.numbered(plan.jobs))
-        driver.commit(link_sources(driver, plan, held, planner.settings), runs)
+        linker = Linker(driver, plan, planner.settings)
+        rest = driver.read_and_commit(driver.numbered(plan.jobs), linker.must_wait)
+        driver.commit(linker.link(rest), runs)
         return _report(driver, plan, runs)
 
 
 def ingest_jobs(jobs: Sequence[Job], target: Target, options: IngestOptions, progress: Progress) -> IngestReport:
     """Make the jobs' runs hold these sources, in place of earlier ones from the same reader, in one commit."""
-    naming, runs = Naming.from_options(options), [job.run for job in jobs]
-    with open_writer(target.root, runs, durable=not target.throwaway, on_wait=progress.waiting) as writer:
-        naming.check(writer.manifest)
+    runs = [job.run for job in jobs]
+    with _driving(runs, target, options, Naming.from_options(options), progress) as driver:
         plan = Plan()
         for run in dict.fromkeys(runs):
-            _plan_replacement([job for job in jobs if job.run == run], writer.sources(run).to_pylist(), plan)
-        driver = Driver(writer, options, naming, progress, target.wanted)
-        everything = Landed()
-        for landed in driver.read(driver.numbered(plan.jobs)):
-            everything.extend(landed)
+            _plan_replacement([job for job in jobs if job.run == run], driver.writer.sources(run).to_pylist(), plan)
+        everything = driver.read(driver.numbered(plan.jobs))
         if not driver.refused:
             driver.commit(everything, runs)
         return _report(driver, plan, runs)
+
+
+@contextmanager
+def _driving(
+    runs: Sequence[str], target: Target, options: IngestOptions, naming: Naming, progress: Progress
+) -> Iterator[Driver]:
+    with (
+        ray_session(options.ray_address) if options.executor == "ray" else nullcontext(),
+        open_writer(target.root, runs, durable=not target.throwaway, on_wait=progress.waiting) as writer,
+    ):
+        naming.check(writer.manifest)
+        yield Driver(writer, options, naming, progress, target.wanted)
 
 
 def _plan_replacement(jobs: list[Job], stored: list[dict[str, Any]], plan: Plan) -> None:

@@ -69,6 +69,13 @@ class Job:
     def paths(self) -> list[Path]:
         return [part.path for part in self.parts] if self.on_disk else []
 
+    def current_stamp(self) -> Stamp | None:
+        """As this machine sees it now. None if a file is not there."""
+        try:
+            return Stamp.of(self.paths) if self.on_disk else self.stamp
+        except OSError:
+            return None
+
 
 @dataclass(frozen=True)
 class Task:
@@ -85,6 +92,8 @@ class Outcome:
     """A source's row of the sources table, or why it was refused."""
 
     source_id: int
+    # What the worker saw of the source, which tells the driver whether they see the same files.
+    fingerprint: str | None
     record: dict[str, Any] | None = None
     refusal: str | None = None
 
@@ -93,6 +102,7 @@ class Outcome:
 class TaskResult:
     outcomes: list[Outcome]
     files: list[DataFile]
+    host: str
 
 
 def _statuses(path: str, name: str) -> Iterator[tuple[str, os.stat_result]]:

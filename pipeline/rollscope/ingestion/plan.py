@@ -24,7 +24,7 @@ from rollscope.store.writer import StoreWriter
 
 # Options that change no row of a source that was read without error.
 _NEUTRAL = {"run", "reader", "labels", "path_labels", "config", "framework", "algorithm", "backend", "moved"}
-_NEUTRAL |= {"strict", "skip_bad_rows", "threads", "memory_limit", "profiled_iterations"}
+_NEUTRAL |= {"strict", "skip_bad_rows", "threads", "memory_limit", "profiled_iterations", "executor", "ray_address"}
 _STORED = [
     "source",
     "source_id",

@@ -1,5 +1,6 @@
 """The body of a task, which is the same on every executor: read sources, write files, commit nothing."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -39,16 +40,18 @@ def run_task(task: Task, on_rows: Callable[[int], None] | None = None) -> TaskRe
         outcomes = []
         for job in task.jobs:
             try:
-                outcomes.append(Outcome(job.source_id, record=_read_steady(job, task, emit, undo)))
+                record = _read_steady(job, task, emit, undo)
+                outcomes.append(Outcome(job.source_id, record["fingerprint"], record=record))
             except InputError as error:
                 undo()
-                outcomes.append(Outcome(job.source_id, refusal=str(error)))
+                stamp = job.current_stamp()
+                outcomes.append(Outcome(job.source_id, stamp.fingerprint if stamp else None, refusal=str(error)))
             for table, data, unfinished in held:
                 packer.add(table, data, unfinished=unfinished)
             held.clear()
         records = [outcome.record for outcome in outcomes if outcome.record]
         packer.add("sources", pa.Table.from_pylist(records, arrow_schema("sources")))
-        return TaskResult(outcomes, packer.finish())
+        return TaskResult(outcomes, packer.finish(), os.uname().nodename)
     except BaseException:
         packer.discard()
         raise
@@ -62,7 +65,7 @@ def _read_steady(job: Job, task: Task, emit: Emit, undo: Callable[[], None]) -> 
         job = replace(job, stamp=_stamp(job))
         try:
             record = _read(job, task, emit, undo)
-        except InputError:
+        except Exception:  # A file that changes between two passes can trip a reader in any way.
             if _stamp(job) == job.stamp:
                 raise
             record = None
