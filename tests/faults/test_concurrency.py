@@ -25,6 +25,7 @@ from tests.faults.scenario import STORE
 from tests.support import steps_of, write
 
 ROUNDS = 5
+READERS = 2
 
 
 def keep_ingesting(folder, run):
@@ -32,6 +33,8 @@ def keep_ingesting(folder, run):
         write(f"{folder}/{number}.parquet", steps_of([1, 1]))
         write(f"{folder}/growing.parquet", steps_of(*[[1, 1]] * (number + 1)))
         assert main.run(["ingest", folder, "--run", run, "--label", f"writer={folder}"]) == 0
+        # On a busy machine, vacuum could otherwise spoil every query until the writers are done.
+        wait_until(lambda: len(list(Path().glob("*.answered"))) == READERS)
     sys.exit(0)
 
 
@@ -50,7 +53,7 @@ def keep_tidying(command):
     sys.exit(0)
 
 
-def keep_querying():
+def keep_querying(number):
     """The counts of episodes that a reader saw. In each snapshot, the tables must agree."""
     wait_until((STORE / "manifest.json").exists)
     seen, is_last = [], False
@@ -64,15 +67,16 @@ def keep_querying():
             continue
         assert (steps, listed or 0) == (2 * episodes, episodes)
         seen.append(episodes)
+        Path(f"{number}.answered").touch()
     return seen
 
 
 def test_eight_writers_with_upkeep_and_readers_lose_nothing():
     runs = {"w0": "shared", "w1": "shared", "w2": "shared", "w3": "pair", "w4": "pair", "w5": "five", "w6": "six"}
     work = [*(partial(keep_ingesting, *each) for each in runs.items()), partial(keep_recording, "shared")]
-    with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
+    with ExitStack() as stack, ThreadPoolExecutor(READERS) as pool:
         tidiers = [stack.enter_context(Child(setup=[partial(keep_tidying, each)])) for each in ("compact", "vacuum")]
-        readers = [pool.submit(keep_querying) for _ in range(2)]
+        readers = [pool.submit(keep_querying, number) for number in range(READERS)]
         try:
             writers = [stack.enter_context(Child(setup=[each])) for each in work]
             results = [child.wait() for child in writers]
