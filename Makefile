@@ -17,7 +17,7 @@ to = $(if $(OUT),-o "$$OUT/$(1).$(FORMAT)")
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .SILENT:
-.PHONY: help setup setup-dev demo test lint format bench lock shell ingest evaluate histograms nightly
+.PHONY: help setup setup-dev demo test test-kills lint format bench lock shell ingest evaluate histograms nightly
 
 help: ## List the targets
 	awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,6 +51,9 @@ shell: setup ## Open STORE in the DuckDB shell
 
 test: setup-dev ## Run the tests
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+test-kills: setup-dev ## Kill writers at every stage, and at 100 random moments
+	ROLLSCOPE_KILLS=100 $(BIN)/pytest -q tests/faults/test_kills.py
 
 lint: setup-dev ## Check style, types and layers
 	$(BIN)/ruff format --check --quiet .

@@ -16,7 +16,7 @@ import psutil
 import rollscope
 from benchmarks.harness import Row
 
-SUITES = ("steps", "traces", "control", "llm", "aggregate", "report")
+SUITES = ("steps", "traces", "control", "llm", "aggregate", "report", "scale")
 PAGE = Path(__file__).parents[1] / "docs/performance.md"
 HEADER = "| Work | rollscope | Peak | Beside | Its time | Ratio | Target |\n|---|--:|--:|---|--:|--:|---|\n"
 

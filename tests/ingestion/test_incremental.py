@@ -1,3 +1,4 @@
+import gzip
 import os
 import shutil
 from pathlib import Path
@@ -85,6 +86,24 @@ def test_a_moved_folder_is_recognised(cli, logs):
     Path("elsewhere").mkdir()
     cli("ingest", logs.rename("elsewhere/logs"))
     assert totals() == {"1.parquet": 3, "2.parquet": 6, "3.parquet": 9}
+
+
+def test_a_renamed_or_compressed_file_is_not_counted_twice(cli, logs):
+    text = write(logs / "a.csv", "episode,step,reward\n0,0,100\n")
+    cli("ingest", logs)
+    (logs / "old").mkdir()
+    (logs / "1.parquet").rename(logs / "old/first.parquet")
+    write(logs / "a.csv.gz", gzip.compress(text.read_bytes()))
+    assert "copy of the file beside it" in cli("ingest", logs).err
+    text.unlink()
+    cli("ingest", logs)
+    assert totals() == {"old/first.parquet": 3, "2.parquet": 6, "3.parquet": 9, "a.csv.gz": 100}
+
+
+def test_steps_beside_their_own_summary_get_a_warning(cli):
+    write("run/steps.csv", "episode,step,reward\n0,0,1\n0,1,1\n")
+    write("run/episodes.csv", "episode,return,length\n0,2,2\n")
+    assert "those count twice" in cli("ingest", "run").err
 
 
 def test_a_copy_is_neither_added_nor_swapped_in_unasked(cli, logs):

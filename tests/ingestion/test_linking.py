@@ -59,6 +59,13 @@ def test_two_open_candidates_are_refused_until_the_writers_are_told_apart(cli):
     assert returns() == [3, 15]
 
 
+@pytest.mark.parametrize(("folder", "wanted"), [("algo=", [1, 5]), ("run", [1, 5]), ("day=", [6]), ("chunk", [6])])
+def test_only_folders_that_divide_one_log_are_linked(folder, wanted):
+    write(f"logs/{folder}1/a.csv", "episode,reward,done\n0,1,0\n")
+    write(f"logs/{folder}2/a.csv", "episode,reward,done\n0,5,1\n")
+    assert returns("logs") == wanted
+
+
 def test_rows_scattered_over_files_give_the_same_as_one_file():
     table = pl.DataFrame(steps_of(*([number] * (number + 1) for number in range(12))))
     for number, part in enumerate(table.sample(fraction=1, shuffle=True, seed=0).iter_slices(20)):

@@ -45,8 +45,8 @@ _FILES = ("evaluate.json", "compare.json", "check.json", "report.html")
 def nightly(paths: tuple[str, ...], folder: Path, **given: Any) -> int:
     """Ingest what is new, compare, check, and write the JSON and the report.
 
-    The limits apply to the runs of PATH. All results are written also when a gate fails. It then exits 3 if a source was
-    refused, 1 if a gate failed, and 4 if one could not tell.
+    The limits apply to the runs of PATH. All results are written also when a gate fails. It then exits 3 if a source
+    was refused, 1 if a gate failed, and 4 if one could not tell.
     """
     from rollscope.analysis.session import Session
     from rollscope.ingestion.discover import roots_of
@@ -86,7 +86,8 @@ def _gates(session: "Session", runs: tuple[str, ...], given: Given) -> Iterator[
     if given["baseline"]:
         asked = comparison_of(given | {"candidate": given["candidate"] or runs[0]})
         yield "compare.json", compare(session, selection_of(given), asked)
-    if not all(rule.is_empty for rule in (rules := rules_of(given | {"runs": runs}))):
+    rules = rules_of(given | {"runs": runs})
+    if not all(rule.is_empty for rule in rules):
         yield "check.json", check(session, rules)
 
 

@@ -82,6 +82,21 @@ def _plan_replacement(jobs: list[Job], stored: list[dict[str, Any]], plan: Plan)
     plan.jobs += [replace(job, source_id=ids.get(job.source, -1), replaces=tuple(ids.values())) for job in jobs]
 
 
+def _twins(records: list[dict[str, Any]]) -> list[str]:
+    """Loggers often write both steps and a summary of them. Equal counts and totals from unlike files give that away."""
+    alike: dict[tuple[str, int, str], dict[tuple[str, bool], str]] = {}
+    for record in records:
+        if record["episodes"] and record["reward_sum"]:
+            totals = record["run"], record["episodes"], f"{record['reward_sum']:.6g}"
+            alike.setdefault(totals, {})[record["reader"], record["rows"] == record["episodes"]] = record["source"]
+    return [
+        f"{listing(sources.values())} have the same number of episodes and total reward. If they hold the same "
+        "episodes, those count twice: name only one of them, or choose with --reader."
+        for sources in alike.values()
+        if len(sources) > 1
+    ][:3]
+
+
 def _report(driver: Driver, plan: Plan, runs: Sequence[str]) -> IngestReport:
     records = [driver.records[number] for number in sorted(driver.records)]
     refusals = (*plan.refused, *(driver.refused[number] for number in sorted(driver.refused)))
@@ -103,6 +118,6 @@ def _report(driver: Driver, plan: Plan, runs: Sequence[str]) -> IngestReport:
         skipped_files=plan.skipped_files,
         episodes=sum(record["episodes"] for record in records),
         rows=sum(record["rows"] for record in records),
-        warnings=(*plan.warnings, *notes, *driver.writer.warnings),
+        warnings=(*plan.warnings, *notes, *_twins(records), *driver.writer.warnings),
         refusals=refusals,
     )

@@ -6,14 +6,17 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import xxhash
 
 from rollscope.errors import UsageError, counted, listing
-from rollscope.ingestion.discover import Discovery, Found, Root, discover, printable
+from rollscope.ingestion.discover import COMPRESSED, Discovery, Found, Root, discover, printable
+from rollscope.ingestion.families import family_of
 from rollscope.ingestion.jobs import Job, Part, Stamp
 from rollscope.ingestion.labels import Labeller
 from rollscope.options import IngestOptions
@@ -32,6 +35,7 @@ _STORED = [
     "paths",
     "fingerprint",
     "settings",
+    "bytes",
     "modified",
     "family",
     "skipped_rows",
@@ -76,13 +80,16 @@ class Planner:
         self._roots, self._options, self._labeller = roots, options, Labeller(options)
         self._by_path: dict[tuple[str, str], dict[str, Any]] = {}
         self._by_name: dict[tuple[str, str], tuple[dict[str, Any], Path]] = {}
+        self._by_stamp: dict[tuple[str, int, datetime], list[dict[str, Any]]] = defaultdict(list)
         self._taken: set[tuple[str, str]] = set()
         for run in {root.run for root in roots}:
             for stored in writer.sources(run).select(_STORED).to_pylist():
                 self._taken.add((run, stored["source"]))
+                self._by_stamp[run, stored["bytes"], stored["modified"]].append(stored)
                 for path in stored["paths"]:
                     self._by_path[run, path] = stored
                     self._by_name[run, _member_name(stored, path)] = stored, Path(path)
+        self._claimed: set[int] = set()
         self._stamps: dict[int, Stamp | None] = {}
         defaults = vars(IngestOptions())
         self._shaping = {
@@ -174,6 +181,7 @@ class Planner:
             namesake, old = self._by_name[run, name]
             number, linked, gone = namesake["source_id"], len(namesake["paths"]) > 1, not old.exists()
             if self._options.moved or (gone and job.stamp.fingerprint == namesake["fingerprint"]):
+                self._claimed.add(number)
                 # The files of a linked source are read one by one, and linked again.
                 plan.jobs.append(replace(job, source_id=-1 if linked else number, replaces=(number,)))
                 return
@@ -187,11 +195,26 @@ class Planner:
                 note = f"Run '{run}' now pools {found.root.path} with another path. Use --run to part them."
                 if not self._options.run and note not in plan.warnings:
                     plan.warnings.append(note)
+        if former := self._former_self(found, job):
+            job = replace(job, source_id=former["source_id"], replaces=(former["source_id"],))
         parents = iter(found.path.parents[len(PurePosixPath(name).parts) - 1 :])
         while (run, name) in self._taken:
             name = f"{printable(next(parents, Path('_')).name)}/{name}"
         self._taken.add((run, name))
         plan.jobs.append(replace(job, source=name))
+
+    def _former_self(self, found: Found, job: Job) -> dict[str, Any] | None:
+        """The stored source that this one is, since it was renamed, moved, compressed or decompressed."""
+        stem = found.real.rpartition(".")[0] if found.real.endswith(COMPRESSED) else found.real
+        forms = (self._by_path.get((job.run, printable(stem + suffix))) for suffix in ("", *COMPRESSED))
+        for stored in chain(
+            filter(None, forms), self._by_stamp.get((job.run, job.stamp.bytes, job.stamp.modified), ())
+        ):
+            is_free = len(stored["paths"]) == 1 and stored["source_id"] not in self._claimed
+            if is_free and stored["reader"] == job.reader and self._current_stamp(stored) is None:
+                self._claimed.add(stored["source_id"])
+                return stored
+        return None
 
     def _job(self, group: list[Found], name: str, stamp: Stamp | None) -> Job:
         group = sorted(group, key=lambda found: natural_key(found.real))
@@ -199,11 +222,7 @@ class Planner:
         read = partial(registry.read, first.reader)
         parts = tuple(Part(Path(each.real), read, self._labeller.labels(each.label_path)) for each in group)
         stamp = stamp or Stamp.of(part.path for part in parts)
-        folder = [each for each in parts[0].path.parent.parts if "=" not in each]
-        own = {key: value for key, value in parts[0].labels.items() if key in ("env", "policy", "seed", "split")}
-        family = (
-            None if first.is_folder else _digest([first.reader, folder, own, self._labeller.matched(first.relative)])
-        )
+        family = None if first.is_folder else _digest([first.reader, family_of(parts[0].path, parts[0].labels)])
         return Job(first.root.run, name, first.reader, parts, stamp, self.settings(parts), family=family)
 
     def settings(self, parts: Sequence[Part]) -> str:

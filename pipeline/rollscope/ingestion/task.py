@@ -123,6 +123,8 @@ def _record(job: Job, rows: SourceRows, contexts: list[Context]) -> dict[str, An
         "rows": counts["steps"] or counts.total(),
         "episodes": counts["episodes"],
         "skipped_rows": sum(context.skipped_rows for context in contexts),
+        "is_partial": any(context.skipped_rows or context.is_damaged for context in contexts),
+        "reward_sum": rows.reward_sum,
         "warnings": [f"{each.path.name}: {note}" if several else note for each in contexts for note in each.warnings],
         "family": f"{job.family}:{rows.has_step_numbers:d}" if job.family and (rows.has_fragments or several) else None,
         "framework": contexts[0].framework,

@@ -60,7 +60,7 @@ def line_blocks(context: Context, cut: Callable[[bytes], int] | None = None) -> 
     context.row_noun = "line"
     line, rest = 1, b""
     with open_text(context.path, context.options.encoding) as stream:
-        while fresh := stream.read(max(BLOCK_BYTES, len(rest))):
+        while fresh := stream.read(max(1, min(max(BLOCK_BYTES, len(rest)), MAX_LINE_BYTES + 1 - len(rest)))):
             data = rest + fresh
             # A CR at the very end may be half of a CRLF.
             body = data.rstrip(b"\r")
