@@ -84,10 +84,9 @@ def test_monitor_files_line_up_by_their_workers_steps_whatever_is_selected():
     assert (curve["x"], curve["y"]) == ([4, 6], [20, 30])
 
 
-def test_returns_too_wide_for_a_histogram_still_give_a_page():
+def test_the_widest_returns_still_give_a_page():
     read = page(episodes("run/x.parquet", [1e308, -1e308]))
-    assert [chart["title"] for chart in read.charts] == ["Lengths"]
-    assert "no histogram" in read.text
+    assert [chart["title"] for chart in read.charts] == ["Returns", "Lengths"]
 
 
 def test_lengths_in_different_units_have_a_histogram_each():

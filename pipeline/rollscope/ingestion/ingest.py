@@ -83,7 +83,7 @@ def _plan_replacement(jobs: list[Job], stored: list[dict[str, Any]], plan: Plan)
 
 
 def _twins(records: list[dict[str, Any]]) -> list[str]:
-    """Loggers often write both steps and a summary of them. Equal counts and totals from unlike files give that away."""
+    """Loggers often write both steps and a summary of them. Equal totals from unlike files give that away."""
     alike: dict[tuple[str, int, str], dict[tuple[str, bool], str]] = {}
     for record in records:
         if record["episodes"] and record["reward_sum"]:

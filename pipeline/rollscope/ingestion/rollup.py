@@ -34,7 +34,7 @@ class Rolled:
 
     @property
     def step_count(self) -> int:
-        return self.piece.data.num_rows - int(np.count_nonzero(self.lengths == 0))
+        return len(self.piece.data) - int(np.count_nonzero(self.lengths == 0))
 
     def steps(self, first_id: int) -> pa.Table:
         """Its steps, with `episode_id` and `step`."""

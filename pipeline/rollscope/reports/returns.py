@@ -56,10 +56,7 @@ def comparison(session: Session, scope: Scope) -> Iterator[Chart]:
 def histograms(session: Session, scope: Scope, warnings: list[str]) -> Iterator[Chart]:
     result = evaluation.reward_histogram(session, scope.selection, buckets=_BUCKETS)
     warnings += result.warnings
-    if all(map(math.isfinite, result.column("upper"))):
-        yield from _histogram(scope, result, "Returns", "Return", whole=False)
-    else:
-        warnings.append("The returns span more than a float can hold, so they have no histogram.")
+    yield from _histogram(scope, result, "Returns", "Return", whole=False)
     rows, parameters = session.selected(scope.selection)
     for (unit,) in session.fetch(f"SELECT DISTINCT length_unit {rows} ORDER BY ALL", parameters):
         selection = narrowed(scope.selection, equals("length_unit", unit))

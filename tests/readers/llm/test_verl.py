@@ -94,7 +94,7 @@ def test_a_repeated_uid_is_refused_unless_it_is_said_to_name_the_prompt(ingest):
         ("dumps", 5, False, "train", False),
         ("dumps", 0, False, "validation", False),
         ("dumps", 5, True, "validation", True),
-        ("val_rollouts", 5, False, "validation", False),
+        ("val_rollouts", 5, False, "validation", True),
         ("trainData/step_5", 5, True, "train", False),
         ("rollouts", 5, True, "train", True),
         ("eval/interval", 5, False, "train", False),
