@@ -62,7 +62,7 @@ class Resources:
     def buffer_bytes(self) -> int:
         """The most that one stage of ingest holds before it writes or spills. About eight can be alive at once."""
         limit = self.memory_bytes
-        return 48 * MB if limit is None else min(48 * MB, max(4 * MB, (limit - 224 * MB) // 16))
+        return 32 * MB if limit is None else min(32 * MB, max(4 * MB, (limit - 224 * MB) // 16))
 
 
 @dataclass(frozen=True)

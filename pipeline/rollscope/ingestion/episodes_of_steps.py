@@ -1,6 +1,6 @@
 """Finds where episodes begin in a stream of steps, and regroups the stream into whole episodes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,7 +50,7 @@ class Splitter:
         self._has_id = self._by_step = False
         self._seen: list[pa.Table] = []
 
-    def pieces(self, tables: Iterable[pa.Table]) -> Iterator[Piece]:
+    def pieces(self, tables: Iterable[pa.Table]) -> Generator[Piece, None, None]:
         tables = (table for table in tables if table.num_rows)
         if (first := next(tables, None)) is None:
             return

@@ -32,14 +32,17 @@ def read_source(job: Job, task: Task, rows: SourceRows, *, sort: bool) -> Contex
     context = context_for(job.parts[0], task)
     context.source = job.source
     batches = validated_batches(job.parts[0], context)
-    if job.stamp.bytes > 4 * MB and task.options.resources.cores > 1:
-        batches = prefetched(batches)
+    # Reading, splitting and rolling up then each have a thread, and the packer writes on others.
+    is_threaded = job.stamp.bytes > 4 * MB and task.options.resources.cores > 1
+    batches = prefetched(batches) if is_threaded else batches
     with closing(batches):
         for table, group in groupby(batches, lambda batch: batch.table):
             if table == "steps":
                 rollup = RollUp(context, rows.counts["episodes"])
-                for piece in Splitter(context, sort=sort).pieces(batch.data for batch in group):
-                    rows.add_steps(rollup.roll(piece))
+                pieces = Splitter(context, sort=sort).pieces(batch.data for batch in group)
+                with closing(prefetched(pieces) if is_threaded else pieces) as stream:
+                    for piece in stream:
+                        rows.add_steps(rollup.roll(piece))
                 rollup.close()
             elif table == "episodes":
                 for batch in group:

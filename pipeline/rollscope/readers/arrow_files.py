@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from rollscope.options import MB
 
 _PARQUET, _IPC_FILE, _IPC_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
-BATCH_BYTES = 12 * MB
+BATCH_BYTES = 8 * MB
 _MOST_ROWS = 1 << 19
 
 
@@ -26,7 +26,9 @@ def read_schema(path: Path) -> pa.Schema:
         return (pa.ipc.open_file if magic == _IPC_FILE else pa.ipc.open_stream)(file).schema
 
 
-def read_tables(path: Path, columns: Sequence[str], coded: Sequence[str] = ()) -> Iterator[pa.Table]:
+def read_tables(
+    path: Path, columns: Sequence[str], coded: Sequence[str] = (), batch_bytes: int | None = None
+) -> Iterator[pa.Table]:
     """The named columns of a file. Nothing is inferred from the folders above it.
 
     Text columns in `coded` may come dictionary-encoded, which is faster where values repeat.
@@ -35,7 +37,7 @@ def read_tables(path: Path, columns: Sequence[str], coded: Sequence[str] = ()) -
         magic = file.read_at(6, 0)
         file.seek(0)
         if magic.startswith(_PARQUET):
-            yield from _read_parquet(file, columns, coded)
+            yield from _read_parquet(file, columns, coded, batch_bytes)
         else:
             yield from rebatch(table.select(columns) for table in _read_ipc(file, magic))
 
@@ -56,7 +58,9 @@ def rebatch(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(held)
 
 
-def _read_parquet(file: pa.NativeFile, columns: Sequence[str], coded: Sequence[str]) -> Iterator[pa.Table]:
+def _read_parquet(
+    file: pa.NativeFile, columns: Sequence[str], coded: Sequence[str], batch_bytes: int | None
+) -> Iterator[pa.Table]:
     parquet = pq.ParquetFile(
         file, buffer_size=MB, pre_buffer=False, read_dictionary=coded, page_checksum_verification=True
     )
@@ -69,7 +73,9 @@ def _read_parquet(file: pa.NativeFile, columns: Sequence[str], coded: Sequence[s
     if first.num_rows == parquet.metadata.num_rows:
         yield pa.Table.from_batches([first]).select(columns)
         return
-    for batch in parquet.iter_batches(_rows_per_batch(first.num_rows, first.nbytes), columns=columns):
+    for batch in parquet.iter_batches(
+        _rows_per_batch(first.num_rows, first.nbytes, batch_bytes), columns=columns, use_threads=False
+    ):
         yield pa.Table.from_batches([batch]).select(columns)
 
 
@@ -84,5 +90,5 @@ def _read_ipc(file: pa.NativeFile, magic: bytes) -> Iterator[pa.Table]:
         yield pa.Table.from_batches([batch])
 
 
-def _rows_per_batch(rows: int, size: int) -> int:
-    return max(1, min(_MOST_ROWS, BATCH_BYTES * rows // max(1, size)))
+def _rows_per_batch(rows: int, size: int, batch_bytes: int | None = None) -> int:
+    return max(1, min(_MOST_ROWS, min(BATCH_BYTES, batch_bytes or BATCH_BYTES) * rows // max(1, size)))

@@ -23,4 +23,10 @@ def read(context: Context) -> Batches:
     schema = arrow_files.read_schema(context.path)
     texts = [field.name for field in schema if is_text(field.type)]
     coded = [name for role in _REPEATING for name in candidates(role, texts)]
-    return table_batches(schema, partial(arrow_files.read_tables, context.path, coded=coded), context)
+    return table_batches(
+        schema,
+        partial(
+            arrow_files.read_tables, context.path, coded=coded, batch_bytes=context.options.resources.buffer_bytes // 4
+        ),
+        context,
+    )

@@ -69,7 +69,8 @@ class Context:
 
     @property
     def warnings(self) -> list[str]:
-        notes = [message.replace("{n}", f"{count:,}") for message, count in self._notes.items()]
+        # Sorted, since the reader and the roll-up add to them from different threads.
+        notes = [message.replace("{n}", f"{count:,}") for message, count in sorted(self._notes.items())]
         if self.skipped_rows:
             notes.append(f"skipped {counted(self.skipped_rows, 'bad row')}, starting with {self._first_skipped}")
         return notes
