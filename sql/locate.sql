@@ -3,7 +3,8 @@ SET VARIABLE _found = (
     SELECT arg_min({'root': parse_dirpath(filename), 'manifest': content}, filename <> './manifest.json')
     FROM read_text([
         './manifest.json',
-        regexp_replace(coalesce(nullif(getenv('ROLLSCOPE_STORE'), ''), '.'), '([\[*?])', '[\1]', 'g') || '/manifest.json'
+        regexp_replace(coalesce(nullif(getenv('ROLLSCOPE_STORE'), ''), '.'), '([\[*?])', '[\1]', 'g')
+            || '/manifest.json'
     ])
     WHERE contains(content, getvariable('_store_id'))
 );

@@ -43,7 +43,8 @@ _report AS (
         CASE WHEN _n = 0 THEN 0 ELSE _worst END AS worst_reward,
         CASE WHEN _n = 0 THEN 0 ELSE _terminated END AS terminated,
         CASE WHEN _n = 0 THEN 0 ELSE _truncated END AS truncated,
-        CASE WHEN _best = _worst THEN 0 WHEN isfinite(_mean) THEN _std(_rewards, _finite, _mean, _scale) END AS std_reward,
+        CASE WHEN _best = _worst THEN 0 WHEN isfinite(_mean) THEN _std(_rewards, _finite, _mean, _scale) END
+            AS std_reward,
         _median AS median_reward,
         CASE WHEN _n = 0 THEN 0 ELSE _done_known - _done END AS unfinished,
         CASE WHEN _n = 0 OR _returns > 0 THEN _returns - _finite END AS non_finite,

@@ -2,7 +2,8 @@
 
 CREATE OR REPLACE TEMP MACRO learning_curve("by" := [], along := 'iteration', tbl := 'episodes') AS TABLE
 WITH _placed AS MATERIALIZED (
-    SELECT episode_id, run, source, seed, length, length_unit, total_reward, terminated, truncated, done, success, _series, _x
+    SELECT episode_id, run, source, seed, length, length_unit, total_reward, terminated, truncated, done, success,
+        _series, _x
     FROM (
         SELECT *, hash(*COLUMNS(_keys("by"))) AS _series, COLUMNS([along]) AS _x
         FROM (SELECT true AS _all, * FROM query_table(tbl))
@@ -24,12 +25,14 @@ _units AS (SELECT *, if(_series IN (FROM _seeded), seed, NULL) AS _seed FROM _pl
 _points AS (
     SELECT _series, _x, sum(episodes)::BIGINT AS _episodes, nullif(count(_seed), 0) AS _seeds,
         _sum(mean_reward) / count(*) AS _mean, min(mean_reward) AS _least, max(mean_reward) AS _most,
-        min(greatest(mean_reward - std_reward, worst_reward)) AS _below, max(least(mean_reward + std_reward, best_reward)) AS _above
+        min(greatest(mean_reward - std_reward, worst_reward)) AS _below,
+        max(least(mean_reward + std_reward, best_reward)) AS _above
     FROM evaluate(['_series', '_x', '_seed'], tbl := '_units')
     GROUP BY ALL
 ),
 _names AS (
-    SELECT DISTINCT COLUMNS(_keys("by")), hash(*COLUMNS(_keys("by"))) AS _series FROM (SELECT true AS _all, * FROM query_table(tbl))
+    SELECT DISTINCT COLUMNS(_keys("by")), hash(*COLUMNS(_keys("by"))) AS _series
+    FROM (SELECT true AS _all, * FROM query_table(tbl))
 ),
 _curve AS (
     SELECT

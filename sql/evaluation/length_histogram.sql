@@ -2,12 +2,14 @@
 
 CREATE OR REPLACE TEMP MACRO length_histogram(buckets := 10, width := 1, "by" := [], tbl := 'episodes') AS TABLE
 WITH _lengths AS (
-    SELECT COLUMNS(_keys("by")), length AS _length, length_unit AS _unit, count(*) AS _count FROM _keyed(tbl, "by") GROUP BY ALL
+    SELECT COLUMNS(_keys("by")), length AS _length, length_unit AS _unit, count(*) AS _count FROM _keyed(tbl, "by")
+    GROUP BY ALL
 ),
 _filled AS (
     SELECT
         COLUMNS(_keys("by")), sum(_count) AS _count, min(_unit) AS _unit, max(_unit) AS _other_unit,
-        CASE WHEN _length IS NULL THEN -1 ELSE least(_length // greatest(width, 1), greatest(buckets - 1, 0)) END AS _bucket
+        CASE WHEN _length IS NULL THEN -1 ELSE least(_length // greatest(width, 1), greatest(buckets - 1, 0)) END
+            AS _bucket
     FROM _lengths
     GROUP BY ALL
 ),

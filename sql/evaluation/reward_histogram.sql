@@ -25,7 +25,8 @@ _filled AS (
         COLUMNS(_keys("by")), count(*) AS _count,
         -- least() skips NULL and puts NaN last, so such returns must be kept from it.
         CASE WHEN isfinite(total_reward) AND _upper > _lower AND buckets > 0 THEN
-            if(total_reward <= _lower, 0, least(trunc((total_reward / 2 - _lower / 2) / (_width / 2)), buckets - 1))::BIGINT
+            if(total_reward <= _lower, 0,
+                least(trunc((total_reward / 2 - _lower / 2) / (_width / 2)), buckets - 1))::BIGINT
         END AS _bucket
     FROM _keyed(tbl, "by"), _edges
     GROUP BY ALL

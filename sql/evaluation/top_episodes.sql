@@ -6,7 +6,8 @@ WITH _ranked AS (
         rank() OVER (PARTITION BY _group ORDER BY total_reward DESC) AS _rank,
         row_number() OVER (PARTITION BY _group ORDER BY total_reward DESC, episode_id) AS _position,
         -- In decimals, since 7% of 100 is above 7 in floats.
-        coalesce(n, (count(*) OVER (PARTITION BY _group) * (percent::DECIMAL(18, 6) * 1000000)::HUGEINT + 99999999) // 100000000) AS _wanted
+        coalesce(n, (count(*) OVER (PARTITION BY _group) * (percent::DECIMAL(18,
+            6) * 1000000)::HUGEINT + 99999999) // 100000000) AS _wanted
     FROM (SELECT *, hash(*COLUMNS(_keys("by"))) AS _group FROM (SELECT true AS _all, * FROM query_table(tbl)))
     WHERE isfinite(total_reward)
 )

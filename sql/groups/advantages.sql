@@ -10,13 +10,15 @@ moments AS (
     SELECT _group, list(total_reward ORDER BY episode_id) AS rewards, count(*) AS group_size,
         count(total_reward) = count(*) AND bool_and(isfinite(total_reward)) AS is_sound,
         -- verl gives a group of one the mean 0 and the deviation 1.
-        CASE WHEN group_size = 1 THEN 0 WHEN min(total_reward) = max(total_reward) THEN min(total_reward) ELSE list_avg(rewards) END AS mean
+        CASE WHEN group_size = 1 THEN 0 WHEN min(total_reward) = max(total_reward) THEN min(total_reward)
+            ELSE list_avg(rewards) END AS mean
     FROM members
     GROUP BY _group
 )
 SELECT episode_id, run, split, iteration, group_id, group_size, total_reward,
     if(is_sound, total_reward - mean, NULL) AS centered,
-    centered / (1e-6 + if(group_size = 1, 1, sqrt(list_sum([(r - mean) ** 2 FOR r IN rewards]) / (group_size - 1)))) AS advantage
+    centered / (1e-6 + if(group_size = 1, 1, sqrt(list_sum([(r - mean) ** 2 FOR r IN rewards]) / (group_size - 1))))
+        AS advantage
 FROM members JOIN moments USING (_group);
 
 COMMENT ON VIEW advantages IS 'One row per response, with its GRPO advantage as verl computes it, from the dumped reward. A KL penalty is not in that.';

@@ -1,6 +1,8 @@
 -- needs: _prompt_groups
 
-CREATE OR REPLACE TEMP MACRO group_report("by" := [], success_threshold := NULL, tolerance := 1e-6, tbl := '_responses') AS TABLE
+CREATE OR REPLACE TEMP MACRO group_report(
+    "by" := [], success_threshold := NULL, tolerance := 1e-6, tbl := '_responses'
+) AS TABLE
 WITH _sums AS (
     SELECT
         COLUMNS(_keys("by")),

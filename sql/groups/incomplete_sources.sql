@@ -29,7 +29,8 @@ ragged AS (
 SELECT run, source, episodes, if(episodes < usual, usual, most) AS usual
 FROM files
 WHERE is_step AND episodes < if(steady, files.usual, 0.9 * files.usual)
-    OR (run, source) IN (SELECT (run, source) FROM ragged) AND (episodes < 0.9 * most OR episodes < files.usual AND files.usual = most)
+    OR (run, source) IN (SELECT (run, source) FROM ragged)
+        AND (episodes < 0.9 * most OR episodes < files.usual AND files.usual = most)
     OR contains(array_to_string(warnings, ' '), 'is cut short');
 
 COMMENT ON VIEW incomplete_sources IS 'Rollout files that seem unfinished: the last line is torn, or a step file has fewer responses than its neighbours. A tenth fewer is enough; any fewer, if those agree exactly or its groups differ in size.';

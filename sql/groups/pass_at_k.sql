@@ -8,11 +8,13 @@ WITH _shapes AS (
 ),
 _chances AS (
     -- C(n - c, k) / C(n, k) as a product, since the binomials themselves overflow.
-    SELECT *, CASE WHEN _n >= _k THEN 1 - list_product([greatest(0, _n - _c - i) / (_n - i) FOR i IN range(least(_k, _n))]) END AS _pass
+    SELECT *, CASE WHEN _n >= _k
+        THEN 1 - list_product([greatest(0, _n - _c - i) / (_n - i) FOR i IN range(least(_k, _n))]) END AS _pass
     FROM _shapes, unnest(list_distinct(ks)) AS _(_k)
 ),
 _sums AS (
-    SELECT COLUMNS(_keys("by")), _k, _sum(_pass * _times) AS _total, coalesce(sum(_times) FILTER (_n >= _k), 0)::BIGINT AS _groups,
+    SELECT COLUMNS(_keys("by")), _k, _sum(_pass * _times) AS _total,
+        coalesce(sum(_times) FILTER (_n >= _k), 0)::BIGINT AS _groups,
         sum(_flagged) AS _flagged, sum(_n * _times) AS _responses
     FROM _chances
     GROUP BY ALL

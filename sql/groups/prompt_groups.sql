@@ -1,7 +1,9 @@
 -- needs: _responses _keyed _sum
 
 -- One row per group: the responses to one prompt in one iteration. With no keys there is also one empty group.
-CREATE OR REPLACE TEMP MACRO _prompt_groups("by" := [], success_threshold := NULL, tolerance := 1e-6, tbl := '_responses') AS TABLE
+CREATE OR REPLACE TEMP MACRO _prompt_groups(
+    "by" := [], success_threshold := NULL, tolerance := 1e-6, tbl := '_responses'
+) AS TABLE
 SELECT
     COLUMNS(_keys("by")),
     _group_of(run, split, iteration, env, policy, seed, group_id) AS _group,

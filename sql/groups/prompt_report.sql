@@ -26,7 +26,8 @@ _report AS (
             ELSE 'mixed'
         END AS status,
         _prompt AS prompt_id, _iterations AS iterations, _responses AS responses, _solved / _responses AS solve_rate,
-        _first AS first_rate, _last AS last_rate, _success_basis(_flagged, _responses, success_threshold) AS success_basis,
+        _first AS first_rate, _last AS last_rate,
+        _success_basis(_flagged, _responses, success_threshold) AS success_basis,
         episode_id, prompt
     FROM _prompts LEFT JOIN (SELECT episode_id, prompt FROM texts) USING (episode_id)
 )

@@ -2,7 +2,8 @@
 
 CREATE OR REPLACE TEMP MACRO responses(include_incomplete := false) AS TABLE
 SELECT * FROM episodes
-WHERE group_id IS NOT NULL AND (include_incomplete OR (run, source) NOT IN (SELECT (run, source) FROM incomplete_sources));
+WHERE group_id IS NOT NULL
+    AND (include_incomplete OR (run, source) NOT IN (SELECT (run, source) FROM incomplete_sources));
 
 CREATE OR REPLACE TEMP VIEW _responses AS FROM responses();
 

@@ -17,10 +17,12 @@ _joined AS (
 ),
 _report AS (
     SELECT
-        COLUMNS(_keys("by")), _sum(wall_s) AS time_s, _sum(_wasted) AS wasted_s, wasted_s / nullif(time_s, 0) AS wasted_share,
+        COLUMNS(_keys("by")), _sum(wall_s) AS time_s, _sum(_wasted) AS wasted_s,
+        wasted_s / nullif(time_s, 0) AS wasted_share,
         true AS estimate, string_agg(DISTINCT basis, ', ' ORDER BY basis) AS basis,
         string_agg(DISTINCT _unit, ', ' ORDER BY _unit) AS length_unit,
-        count(DISTINCT (run, iteration)) AS iterations, min(iteration) AS first_iteration, max(iteration) AS last_iteration,
+        count(DISTINCT (run, iteration)) AS iterations, min(iteration) AS first_iteration,
+        max(iteration) AS last_iteration,
         string_agg(DISTINCT iteration_basis, ', ' ORDER BY iteration_basis) AS iteration_basis
     FROM _joined
     GROUP BY ALL

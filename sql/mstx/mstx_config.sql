@@ -10,7 +10,8 @@ WITH configs AS (
 ),
 tasks AS (
     SELECT framework, algorithm, unnest(tasks) AS task, unnest(range(len(tasks))) AS task_position,
-        unnest([NOT list_contains([later.taskName FOR later IN tasks[i + 1:]], t.taskName) FOR t, i IN tasks]) AS is_last
+        unnest([NOT list_contains([later.taskName FOR later IN tasks[i + 1:]], t.taskName) FOR t, i IN tasks])
+            AS is_last
     FROM configs
 ),
 entries AS (
@@ -23,7 +24,8 @@ SELECT
     entries[micro_batch_position + 1].type AS micro_batch_type,
     coalesce(task.aliases, []) || coalesce(task.folders, []) AS aliases,
     task_position, micro_batch_position,
-    is_last AND NOT coalesce(list_contains([e.name FOR e IN entries[micro_batch_position + 2:]], micro_batch), false) AS active
+    is_last AND NOT coalesce(list_contains([e.name FOR e IN entries[micro_batch_position + 2:]], micro_batch), false)
+        AS active
 FROM entries;
 
 CREATE OR REPLACE TEMP VIEW mstx_config AS FROM _config;

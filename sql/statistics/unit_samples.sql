@@ -1,7 +1,9 @@
 -- needs: _keyed _sum succeeded
 
 -- Episodes of one seed, and responses to one prompt, are not independent, so a test needs one value for each of those.
-CREATE OR REPLACE TEMP MACRO unit_samples(metric := 'reward', "by" := [], success_threshold := NULL, tbl := 'episodes') AS TABLE
+CREATE OR REPLACE TEMP MACRO unit_samples(
+    metric := 'reward', "by" := [], success_threshold := NULL, tbl := 'episodes'
+) AS TABLE
 WITH _values AS MATERIALIZED (
     SELECT COLUMNS(_keys("by")), hash(*COLUMNS(_keys("by"))) AS _group, seed::VARCHAR AS _seed, run AS _run,
         CASE WHEN prompt_id IS NOT NULL THEN concat_ws('/', env, prompt_id) END AS _prompt, length_unit AS _length_unit,
@@ -15,7 +17,8 @@ WITH _values AS MATERIALIZED (
 ),
 _known AS (FROM _values WHERE isfinite(_value)),
 _means AS (
-    SELECT _group, 'seeds' AS _unit, coalesce(_seed, '') AS _id, _sum(_value) / count(*) AS _mean FROM _known GROUP BY ALL
+    SELECT _group, 'seeds' AS _unit, coalesce(_seed, '') AS _id, _sum(_value) / count(*) AS _mean FROM _known
+    GROUP BY ALL
     UNION ALL
     SELECT _group, 'runs', _run, _sum(_value) / count(*) FROM _known GROUP BY ALL
     UNION ALL
@@ -35,8 +38,10 @@ _episodes AS (
 ),
 _report AS (
     SELECT COLUMNS(_keys("by")), _n AS n, _total - _n AS left_out, _mean AS mean,
-        CASE WHEN _range = 0 THEN 0 WHEN isfinite(_mean) THEN _std(_list, _n, _mean, _power_of_two_above(_range)) END AS std,
-        _by_unit['seeds'] AS seeds, _by_unit['runs'] AS runs, _by_unit['prompts'] AS prompts, _length_unit AS measured_in
+        CASE WHEN _range = 0 THEN 0 WHEN isfinite(_mean) THEN _std(_list, _n, _mean, _power_of_two_above(_range)) END
+            AS std,
+        _by_unit['seeds'] AS seeds, _by_unit['runs'] AS runs, _by_unit['prompts'] AS prompts,
+        _length_unit AS measured_in
     FROM _episodes LEFT JOIN _units USING (_group)
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;

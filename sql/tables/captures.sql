@@ -2,7 +2,8 @@
 
 -- A process is known across files by its host and pid. The rank helps where the host is unknown and pids repeat.
 CREATE OR REPLACE TEMP VIEW _captures AS
-SELECT *, hash(source_id, pid) AS capture, hash(run, host, pid, rank, CASE WHEN pid IS NULL THEN source_id END) AS process
+SELECT *, hash(source_id, pid) AS capture,
+    hash(run, host, pid, rank, CASE WHEN pid IS NULL THEN source_id END) AS process
 FROM _stored('captures');
 
 CREATE OR REPLACE TEMP VIEW captures AS

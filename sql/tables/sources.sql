@@ -1,7 +1,8 @@
 -- needs: _stored
 
 CREATE OR REPLACE TEMP VIEW sources AS
-SELECT run, source, source_id, reader, paths, fingerprint, bytes, modified, rows, episodes, skipped_rows, is_partial, warnings, names
+SELECT run, source, source_id, reader, paths, fingerprint, bytes, modified, rows, episodes, skipped_rows, is_partial,
+    warnings, names
 FROM _stored('sources');
 
 COMMENT ON VIEW sources IS 'One row per ingested source: a file, a dataset, or files that share episodes.';

@@ -27,7 +27,8 @@ WITH _edges AS (
 ),
 _sums AS (
     SELECT _group, e.kind, sum(_sign * coalesce(before_ns + least(_at, c.end_ns) - c.start_ns, 0)) AS _ns
-    FROM _edges AS e ASOF LEFT JOIN _device_clock AS c ON c.process = e.process AND c.kind = e.kind AND c.start_ns <= _at
+    FROM _edges AS e
+    ASOF LEFT JOIN _device_clock AS c ON c.process = e.process AND c.kind = e.kind AND c.start_ns <= _at
     GROUP BY ALL
 )
 SELECT _group,

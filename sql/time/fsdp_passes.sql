@@ -12,12 +12,14 @@ WITH marks AS (
     WINDOW in_order AS (PARTITION BY span ORDER BY start_ns, end_ns DESC, mark)
 ),
 numbered AS (
-    SELECT *, sum((mark IN ('fsdp1_forward', 'fsdp2_start'))::INTEGER) OVER (PARTITION BY span ORDER BY position) AS pass
+    SELECT *, sum((mark IN ('fsdp1_forward', 'fsdp2_start'))::INTEGER) OVER (PARTITION BY span ORDER BY position)
+        AS pass
     FROM marks
     WHERE counts
 ),
 phased AS (
-    SELECT *, bool_or(mark = 'autograd') OVER (PARTITION BY span, pass ORDER BY position) AS after_backward FROM numbered
+    SELECT *, bool_or(mark = 'autograd') OVER (PARTITION BY span, pass ORDER BY position) AS after_backward
+    FROM numbered
 )
 SELECT span, if(mark = 'autograd', 'BP', 'FP') AS micro_batch_type, min(start_ns) AS start_ns, max(end_ns) AS end_ns
 FROM phased

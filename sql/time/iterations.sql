@@ -4,7 +4,9 @@ CREATE OR REPLACE TEMP VIEW iterations AS
 WITH _training AS (FROM episodes WHERE iteration IS NOT NULL AND NOT is_validation(split)),
 _validation AS (FROM episodes WHERE iteration IS NOT NULL AND is_validation(split)),
 training AS (SELECT run, iteration, episodes, mean_reward FROM evaluate(['run', 'iteration'], tbl := '_training')),
-validation AS (SELECT run, iteration, mean_reward AS validation_reward FROM evaluate(['run', 'iteration'], tbl := '_validation')),
+validation AS (
+    SELECT run, iteration, mean_reward AS validation_reward FROM evaluate(['run', 'iteration'], tbl := '_validation')
+),
 logged AS (SELECT run, iteration, value AS logged_reward FROM _logged WHERE name = 'critic/score/mean'),
 roles AS (
     SELECT run, iteration, map(list(role ORDER BY role), list(wall_s ORDER BY role)) AS role_s,
@@ -22,7 +24,8 @@ SELECT run, iteration, episodes, mean_reward, validation_reward, logged_reward, 
     role_s['Critic'] AS critic_s, role_s['Reward'] AS reward_s, role_s['Trainer'] AS trainer_s,
     role_s['unattributed'] AS unattributed_s, role_s, basis
 FROM training
-FULL JOIN validation USING (run, iteration) FULL JOIN logged USING (run, iteration) FULL JOIN roles USING (run, iteration)
+FULL JOIN validation USING (run, iteration) FULL JOIN logged USING (run, iteration)
+FULL JOIN roles USING (run, iteration)
 ORDER BY run, iteration;
 
 COMMENT ON VIEW iterations IS 'One row per run and iteration, with its reward beside its wall time per role.';

@@ -1,7 +1,7 @@
 -- needs: _logged _task_lookup _runs
 
--- A trainer's timers as tasks, and what they leave of each step. Timers that the config does not know lie inside others,
--- or are not times at all, so they are never added.
+-- A trainer's timers as tasks, and what they leave of each step. Timers that the config does not know lie inside
+-- others, or are not times at all, so they are never added.
 CREATE OR REPLACE TEMP VIEW _log_timings AS
 WITH timers AS (
     SELECT run, source, iteration, name, regexp_replace(name, '^(timing_s/|timing/)+', '') AS timer, value
@@ -24,13 +24,15 @@ totals AS (SELECT run, source, iteration, max(value) AS step FROM timers WHERE t
 windows AS (
     SELECT run, source, iteration, step, coalesce(staged, 0) AS known,
         -- verl has timed validation both inside and outside its step. It is inside if there is room, to log precision.
-        greatest(known, step + coalesce(profiling + if(step + 0.005 >= staged - profiling AND testing > 0.005, 0, testing), 0)) AS window_s
+        greatest(known, step + coalesce(profiling + if(step + 0.005 >= staged - profiling AND testing > 0.005, 0,
+            testing), 0)) AS window_s
     FROM sums FULL JOIN totals USING (run, source, iteration)
 ),
 timed AS (
     SELECT *, true AS attributed FROM stages
     UNION ALL
-    SELECT run, source, iteration, 'unattributed', 'unattributed', window_s - known, false FROM windows WHERE step IS NOT NULL
+    SELECT run, source, iteration, 'unattributed', 'unattributed', window_s - known, false FROM windows
+    WHERE step IS NOT NULL
 )
 SELECT timed.*, window_s, 'log' AS basis, 'log' AS iteration_basis, framework, algorithm, backend
 FROM timed JOIN windows USING (run, iteration) JOIN _runs USING (run);

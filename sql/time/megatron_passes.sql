@@ -4,14 +4,16 @@
 CREATE OR REPLACE TEMP MACRO _megatron_passes(tbl) AS TABLE
 WITH ordered AS (
     SELECT span, mark, start_ns, end_ns, row_number() OVER in_order AS position,
-        coalesce(end_ns <= max(end_ns) FILTER (mark = 'FP') OVER (in_order ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), false)
+        coalesce(end_ns <= max(end_ns) FILTER (mark = 'FP')
+            OVER (in_order ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), false)
             AS in_forward
     FROM query_table(tbl)
     WHERE mark IN ('FP', 'BP')
     WINDOW in_order AS (PARTITION BY span ORDER BY start_ns, end_ns DESC, mark DESC)
 ),
 ranges AS (
-    SELECT *, sum((mark = 'FP' AND NOT in_forward)::INTEGER) OVER (PARTITION BY span ORDER BY position) AS forward FROM ordered
+    SELECT *, sum((mark = 'FP' AND NOT in_forward)::INTEGER) OVER (PARTITION BY span ORDER BY position) AS forward
+    FROM ordered
 ),
 forwards AS (
     SELECT span, forward, min(start_ns) AS start_ns, max(end_ns) AS end_ns,

@@ -15,10 +15,12 @@ found AS (
 SELECT t.* REPLACE (f.start_ns AS start_ns, f.end_ns AS end_ns), micro_batch_type
 FROM found AS f JOIN _tasks AS t USING (span)
 -- Where one task lies inside another, a pass belongs to the inner one.
-QUALIFY rank() OVER (PARTITION BY capture, f.start_ns, f.end_ns, micro_batch_type ORDER BY t.end_ns - t.start_ns, span) = 1;
+QUALIFY rank()
+    OVER (PARTITION BY capture, f.start_ns, f.end_ns, micro_batch_type ORDER BY t.end_ns - t.start_ns, span) = 1;
 
 CREATE OR REPLACE TEMP VIEW micro_batches AS
-SELECT run, rank, iteration, role, task, micro_batch_type, start_ns, end_ns, source, host, pid, framework, algorithm, backend
+SELECT run, rank, iteration, role, task, micro_batch_type, start_ns, end_ns, source, host, pid, framework, algorithm,
+    backend
 FROM _micro_batches;
 
 CREATE OR REPLACE TEMP VIEW stray_backward_ranges AS

@@ -15,7 +15,8 @@ WITH candidates AS (
     FROM _stored('spans')
     WHERE mark IS NOT NULL OR name IN (SELECT micro_batch FROM _run_micro_batches)
 )
-SELECT t.span, r.backend, c.name, c.start_ns, c.end_ns, if(r.backend = 'Megatron', coalesce(m.micro_batch_type, mark), mark) AS mark
+SELECT t.span, r.backend, c.name, c.start_ns, c.end_ns,
+    if(r.backend = 'Megatron', coalesce(m.micro_batch_type, mark), mark) AS mark
 FROM candidates AS c
 JOIN _task_spans AS t ON t.capture = c.capture AND t.start_ns <= c.start_ns AND c.end_ns <= t.end_ns AND t.outermost
 JOIN _runs AS r USING (run)

@@ -14,7 +14,8 @@ pieces AS (
     SELECT _key AS span, start_ns, end_ns, false AS is_span FROM _uncovered('_frames')
 )
 SELECT w.* EXCLUDE (span, outermost)
-    REPLACE (p.start_ns AS start_ns, p.end_ns AS end_ns, (p.end_ns - p.start_ns) / 1e9 AS seconds, p.is_span AS is_span),
+    REPLACE (p.start_ns AS start_ns, p.end_ns AS end_ns, (p.end_ns - p.start_ns) / 1e9 AS seconds,
+        p.is_span AS is_span),
     micro_batch_type
 FROM pieces AS p JOIN whole AS w USING (span)
 UNION ALL BY NAME

@@ -6,10 +6,14 @@ WITH _spans AS MATERIALIZED (
         {_group: _group, _round: hash(run, task, iteration), _who: {rank: rank, host: host, pid: pid}} AS _key
     FROM (SELECT true AS _all, * FROM query_table(tbl) WHERE NOT is_driver)
 ),
-_each AS (SELECT _key._group, _key._round, _key._who, sum(end_ns - start_ns)::BIGINT AS _ns FROM _merged('_spans') GROUP BY ALL),
+_each AS (
+    SELECT _key._group, _key._round, _key._who, sum(end_ns - start_ns)::BIGINT AS _ns FROM _merged('_spans')
+    GROUP BY ALL
+),
 -- One task in one iteration is a round. Only the processes observed in it are compared.
 _rounds AS (
-    SELECT _group, if(min(_ns) < max(_ns), first(_who ORDER BY _ns DESC, _who), NULL) AS _who, count(*) AS _ranks, max(_ns) AS _most,
+    SELECT _group, if(min(_ns) < max(_ns), first(_who ORDER BY _ns DESC, _who), NULL) AS _who, count(*) AS _ranks,
+        max(_ns) AS _most,
         (2 * median(_ns))::BIGINT AS _twice_median, max(_ns) * count(*) - sum(_ns) AS _waited
     FROM _each
     GROUP BY _group, _round
@@ -17,7 +21,8 @@ _rounds AS (
 ),
 _slowest AS (
     SELECT _group, _who, count(*) AS _times,
-        (sum(_most) - sum(_twice_median) / 2) / count(*) / 1e9 AS _excess_s, 2 * sum(_most) / nullif(sum(_twice_median), 0) AS _ratio,
+        (sum(_most) - sum(_twice_median) / 2) / count(*) / 1e9 AS _excess_s,
+        2 * sum(_most) / nullif(sum(_twice_median), 0) AS _ratio,
         sum(count(*)) OVER _all_ranks AS _iterations, max(max(_ranks)) OVER _all_ranks AS _ranks,
         sum(sum(_waited)) OVER _all_ranks / 1e9 AS _waited_s
     FROM _rounds
@@ -26,8 +31,10 @@ _slowest AS (
     QUALIFY row_number() OVER (PARTITION BY _group ORDER BY _who IS NULL, _times DESC, _excess_s DESC, _who) = 1
 ),
 _report AS (
-    SELECT COLUMNS(_keys("by")), _who.rank AS rank, _who.host AS host, _who.pid AS pid, if(_who IS NULL, 0, _times) AS times_slowest,
-        _iterations::BIGINT AS iterations, _ranks AS ranks, _excess_s AS excess_s, _ratio AS ratio, _waited_s AS waited_s
+    SELECT COLUMNS(_keys("by")), _who.rank AS rank, _who.host AS host, _who.pid AS pid,
+        if(_who IS NULL, 0, _times) AS times_slowest,
+        _iterations::BIGINT AS iterations, _ranks AS ranks, _excess_s AS excess_s, _ratio AS ratio,
+        _waited_s AS waited_s
     FROM (SELECT DISTINCT COLUMNS(_keys("by")), _group FROM _spans) JOIN _slowest USING (_group)
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;

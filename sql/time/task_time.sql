@@ -4,14 +4,16 @@ CREATE OR REPLACE TEMP MACRO task_time("by" := ['role', 'task'], tbl := 'timings
 WITH _rows AS MATERIALIZED (
     SELECT *,
         -- A share is of the wall time of the keys that say where and when, not of those that say what was being done.
-        hash(basis, *COLUMNS(_keys([k FOR k IN "by" IF lower(k) NOT IN ('role', 'task', 'micro_batch_type', 'attributed')]))) AS _scope,
+        hash(basis, *COLUMNS(_keys([k FOR k IN "by"
+            IF lower(k) NOT IN ('role', 'task', 'micro_batch_type', 'attributed')]))) AS _scope,
         hash(basis, attributed, *COLUMNS(_keys("by"))) AS _group
     FROM (SELECT true AS _all, * FROM query_table(tbl))
 ),
 _traced AS (FROM _rows WHERE basis = 'trace'),
 -- A driver's gaps are mostly its workers' tasks.
 _by_process AS (
-    SELECT {_group: _group, process: process, run: run} AS _key, start_ns, end_ns FROM _traced WHERE attributed OR NOT is_driver
+    SELECT {_group: _group, process: process, run: run} AS _key, start_ns, end_ns FROM _traced
+    WHERE attributed OR NOT is_driver
 ),
 _own AS MATERIALIZED (SELECT unnest(_key), start_ns, end_ns FROM _merged('_by_process')),
 -- Runs are added rather than overlaid, even if they ran at the same time.
@@ -33,7 +35,8 @@ _levels AS (
     WINDOW _in_time AS (PARTITION BY _scope, run ORDER BY _at)
 ),
 _scopes AS (
-    SELECT _scope, sum(_ns) AS _total_ns, sum(if(_gaps = _observing, _ns, 0)) AS _gap_ns FROM _levels WHERE _observing > 0 GROUP BY ALL
+    SELECT _scope, sum(_ns) AS _total_ns, sum(if(_gaps = _observing, _ns, 0)) AS _gap_ns FROM _levels
+    WHERE _observing > 0 GROUP BY ALL
     UNION ALL
     SELECT _scope, sum((window_s * 1e9)::BIGINT), NULL
     FROM (SELECT DISTINCT _scope, run, iteration, window_s FROM _rows WHERE basis = 'log')
@@ -47,7 +50,8 @@ _groups AS (
     GROUP BY ALL
 ),
 _times AS (
-    SELECT *, _rank._ns AS _rank_ns, CASE WHEN _basis = 'log' THEN _logged_ns WHEN _attributed THEN _wall._ns ELSE _gap_ns END AS _wall_ns
+    SELECT *, _rank._ns AS _rank_ns,
+        CASE WHEN _basis = 'log' THEN _logged_ns WHEN _attributed THEN _wall._ns ELSE _gap_ns END AS _wall_ns
     FROM _groups
     LEFT JOIN _scopes USING (_scope) LEFT JOIN _rank USING (_group) LEFT JOIN _wall USING (_group)
     LEFT JOIN _device_inside('_own') USING (_group)

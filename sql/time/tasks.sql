@@ -6,13 +6,15 @@ SELECT DISTINCT process
 FROM _stored('spans') AS s JOIN _captures AS c ON c.capture = hash(s.source_id, s.pid)
 WHERE s.name IN ('step', 'gen', 'old_log_prob', 'ref', 'values', 'adv')
 -- If every process marks its steps, they are doing the work themselves.
-QUALIFY count(DISTINCT process) OVER (PARTITION BY c.run) < (SELECT count(DISTINCT process) FROM _captures WHERE run = c.run);
+QUALIFY count(DISTINCT process) OVER (PARTITION BY c.run)
+    < (SELECT count(DISTINCT process) FROM _captures WHERE run = c.run);
 
 CREATE OR REPLACE TEMP VIEW _tasks AS
 WITH markers AS (
     SELECT run, hash(source_id, pid) AS capture, name, start_ns, end_ns
     FROM _stored('spans')
-    WHERE name = 'step' OR regexp_full_match(name, '(ProfilerStep#|(?i:(global_)?(step|iteration|iter))[ _#:=-]?)\d{1,9}')
+    WHERE name = 'step'
+        OR regexp_full_match(name, '(ProfilerStep#|(?i:(global_)?(step|iteration|iter))[ _#:=-]?)\d{1,9}')
 ),
 spans AS (
     SELECT *, process IN (FROM _drivers) AS is_driver,
@@ -27,7 +29,8 @@ spans AS (
     FROM _task_spans
 ),
 numbered AS (
-    SELECT span, arg_max(regexp_extract(m.name, '\d+$')::BIGINT + (m.name LIKE 'ProfilerStep#%')::INTEGER, m.start_ns) AS iteration
+    SELECT span, arg_max(regexp_extract(m.name, '\d+$')::BIGINT + (m.name LIKE 'ProfilerStep#%')::INTEGER, m.start_ns)
+        AS iteration
     FROM spans AS s
     JOIN markers AS m ON m.capture = s.capture AND m.start_ns <= s.start_ns AND s.end_ns <= m.end_ns
     JOIN _runs AS r ON r.run = s.run
@@ -38,10 +41,12 @@ numbered AS (
 ),
 step_ranges AS (SELECT run AS _key, start_ns, end_ns - 1 AS end_ns FROM markers WHERE name = 'step'),
 driver_steps AS (
-    SELECT _key AS run, start_ns, row_number() OVER (PARTITION BY _key ORDER BY start_ns) AS count FROM _merged('step_ranges')
+    SELECT _key AS run, start_ns, row_number() OVER (PARTITION BY _key ORDER BY start_ns) AS count
+    FROM _merged('step_ranges')
 ),
 updates AS (
-    SELECT run, process, end_ns, row_number() OVER (PARTITION BY process ORDER BY end_ns) AS count FROM spans WHERE is_update
+    SELECT run, process, end_ns, row_number() OVER (PARTITION BY process ORDER BY end_ns) AS count FROM spans
+    WHERE is_update
 ),
 -- For processes that never update the actor, such as rollout servers: when each update had ended anywhere.
 run_updates AS (SELECT run, count, min(end_ns) AS end_ns FROM updates GROUP BY ALL),
@@ -60,11 +65,13 @@ counted AS (
     ASOF LEFT JOIN run_updates AS anyone ON anyone.run = s.run AND anyone.end_ns <= s.start_ns
 ),
 worker_spans AS (
-    SELECT hash(run, task) AS _key, start_ns, end_ns FROM spans WHERE NOT is_driver AND run IN (SELECT run FROM spans WHERE is_driver)
+    SELECT hash(run, task) AS _key, start_ns, end_ns FROM spans
+    WHERE NOT is_driver AND run IN (SELECT run FROM spans WHERE is_driver)
 )
 SELECT
     c.* EXCLUDE (iteration, count, is_update, follows_update),
-    coalesce(c.iteration, n.iteration, if(r.profiled_iterations IS NULL, count, r.profiled_iterations[count])) AS iteration,
+    coalesce(c.iteration, n.iteration, if(r.profiled_iterations IS NULL, count, r.profiled_iterations[count]))
+        AS iteration,
     CASE
         WHEN c.iteration IS NOT NULL THEN 'file name'
         WHEN n.iteration IS NOT NULL THEN 'range'
@@ -79,7 +86,8 @@ ANTI JOIN _merged('worker_spans') AS w
     ON w._key = if(c.is_driver, hash(c.run, c.task), NULL) AND w.start_ns < c.end_ns AND c.start_ns < w.end_ns;
 
 CREATE OR REPLACE TEMP VIEW tasks AS
-SELECT run, source, host, pid, rank, name, start_ns, end_ns, iteration, role, task, iteration_basis, is_driver, framework, algorithm, backend
+SELECT run, source, host, pid, rank, name, start_ns, end_ns, iteration, role, task, iteration_basis, is_driver,
+    framework, algorithm, backend
 FROM _tasks;
 
 COMMENT ON VIEW tasks IS 'One row per span that is a configured task. A driver''s span is left out where its workers have the task, and so is a span inside another name for the same task.';

@@ -4,7 +4,8 @@
 CREATE OR REPLACE TEMP MACRO _timeline_sample(iterations, bars, "each", tbl) AS TABLE
 WITH _bars AS MATERIALIZED (SELECT *, kind <> 'task' AS is_pass FROM query_table(tbl)),
 _numbered AS (
-    SELECT iteration, min(start_ns) AS _origin, row_number() OVER (ORDER BY iteration) - 1 AS _n, count(*) OVER () AS traced
+    SELECT iteration, min(start_ns) AS _origin, row_number() OVER (ORDER BY iteration) - 1 AS _n,
+        count(*) OVER () AS traced
     FROM _bars
     GROUP BY iteration
 ),
@@ -16,7 +17,8 @@ _lanes AS (
     FROM (SELECT b.*, _origin, traced FROM _bars AS b JOIN _chosen AS c ON b.iteration IS NOT DISTINCT FROM c.iteration)
     GROUP BY iteration, process, rank, is_pass, _origin, traced
 )
-SELECT l.iteration, l.process, l.is_pass, role, task, kind, start_ns - _origin AS offset_ns, end_ns - start_ns AS duration_ns, traced
+SELECT l.iteration, l.process, l.is_pass, role, task, kind, start_ns - _origin AS offset_ns,
+    end_ns - start_ns AS duration_ns, traced
 FROM _lanes AS l
 LEFT JOIN _bars AS b
     ON b.iteration IS NOT DISTINCT FROM l.iteration AND b.process = if(_fits, l.process, NULL) AND b.is_pass = l.is_pass

@@ -4,7 +4,8 @@ CREATE OR REPLACE TEMP VIEW _timings AS
 WITH traced AS MATERIALIZED (FROM _tasks),
 -- A capture is divided where each iteration's first task starts. A share is a share of these windows.
 starts AS (
-    SELECT capture, iteration, min(start_ns) AS first_ns, max(end_ns) AS last_ns, min(iteration_basis) AS iteration_basis
+    SELECT capture, iteration, min(start_ns) AS first_ns, max(end_ns) AS last_ns,
+        min(iteration_basis) AS iteration_basis
     FROM traced
     GROUP BY ALL
 ),
@@ -20,17 +21,21 @@ windows AS MATERIALIZED (
     WINDOW in_time AS (PARTITION BY capture ORDER BY first_ns, s.iteration)
 ),
 _frames AS (
-    SELECT hash(capture, iteration) AS _key, window_start_ns AS start_ns, window_end_ns AS end_ns, true AS _is_frame FROM windows
+    SELECT hash(capture, iteration) AS _key, window_start_ns AS start_ns, window_end_ns AS end_ns, true AS _is_frame
+    FROM windows
     UNION ALL
     SELECT hash(w.capture, w.iteration), start_ns, end_ns, false
-    FROM traced AS t JOIN windows AS w ON w.capture = t.capture AND start_ns < window_end_ns AND window_start_ns < end_ns
+    FROM traced AS t
+    JOIN windows AS w ON w.capture = t.capture AND start_ns < window_end_ns AND window_start_ns < end_ns
 ),
 pieces AS (
-    SELECT hash(capture, iteration) AS _key, start_ns, end_ns, role, task, true AS attributed, span, outermost FROM traced
+    SELECT hash(capture, iteration) AS _key, start_ns, end_ns, role, task, true AS attributed, span, outermost
+    FROM traced
     UNION ALL BY NAME
     SELECT *, 'unattributed' AS role, 'unattributed' AS task, false AS attributed FROM _uncovered('_frames')
 )
-SELECT w.* EXCLUDE (capture), p.* EXCLUDE (_key), (end_ns - start_ns) / 1e9 AS seconds, attributed AS is_span, 'trace' AS basis
+SELECT w.* EXCLUDE (capture), p.* EXCLUDE (_key), (end_ns - start_ns) / 1e9 AS seconds, attributed AS is_span,
+    'trace' AS basis
 FROM pieces AS p JOIN windows AS w ON p._key = hash(w.capture, w.iteration)
 UNION ALL BY NAME
 SELECT *, attributed AS is_span FROM _log_timings ANTI JOIN traced USING (run, iteration);

@@ -3,27 +3,21 @@
 import json
 import re
 import shutil
-import struct
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from rollscope.errors import UsageError
+from rollscope.exports.minari_arrays import Array, Leaves, UnfitError, are_equal, fields_of, leaves_of
+from rollscope.exports.minari_spaces import Space
 from rollscope.options import MB
-from rollscope.schema.arrow import decoded, episode_slices, is_list, is_text
-
-Array = NDArray[Any]
-# Arrays by their path in an episode's group.
-Leaves = dict[str, Array]
+from rollscope.schema.arrow import episode_slices
 
 # Minari opens only the versions that it knows, so this is the oldest that the `minari` extra allows.
 _VERSION = "0.5.3"
@@ -33,10 +27,6 @@ _SCORES = ("ref_min_score", "ref_max_score")
 _NOT_INFOS = {"run", "episode_id", "step", "reward", "terminated", "truncated", "done", *_ATTRIBUTES, *_SCORES}
 _NOT_INFOS |= {"observation", "action", "next_observation", "infos", "previous_infos"}
 _INSTEAD = "Leave such episodes out with --where, or export as Parquet."
-
-
-class _UnfitError(Exception):
-    """A column is no regular array."""
 
 
 def write_minari(tables: Iterator[pa.Table], folder: Path, *, name: str) -> list[str]:
@@ -75,7 +65,7 @@ class _Dataset:
     def __init__(self, file: Any) -> None:
         self._file = file
         self._episodes = self._steps = 0
-        self._spaces: dict[str, _Space] = {}
+        self._spaces: dict[str, Space] = {}
         self._scores: dict[str, set[Any]] = {name: set() for name in _SCORES}
         self.notes: Counter[str] = Counter()
 
@@ -127,7 +117,7 @@ class _Dataset:
                 f"Episode {key} has other fields in its observations or actions than the first. {_INSTEAD}"
             )
         for path, values in spaced.items():
-            if not self._spaces.setdefault(path, _Space(values.dtype, values.shape[1:])).takes(values):
+            if not self._spaces.setdefault(path, Space(values.dtype, values.shape[1:])).takes(values):
                 raise UsageError(
                     f"Episode {key}: '{path}' does not keep one type and shape, or holds bytes that are not JPEG "
                     f"frames of at least 32 by 32, and a Minari dataset has one space for all steps. {_INSTEAD}"
@@ -141,8 +131,8 @@ class _Dataset:
                 f"--no-payload, or with --column {column}=NAME. Otherwise export as Parquet."
             )
         try:
-            return _leaves(part[column], f"{column}s")
-        except _UnfitError as error:
+            return leaves_of(part[column], f"{column}s")
+        except UnfitError as error:
             raise UsageError(f"Episode {key}: {error}, which Minari cannot hold. {_INSTEAD}") from None
 
     def _final_observation(self, part: pa.Table, observations: Leaves) -> Leaves:
@@ -151,11 +141,11 @@ class _Dataset:
 
         if "next_observation" in part.column_names:
             try:
-                after = _leaves(part["next_observation"], "observations")
-            except _UnfitError:
+                after = leaves_of(part["next_observation"], "observations")
+            except UnfitError:
                 after = {}
             if layout(after) == layout(observations):
-                follows = all(_equal(after[path][:-1], values[1:]) for path, values in observations.items())
+                follows = all(are_equal(after[path][:-1], values[1:]) for path, values in observations.items())
                 self.notes[
                     "in {n} episodes a next_observation is not the next step's observation, which alone is kept"
                 ] += not follows
@@ -176,7 +166,7 @@ class _Dataset:
 
     def _infos(self, part: pa.Table, source: str) -> Leaves:
         """The fields of the column `source`, and the other columns that Minari has no place for."""
-        columns = _fields(part, source)
+        columns = fields_of(part, source)
         for name in part.column_names:
             if name not in _NOT_INFOS and not (name == "success" and "is_success" in columns):
                 columns.setdefault(name, part[name])
@@ -184,15 +174,17 @@ class _Dataset:
         for name, column in columns.items():
             if column.null_count < len(column):
                 try:
-                    leaves |= _leaves(column, f"infos/{name.replace('/', '_')}")
-                except _UnfitError as error:
+                    leaves |= leaves_of(column, f"infos/{name.replace('/', '_')}")
+                except UnfitError as error:
                     self.notes[f"{error}, and was left out where it does"] += 1
         return leaves
 
     def _reset_infos(self, part: pa.Table) -> Leaves:
         first = part.slice(0, 1)
         infos, before = self._infos(first, "infos"), self._infos(first, "previous_infos")
-        known = {f"infos/{name}" for name, column in _fields(first, "previous_infos").items() if not column.null_count}
+        known = {
+            f"infos/{name}" for name, column in fields_of(first, "previous_infos").items() if not column.null_count
+        }
         self.notes["the infos of {n} episodes have no row from the reset, so the first step's stands in for it"] += any(
             "/".join(path.split("/")[:2]) not in known for path in infos
         )
@@ -206,8 +198,8 @@ class _Dataset:
         for name in _ATTRIBUTES:
             if name in first.column_names and not first[name].null_count:
                 try:
-                    attributes |= {path: values[0] for path, values in _leaves(first[name], name).items()}
-                except _UnfitError as error:
+                    attributes |= {path: values[0] for path, values in leaves_of(first[name], name).items()}
+                except UnfitError as error:
                     self.notes[f"{error}, and was left out where it does"] += 1
         return attributes
 
@@ -271,107 +263,3 @@ class _Arrays:
                 self._group[path].write_direct(values, dest_sel=np.s_[self._rows[path] - len(values) :])
         self._held.clear()
         self._bytes = 0
-
-
-@dataclass
-class _Space:
-    """The Gymnasium space of one array. A Box spans its whole type, since steps do not show an environment's bounds."""
-
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-    low: int = 0
-    high: int = 0
-    characters: set[str] = field(default_factory=set)
-    # The shape of a JPEG frame once it is decoded.
-    frame: tuple[int, ...] | None = None
-
-    @property
-    def is_raw_image(self) -> bool:
-        return bool(self.dtype == np.uint8 and len(self.shape) in (2, 3) and min(self.shape[:2]) >= 32)
-
-    def takes(self, values: Array) -> bool:
-        """Widens the space to the values, if that can be done."""
-        if (values.dtype, values.shape[1:]) != (self.dtype, self.shape) or (self.dtype.hasobject and self.shape):
-            return False
-        if self.dtype.kind in "iu" and not self.shape:
-            self.low, self.high = min(self.low, int(values.min())), max(self.high, int(values.max()))
-        elif self.dtype.hasobject and isinstance(values[0], str):
-            self.characters.update(*values)
-            self.high = max(self.high, *map(len, values))
-            return self.frame is None
-        elif self.dtype.hasobject:
-            frames = {self.frame or _frame_shape(values[0]), *map(_frame_shape, values)}
-            self.frame = frames.pop()
-            return not frames and not self.characters and self.frame is not None and min(self.frame[:2]) >= 32
-        return True
-
-    def described(self) -> dict[str, Any]:
-        if self.frame:
-            return _box(np.dtype(np.uint8), self.frame)
-        if self.dtype.hasobject:
-            return {
-                "type": "Text",
-                "min_length": 0,
-                "max_length": self.high,
-                "charset": "".join(sorted(self.characters)),
-            }
-        if self.dtype.kind in "iu" and not self.shape and self.high - self.low < (1 << 63) - 1:
-            return {"type": "Discrete", "dtype": "int64", "start": self.low, "n": self.high - self.low + 1}
-        return _box(self.dtype, self.shape)
-
-
-def _box(dtype: np.dtype[Any], shape: tuple[int, ...]) -> dict[str, Any]:
-    bounds = {"f": (-np.inf, np.inf), "b": (0, 1)}.get(dtype.kind) or (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    low, high = (np.full(shape, bound, dtype).tolist() for bound in bounds)
-    return {"type": "Box", "dtype": dtype.name, "shape": list(shape), "low": low, "high": high}
-
-
-def _frame_shape(jpeg: bytes) -> tuple[int, ...] | None:
-    """Height, width and, for colour, channels, from the start-of-frame segment."""
-    at = 2
-    while jpeg.startswith(b"\xff\xd8") and at + 10 <= len(jpeg):
-        marker, length, _, height, width, channels = struct.unpack_from(">HHBHHB", jpeg, at)
-        if marker in (0xFFC0, 0xFFC1, 0xFFC2):
-            return (height, width) if channels == 1 else (height, width, channels)
-        at += 2 + length
-    return None
-
-
-def _fields(part: pa.Table, name: str) -> dict[str, pa.ChunkedArray]:
-    if name not in part.column_names:
-        return {}
-    if not pa.types.is_struct((column := part[name]).type):
-        return {name: column}
-    return {each.name: values for each, values in zip(column.type, column.flatten(), strict=True)}
-
-
-def _leaves(column: pa.ChunkedArray, path: str) -> Leaves:
-    """A column as arrays with a row per step. A struct with the fields 0, 1 and so on is a tuple."""
-    shape = [len(column)]
-    while is_list(column.type) and not column.null_count:
-        lengths = pc.min_max(pc.list_value_length(column)).as_py()
-        if lengths["min"] != lengths["max"] or not lengths["max"]:
-            raise _UnfitError(f"'{path}' has lists that are empty or of unequal length")
-        shape.append(lengths["max"])
-        column = pc.list_flatten(column)
-    kind = (column := decoded(column)).type
-    if column.null_count:
-        raise _UnfitError(f"'{path}' has missing values")
-    if pa.types.is_struct(kind) and len(shape) == 1:
-        names = [each.name for each in kind]
-        if any("/" in name or name in ("", ".") for name in names):
-            raise _UnfitError(f"'{path}' has a field whose name is empty or has a slash")
-        if names == [str(n) for n in range(len(names))]:
-            names = [f"_index_{name}" for name in names]
-        children = (_leaves(child, f"{path}/{name}") for name, child in zip(names, column.flatten(), strict=True))
-        return {key: values for child in children for key, values in child.items()}
-    is_number = pa.types.is_boolean(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind)
-    if not (is_number or is_text(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)):
-        raise _UnfitError(f"'{path}' has values of the type {kind}")
-    if is_text(kind) and pc.any(pc.match_substring(column, "\0")).as_py():
-        raise _UnfitError(f"'{path}' has text with a NUL character")
-    return {path: column.to_numpy().reshape(shape)}
-
-
-def _equal(first: Array, second: Array) -> bool:
-    return np.array_equal(first, second, equal_nan=first.dtype.kind == second.dtype.kind == "f")
