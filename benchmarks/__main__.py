@@ -66,11 +66,11 @@ def _duration(seconds: float) -> str:
 
 def _record(suite: str, lines: list[str]) -> None:
     """Each suite's first row carries its name, so that it can be rerun alone."""
-    before, table, after = re.split(r"(?<=<!-- table -->\n)|(?=<!-- end -->)", PAGE.read_text())
+    before, table, after = re.split(r"<!-- table -->\n|<!-- end -->", PAGE.read_text())
     blocks = dict(re.findall(r"\| <!-- (\w+) -->(.*?\n)(?=\| <!--|\n)", table, re.DOTALL))
     blocks[suite] = "\n".join(lines).removeprefix("|") + "\n"
     body = "".join(f"| <!-- {name} -->{blocks[name]}" for name in SUITES if name in blocks)
-    PAGE.write_text(f"{before}\n{HEADER}{body}\n{_machine()}\n\n{after}")
+    PAGE.write_text(f"{before}<!-- table -->\n\n{HEADER}{body}\n{_machine()}\n\n<!-- end -->{after}")
 
 
 def _machine() -> str:

@@ -103,7 +103,7 @@ def _report(store: api.Store) -> list[float]:
 def _in_process(work: str, ours: Callable[[], Any], kind: str, source: Path, *arguments: Any) -> Row:
     """Beside the fastest engine, which a first round picks."""
     functions = {name: partial(getattr(peers, f"{name.lower()}_{kind}"), str(source), *arguments) for name in ENGINES}
-    trial: dict[str, Measured] = dict(zip(functions, race(*functions.values(), rounds=3), strict=True))
+    trial: dict[str, Measured] = dict(zip(functions, race(*functions.values(), rounds=2), strict=True))
     best = min(trial, key=lambda name: trial[name].seconds)
     mine, peer = race(ours, functions[best], rounds=9)
     for each in trial.values():

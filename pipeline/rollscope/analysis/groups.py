@@ -118,11 +118,15 @@ def waste(session: Session, selection: Selection, rules: Rules) -> Result:
 
 def _call(session: Session, macro: str, selection: Selection, rules: Rules, **arguments: Any) -> Result:
     selection, notes = session.apart(selection)
-    result = session.call(macro, selection, rules.view, success_threshold=rules.success_threshold, **arguments)
-    rows, parameters = session.selected(selection, rules.view)
-    if not session.fetch(f"SELECT 1 {rows} LIMIT 1", parameters).rows:
-        notes += ("No selected episode is in a group. Ingest LLM rollouts, or pass --column group_id=NAME.",)
-    return result.warn(*notes, *_incomplete(session, selection, rules))
+    incomplete = _incomplete(session, selection, rules)
+    # With nothing to leave out, the query need not look for it again.
+    view = rules.view if incomplete else Rules(include_incomplete=True).view
+    result = session.call(macro, selection, view, success_threshold=rules.success_threshold, **arguments)
+    if not any(result.column("responses" if "responses" in result.columns else "groups")):
+        rows, parameters = session.selected(selection, view)
+        if not session.fetch(f"SELECT 1 {rows} LIMIT 1", parameters).rows:
+            notes += ("No selected episode is in a group. Ingest LLM rollouts, or pass --column group_id=NAME.",)
+    return result.warn(*notes, *incomplete)
 
 
 def _incomplete(session: Session, selection: Selection, rules: Rules) -> list[str]:

@@ -22,6 +22,11 @@ from rollscope.store.manifest import read_manifest
 from rollscope.store.sql_library import SqlFile, files_for, library
 
 _NEEDS_JOIN = {*JOINED, "task", "columns"}
+# DuckDB would do the MSTX join even if nothing used its columns.
+_WITHOUT_JOIN = {
+    "episodes": "_stored('episodes') AS episodes",
+    "responses(True)": "(FROM _stored('episodes') WHERE group_id IS NOT NULL) AS responses",
+}
 
 
 class Session:
@@ -120,8 +125,8 @@ class Session:
                 # Parsed alone, so that it is one expression and an error points into the user's own text.
                 self.connection.extract_statements(f"SELECT 1 WHERE {selection.where}")
             conditions.append(f"({selection.where}\n)")
-        if view == "episodes" and not joined and not _NEEDS_JOIN.intersection(selection.words()):
-            view = "_stored('episodes') AS episodes"  # DuckDB would do the join even if nothing used its columns.
+        if not joined and not _NEEDS_JOIN.intersection(selection.words()):
+            view = _WITHOUT_JOIN.get(view, view)
         if selection.window:
             view = f"(SELECT *, iteration_window(iteration, {selection.window:d}) AS {WINDOW} FROM {view})"
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
