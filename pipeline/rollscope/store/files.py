@@ -79,6 +79,7 @@ class FileWriter:
 
     def close(self) -> DataFile:
         self._writer.close()
+        self._writer = None  # It keeps megabytes of buffers, and a large source has hundreds of files.
         path = self._destination.root / self._path
         if self._destination.durable:
             sync(path)
@@ -97,7 +98,8 @@ class FileWriter:
 
     def abandon(self) -> None:
         try:
-            self._writer.close()
+            if self._writer:
+                self._writer.close()
         except OSError:
             pass  # The disk is full, most likely, and that error is already on its way to the user.
         finally:
