@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import rollscope
+from rollscope.schema.arrow import loosened
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Read:
             for path in self.store.rglob("*.parquet")
             if "steps" in str(path.relative_to(self.store))
         ]
+        # Files of one shape may differ in which columns they declare non-null.
+        tables = [table.cast(loosened(table.schema)) for table in tables]
         return pa.concat_tables(tables).sort_by([("episode_id", "ascending"), ("step", "ascending")])
 
 
