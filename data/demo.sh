@@ -4,7 +4,14 @@ set -eu
 export ROLLSCOPE_STORE="${DEMO_STORE:-data/demo-store}"
 
 show() {
-    printf '\n$ rollscope %s\n' "$*"
+    printf '\n$ rollscope'
+    for argument; do
+        case $argument in
+            *' '*) printf ' "%s"' "$argument" ;;
+            *) printf ' %s' "$argument" ;;
+        esac
+    done
+    printf '\n'
     rollscope "$@"
 }
 
