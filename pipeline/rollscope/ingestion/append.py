@@ -1,4 +1,4 @@
-"""Adds rows to a run as new sources. It replaces nothing, so it needs no run lock, and writers never wait."""
+"""Adds rows to a run as new sources. It replaces no row, so it needs no run lock, and never waits for one."""
 
 import time
 from collections.abc import Iterator, Mapping

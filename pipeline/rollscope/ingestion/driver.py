@@ -18,6 +18,7 @@ from rollscope.ingestion.task import run_task
 from rollscope.options import MB, IngestOptions
 from rollscope.store.files import without_sources
 from rollscope.store.manifest import DataFile
+from rollscope.store.merging import merge_crowds
 from rollscope.store.runs import Naming
 from rollscope.store.writer import Change, StoreWriter
 
@@ -99,6 +100,8 @@ class Driver:
         """Add the files, and in the same commit take out the rows that they replace."""
         add, drop = list(landed.files), []
         for run, jobs in groupby(sorted(landed.jobs, key=lambda job: job.run), lambda job: job.run):
+            # Before the commit, so that a failure here cannot be taken for a failure to add rows that were added.
+            merge_crowds(self.writer, run, self.options.resources)
             if replaced := sorted({number for job in jobs for number in job.replaces}):
                 before = {file.path: file for file in self.writer.manifest.files if file.run == run}
                 after = {

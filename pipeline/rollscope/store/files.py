@@ -49,7 +49,7 @@ class FileWriter:
     def __init__(self, destination: Destination, table: str, run: str, schema: pa.Schema) -> None:
         self._destination, self._table, self._run, self.schema = destination, table, run, schema
         self._path = destination.new_path(table)
-        self._rows = 0
+        self._rows = self._memory_bytes = 0
         self._ids: list[int] = []
         counters = [name for name in _COUNTERS if name in schema.names and name in TABLES[table]]
         texts = [field.name for field in schema if is_text(field.type) or pa.types.is_dictionary(field.type)]
@@ -71,11 +71,13 @@ class FileWriter:
 
     def write(self, data: pa.Table) -> None:
         most = _EPISODE_GROUP_ROWS if self._table == "episodes" else _GROUP_ROWS
-        rows = max(1, min(most, _GROUP_BYTES * data.num_rows // max(1, data.nbytes)))
+        size = data.nbytes
+        rows = max(1, min(most, _GROUP_BYTES * data.num_rows // max(1, size)))
         self._writer.write_table(data, row_group_size=rows)
         scale = 1 if id_column(self._table) == "episode_id" else IDS_PER_SOURCE
         self._ids += [bound * scale for bound in pc.min_max(data[id_column(self._table)]).as_py().values()]
         self._rows += data.num_rows
+        self._memory_bytes += size
 
     def close(self) -> DataFile:
         self._writer.close()
@@ -90,6 +92,7 @@ class FileWriter:
             run=self._run,
             rows=self._rows,
             bytes=path.stat().st_size,
+            memory_bytes=self._memory_bytes,
             checksum=checksum(path),
             first_id=min(self._ids),
             last_id=max(self._ids),
@@ -112,6 +115,19 @@ def checksum(path: Path) -> str:
         while block := file.read(MB):
             digest.update(block)
     return digest.hexdigest()
+
+
+def problem_with(root: Path, file: DataFile) -> str | None:
+    """How a file differs from what was written, if it does."""
+    path = root / file.path
+    try:
+        if (size := path.stat().st_size) < file.bytes:
+            return f"cut short: {size:,} of {file.bytes:,} bytes"
+        return "altered: its checksum differs" if checksum(path) != file.checksum else None
+    except FileNotFoundError:
+        return "missing"
+    except OSError as error:
+        return f"unreadable: {error.strerror}"
 
 
 def open_file(root: Path, file: DataFile) -> pq.ParquetFile:

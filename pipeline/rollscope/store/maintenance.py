@@ -3,22 +3,14 @@
 import shlex
 import shutil
 import time
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import pyarrow as pa
-
-from rollscope.options import MB, Resources
-from rollscope.schema.arrow import loosened
-from rollscope.schema.tables import TABLES
-from rollscope.store.files import checksum, open_file, row_groups
-from rollscope.store.manifest import DATA, EMPTY_FILE, MANIFEST, OPEN_SQL, DataFile, read_manifest
-from rollscope.store.packer import Packer
+from rollscope.options import Resources
+from rollscope.store.files import problem_with
+from rollscope.store.manifest import DATA, EMPTY_FILE, MANIFEST, OPEN_SQL, read_manifest
+from rollscope.store.merging import merge_small
 from rollscope.store.writer import WRITERS, Change, commit_lock, live_tokens, open_writer
-
-_SMALL_FILE = 4 * MB
 
 
 @dataclass(frozen=True)
@@ -49,7 +41,7 @@ def verify(root: Path) -> list[Damage]:
         if not (root / name).is_file()
     ]
     for file in manifest.files:
-        if problem := _problem(root / file.path, file):
+        if problem := problem_with(root, file):
             remedy = (
                 f"Restore it from a backup, or run `rollscope store remove {shlex.quote(file.run)}` and ingest again."
             )
@@ -59,51 +51,13 @@ def verify(root: Path) -> list[Damage]:
     return [damage for damage in found if damage.run is None or damage.file in listed]
 
 
-def _problem(path: Path, file: DataFile) -> str | None:
-    try:
-        if (size := path.stat().st_size) < file.bytes:
-            return f"cut short: {size:,} of {file.bytes:,} bytes"
-        return "altered: its checksum differs" if checksum(path) != file.checksum else None
-    except FileNotFoundError:
-        return "missing"
-    except OSError as error:
-        return f"unreadable: {error.strerror}"
-
-
 def compact(root: Path, resources: Resources) -> Tidied:
-    """Merge each run's small files. No row and no id changes."""
-    dropped: list[DataFile] = []
-    added: list[DataFile] = []
+    """Merge each run's small files."""
     runs = list(read_manifest(root).runs)  # A run that appears from here on is not locked, and so is left alone.
     with open_writer(root, runs, create=False) as writer:
-        for run in runs:
-            old: list[DataFile] = []
-            new: list[DataFile] = []
-            for files in _mergeable(root, [file for file in writer.manifest.files if file.run == run]):
-                packer = Packer(writer.destination, run, resources)
-                for file in files:
-                    for group in row_groups(root, file):
-                        packer.add(file.table, group, unfinished=file.table == "steps")
-                    packer.boundary(file.table)
-                if len(merged := packer.finish()) < len(files):
-                    old += files
-                    new += merged
-            if old:
-                writer.commit(Change(add=new, drop=old))
-            dropped += old
-            added += new
-    return Tidied(len(dropped), len(added), sum(file.bytes for file in dropped) - sum(file.bytes for file in added))
-
-
-def _mergeable(root: Path, files: list[DataFile]) -> Iterator[list[DataFile]]:
-    for table in TABLES:
-        shapes: dict[pa.Schema | None, list[DataFile]] = defaultdict(list)
-        for file in files:
-            # A damaged file must not be copied under a fresh checksum.
-            if file.table == table and file.bytes < _SMALL_FILE and not _problem(root / file.path, file):
-                with open_file(root, file) as parquet:
-                    shapes[loosened(parquet.schema_arrow) if table == "steps" else None].append(file)
-        yield from (group for group in shapes.values() if len(group) > 1)
+        changes = [merge_small(writer, run, resources) for run in runs]
+    old, new = [file for each in changes for file in each.drop], [file for each in changes for file in each.add]
+    return Tidied(len(old), len(new), sum(file.bytes for file in old) - sum(file.bytes for file in new))
 
 
 def vacuum(root: Path, older_than: float = 0) -> Tidied:

@@ -34,6 +34,8 @@ class DataFile:
     last_id: int
     # Labels and other columns of an episodes file that the table does not define, with their types.
     extra_columns: dict[str, str] = field(default_factory=dict)
+    # Its size as an Arrow table, or 0 if that was not recorded.
+    memory_bytes: int = 0
 
     @property
     def source_ids(self) -> range:

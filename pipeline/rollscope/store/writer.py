@@ -12,7 +12,7 @@ import os
 import shutil
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,12 +46,14 @@ class Change:
 
 
 class StoreWriter:
-    def __init__(self, destination: Destination, commit_lock: FileLock, published: set[str]) -> None:
+    def __init__(
+        self, destination: Destination, commit_lock: FileLock, published: set[str], runs: Collection[str]
+    ) -> None:
         self.destination, self.root, self._commit_lock = destination, destination.root, commit_lock
         self.lease = _lease(destination)
         self.manifest = read_manifest(self.root)
         self.warnings: list[str] = []
-        self._published = published
+        self._published, self._runs = published, runs
         self._sources: dict[str, pa.Table] = {}
 
     def sources(self, run: str, manifest: Manifest | None = None) -> pa.Table:
@@ -63,6 +65,17 @@ class StoreWriter:
                     self._sources[file.path] = parquet.read(use_threads=False)
         tables = [arrow_schema("sources").empty_table(), *(self._sources[file.path] for file in files)]
         return pa.concat_tables(tables, promote_options="default")
+
+    @contextmanager
+    def holding(self, run: str) -> Iterator[bool]:
+        """Whether this writer alone may replace the run's files, for the length of the block. It never waits."""
+        with ExitStack() as stack:
+            is_held = run in self._runs
+            if not is_held:
+                with suppress(Timeout):
+                    stack.enter_context(_run_lock(self.root, _slot(run)).acquire(blocking=False))
+                    self.manifest, is_held = read_manifest(self.root), True
+            yield is_held
 
     def claim_source_ids(self, count: int) -> range:
         """Ids that no other live writer will use. A dead writer's claim lapses, so a rerun gets the same ids."""
@@ -93,6 +106,7 @@ class StoreWriter:
                 _publish(self.root, manifest)
         self.manifest = manifest
         self._published.update(file.path for file in change.add)
+        self._sources = {file.path: self._sources[file.path] for file in manifest.files if file.path in self._sources}
 
     def _require_undisturbed(self, change: Change, manifest: Manifest) -> None:
         """Where locks fail to keep writers apart, this turns rows lost or counted twice into an error."""
@@ -136,7 +150,7 @@ class StoreWriter:
 @contextmanager
 def open_writer(
     root: Path,
-    runs: Iterable[str] = (),
+    runs: Collection[str] = (),
     *,
     create: bool = True,
     durable: bool = True,
@@ -156,15 +170,15 @@ def open_writer(
             stack.callback(_clean_up, destination, lock, published)
             stack.enter_context(FileLock(_lease(destination), thread_local=False))
         # Always taken in the same order, so two writers never wait for each other.
-        for slot, run in sorted({zlib.crc32(run.encode()) % _RUN_LOCKS: run for run in runs}.items()):
-            run_lock = FileLock(root / WRITERS / f"run-{slot}.lock")
+        for slot, run in sorted({_slot(run): run for run in runs}.items()):
+            run_lock = _run_lock(root, slot)
             try:
                 stack.enter_context(run_lock.acquire(blocking=False))
             except Timeout:
                 if on_wait:
                     on_wait(run)
                 stack.enter_context(run_lock)
-        yield StoreWriter(destination, lock, published)
+        yield StoreWriter(destination, lock, published, set(runs))
 
 
 @contextmanager
@@ -204,6 +218,14 @@ def live_tokens(root: Path) -> set[str]:
         except Timeout:
             live.add(lease.stem)
     return live
+
+
+def _slot(run: str) -> int:
+    return zlib.crc32(run.encode()) % _RUN_LOCKS
+
+
+def _run_lock(root: Path, slot: int) -> FileLock:
+    return FileLock(root / WRITERS / f"run-{slot}.lock")
 
 
 def _lease(destination: Destination) -> Path:
