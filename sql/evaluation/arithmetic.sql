@@ -8,11 +8,9 @@ CREATE OR REPLACE TEMP MACRO _coarse(x) AS (x + 100663296e0) - 100663296e0;
 CREATE OR REPLACE TEMP MACRO _sum(x) AS
     fsum(_whole(x)) + (sum(_coarse(x - _whole(x))) + fsum((x - _whole(x)) - _coarse(x - _whole(x))));
 
--- The population standard deviation of the n values in a list. Deviations are divided by `scale`, a power of two at
--- least as large as any of them, and their squares are added as integers.
-CREATE OR REPLACE TEMP MACRO _std(xs, n, mean, scale) AS
-    scale / 1073741824e0 * sqrt(
-        list_aggregate([(d * d)::BIGINT FOR d IN [(x - mean) / (scale / 1073741824e0) FOR x IN xs]], 'sum') / n
-    );
+-- The population standard deviation of the n values in a list. Their squared deviations are added as integers.
+CREATE OR REPLACE TEMP MACRO _std(xs, n, mean, zoom) AS
+    sqrt(list_aggregate([((x - mean) * zoom * ((x - mean) * zoom))::BIGINT FOR x IN xs], 'sum') / n) / zoom;
 
-CREATE OR REPLACE TEMP MACRO _power_of_two_above(x) AS pow(2, least(1023, ceil(log2(greatest(x, 1e-290)))));
+-- The power of two that brings a range to at most 2^30.
+CREATE OR REPLACE TEMP MACRO _zoom(range) AS pow(2, 30 - least(1023, ceil(log2(greatest(range, 1e-290)))));

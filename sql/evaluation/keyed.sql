@@ -6,3 +6,6 @@ UNION ALL BY NAME
 SELECT true AS _all WHERE len("by") = 0;
 
 CREATE OR REPLACE TEMP MACRO _keys("by") AS ['_all'] || "by";
+
+-- To tell whether texts differ, bit_and and bit_or of their hashes are several times faster than min and max.
+CREATE OR REPLACE TEMP MACRO _hashed(text) AS CASE WHEN text IS NOT NULL THEN hash(text) END;

@@ -1,16 +1,12 @@
 -- needs: _keyed
 
 CREATE OR REPLACE TEMP MACRO length_histogram(buckets := 10, width := 1, "by" := [], tbl := 'episodes') AS TABLE
-WITH _lengths AS (
-    SELECT COLUMNS(_keys("by")), length AS _length, length_unit AS _unit, count(*) AS _count FROM _keyed(tbl, "by")
-    GROUP BY ALL
-),
-_filled AS (
+WITH _filled AS (
     SELECT
-        COLUMNS(_keys("by")), sum(_count) AS _count, min(_unit) AS _unit, max(_unit) AS _other_unit,
-        CASE WHEN _length IS NULL THEN -1 ELSE least(_length // greatest(width, 1), greatest(buckets - 1, 0)) END
+        COLUMNS(_keys("by")), count(*) AS _count, bit_and(_unit) AS _unit_and, bit_or(_unit) AS _unit_or,
+        CASE WHEN length IS NULL THEN -1 ELSE least(length // greatest(width, 1), greatest(buckets - 1, 0)) END
             AS _bucket
-    FROM _lengths
+    FROM (SELECT *, _hashed(length_unit) AS _unit FROM _keyed(tbl, "by"))
     GROUP BY ALL
 ),
 _counts AS (
@@ -18,7 +14,8 @@ _counts AS (
         COLUMNS(_keys("by")), map(list(_bucket), list(_count)) AS _by_bucket,
         CASE
             WHEN width < 1 THEN error('The width of a length bucket is at least 1.')
-            WHEN min(_unit) <> max(_other_unit) THEN error('The lengths are in different units. Add length_unit to by.')
+            WHEN bit_and(_unit_and) <> bit_or(_unit_or)
+                THEN error('The lengths are in different units. Add length_unit to by.')
             ELSE true
         END AS _sound
     FROM _filled

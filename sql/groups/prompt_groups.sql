@@ -7,13 +7,14 @@ CREATE OR REPLACE TEMP MACRO _prompt_groups(
 SELECT
     COLUMNS(_keys("by")),
     _group_of(run, split, iteration, env, policy, seed, group_id) AS _group,
-    count(episode_id) AS responses,
-    count(episode_id) FILTER (solved(total_reward, success, success_threshold)) AS solved,
+    count(run) AS responses,
+    -- FILTER would be several times slower over this many groups.
+    count(nullif(solved(total_reward, success, success_threshold), false)) AS solved,
     count(success) AS flagged,
-    count(episode_id) FILTER (NOT coalesce(isfinite(total_reward), false)) AS non_finite,
-    _sum(if(isfinite(total_reward), total_reward, NULL)) AS reward_sum,
+    responses - count(_reward) AS non_finite,
+    _sum(_reward) AS reward_sum,
     sum(length)::BIGINT AS length_sum,
     -- By range: the standard deviation of equal floats is often not 0.
-    responses > 1 AND non_finite = 0 AND max(total_reward) - min(total_reward) <= tolerance AS zero_advantage
-FROM _keyed(tbl, "by")
+    responses > 1 AND non_finite = 0 AND max(_reward) - min(_reward) <= tolerance AS zero_advantage
+FROM (SELECT *, if(isfinite(total_reward), total_reward, NULL) AS _reward FROM _keyed(tbl, "by"))
 GROUP BY ALL;

@@ -38,7 +38,7 @@ _episodes AS (
 ),
 _report AS (
     SELECT COLUMNS(_keys("by")), _n AS n, _total - _n AS left_out, _mean AS mean,
-        CASE WHEN _range = 0 THEN 0 WHEN isfinite(_mean) THEN _std(_list, _n, _mean, _power_of_two_above(_range)) END
+        CASE WHEN _range = 0 THEN 0 WHEN isfinite(_mean) THEN _std(_list, _n, _mean, _zoom(_range)) END
             AS std,
         _by_unit['seeds'] AS seeds, _by_unit['runs'] AS runs, _by_unit['prompts'] AS prompts,
         _length_unit AS measured_in

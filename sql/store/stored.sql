@@ -14,7 +14,10 @@ SET VARIABLE _tables = (
     )
     SELECT map_from_entries([
         (name, {
-            'files': ['empty.parquet'] || [f.path FOR f IN m.files IF f."table" = name],
+            'files': [
+                getvariable('_folder') || path
+                FOR path IN ['empty.parquet'] || [f.path FOR f IN m.files IF f."table" = name]
+            ],
             'columns': map_from_entries([
                 (c.name, {'name': c.name, 'type': c.type, 'default_value': NULL::VARCHAR})
                 FOR c IN m.columns IF c."table" = name
@@ -29,6 +32,6 @@ SET VARIABLE _tables = (
 -- trust statistics that leave NaN out.
 CREATE OR REPLACE TEMP MACRO _stored(name) AS TABLE
 FROM read_parquet(
-    [getvariable('_folder') || path FOR path IN getvariable('_tables')[name].files],
+    getvariable('_tables')[name].files,
     schema = getvariable('_tables')[name].columns, hive_partitioning = false, can_have_nan = true
 );

@@ -65,8 +65,8 @@ def reward_histogram(
     result = session.call("reward_histogram", selection, lower=lower, upper=upper, buckets=buckets).warn(*notes)
     if result.rows and result.rows[buckets - 1][-2] <= result.rows[0][-3]:
         result = result.warn("The upper bound is not above the lower one, so every count is 0.")
-    if 0 < sum(result.column("count")) == sum(file.rows for file in session.manifest.files_of("episodes")):
-        return result  # Every episode of the store is in a bucket, so none was left out.
+    if _holds_all(session, result):
+        return result
     rows, parameters = session.selected(selection)
     query = f"SELECT count(*), count(total_reward), count(*) FILTER (NOT isfinite(total_reward)) {rows}"
     episodes, known, non_finite = session.fetch(query, parameters).rows[0]
@@ -79,20 +79,27 @@ def length_histogram(session: Session, selection: Selection, buckets: int = 10, 
         raise UsageError("--width must be at least 1, and below 2^40.")
     selection, notes = session.apart(selection)
     notes += _check_buckets(buckets)
+    units = {unit for run in session.manifest.selected_runs(selection.runs) for unit in run.length_units}
     rows, parameters = session.selected(selection)
-    by_unit = session.fetch(
-        f"SELECT length_unit, count(*), count(length), coalesce(max(length), 0) {rows} GROUP BY 1", parameters
-    )
-    units = {row[0] for row in by_unit} - {None}
-    episodes, known = (sum(row[index] for row in by_unit) for index in (1, 2))
+    if len(units) != 1 or width is None:
+        by_unit = session.fetch(f"SELECT length_unit, coalesce(max(length), 0) {rows} GROUP BY 1", parameters)
+        units = {unit for unit, _ in by_unit} - {None}
+        width = width or _round_width(max((longest for _, longest in by_unit), default=0) // max(1, buckets) + 1)
     if len(units) > 1 and "length_unit" not in selection.by:
         selection = replace(selection, by=("length_unit", *selection.by))
         notes += ("The lengths are in different units, which are kept apart.",)
     elif len(units) == 1 and units != {"steps"}:
         notes += (f"Lengths are in {units.pop()}.",)
-    width = width or _round_width(max((row[3] for row in by_unit), default=0) // max(1, buckets) + 1)
-    result = session.call("length_histogram", selection, buckets=buckets, width=width)
-    return result.warn(*notes, *_unknown(episodes, known, "length"))
+    result = session.call("length_histogram", selection, buckets=buckets, width=width).warn(*notes)
+    if _holds_all(session, result):
+        return result
+    episodes, known = session.fetch(f"SELECT count(*), count(length) {rows}", parameters).rows[0]
+    return result.warn(*_unknown(episodes, known, "length"))
+
+
+def _holds_all(session: Session, histogram: Result) -> bool:
+    """Whether every episode of the store is in a bucket, so that no query need look for those left out."""
+    return 0 < sum(histogram.column("count")) == sum(file.rows for file in session.manifest.files_of("episodes"))
 
 
 _NO_EPISODES = "No episodes are selected."

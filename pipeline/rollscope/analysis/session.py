@@ -62,6 +62,8 @@ class Session:
 
     def need(self, query: str) -> None:
         """Create the views and macros that a query mentions, or all of them if it asks the catalog."""
+        for unjoined in _WITHOUT_JOIN.values():
+            query = query.replace(unjoined, "_stored")
         words = set(re.findall(r"\w+", query.lower()))
         asks_catalog = "show" in words or any(
             word.startswith(("duckdb_", "information_schema", "pragma")) for word in words
@@ -109,7 +111,7 @@ class Session:
         result = _with_distinct_keys(self.fetch(query, arguments | parameters), selection.by)
         if selection.window and set(result.column(WINDOW)) == {None}:
             result = result.warn("No selected episode has an iteration, so --window has nothing to go by.")
-        runs = [self.manifest.runs[name] for name in selection.runs or self.manifest.runs]
+        runs = self.manifest.selected_runs(selection.runs)
         if not self.is_throwaway and (partial := listing([run.run for run in runs if run.partial_sources], 4)):
             result = result.warn(f"Damaged parts of {partial} were left out. See: FROM sources WHERE is_partial")
         return result
@@ -158,16 +160,19 @@ class Session:
 
     def apart(self, selection: Selection) -> tuple[Selection, tuple[str, ...]]:
         """The selection, also grouped by split if it would pool several; and a note if so."""
-        self.manifest.require_runs(selection.runs)
-        runs = [self.manifest.runs[name] for name in selection.runs or self.manifest.runs]
-        by = {key.lower() for key in selection.by}
-        if selection.pool_splits or "split" in by or len({split for run in runs for split in run.splits}) < 2:
-            return selection, ()
-        rows, parameters = self.selected(selection)
-        if self.fetch(f"SELECT count(DISTINCT split) {rows}", parameters).rows[0][0] < 2:
+        if selection.pool_splits or "split" in map(str.lower, selection.by) or not self.mixes_splits(selection):
             return selection, ()
         note = "The episodes are of several splits, which are kept apart. Pass --pool-splits to pool them."
         return replace(selection, by=("split", *selection.by)), (note,)
+
+    def mixes_splits(self, selection: Selection) -> bool:
+        """Episodes without a split are of another one than those of their own run that have one."""
+        runs = self.manifest.selected_runs(selection.runs)
+        if len({split for run in runs for split in run.splits}) < 2:
+            return False
+        rows, parameters = self.selected(selection)
+        found = self.fetch(f"SELECT list(DISTINCT split) {rows} GROUP BY run", parameters).rows
+        return len({split for (own,) in found for split in own} - {None}) > 1 or any(len(own) > 1 for (own,) in found)
 
 
 def _with_distinct_keys(result: Result, keys: tuple[str, ...]) -> Result:

@@ -1,10 +1,11 @@
 """The `rollscope` command, and its exit codes."""
 
-import gc
+import atexit
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -96,9 +97,19 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop is cleaned up like Ctrl-C.
     start_lean()
-    code = run(sys.argv[1:])
-    gc.freeze()  # Spares the interpreter a last search of every module for cycles.
-    sys.exit(code)
+    codes: list[int] = []
+    atexit.register(_leave, codes)  # Registered first, so it runs after every library's own handler.
+    codes.append(run(sys.argv[1:]))
+    sys.exit(codes[0])
+
+
+def _leave(codes: list[int]) -> None:
+    """Exit without taking every module apart, which is a tenth of the time of a short query."""
+    with suppress(OSError):  # Python then reports the failure itself.
+        if codes:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(codes[0])
 
 
 def _report(error: Exception, *, debug: bool) -> int:

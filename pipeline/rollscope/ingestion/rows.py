@@ -34,6 +34,7 @@ class SourceRows:
         self.names: set[str] = set()
         self.reward_sum = 0.0
         self.splits: set[str] = set()
+        self.length_units: set[str] = set()
         # Some episode may have begun in another file, or may go on in one.
         self.has_fragments = False
         self.has_step_numbers = False
@@ -68,9 +69,11 @@ class SourceRows:
         self._label(columns, data)
 
         episodes = pa.table(columns)
-        for name, found in (("task", self.names), ("micro_batch", self.names), ("split", self.splits)):
-            if name in columns:
-                found.update(pc.unique(episodes[name]).drop_null().to_pylist())
+        noted = {"task": self.names, "micro_batch": self.names, "split": self.splits, "length_unit": self.length_units}
+        for name in noted.keys() & columns.keys():
+            noted[name].update(pc.unique(episodes[name]).drop_null().to_pylist())
+        if "split" not in columns or episodes["split"].null_count:
+            self.splits.add("")
         if "total_reward" in columns:
             self.reward_sum += pc.sum(episodes["total_reward"]).as_py() or 0
         self._emit("episodes", episodes, False)

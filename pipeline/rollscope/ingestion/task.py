@@ -130,4 +130,5 @@ def _record(job: Job, rows: SourceRows, contexts: list[Context]) -> dict[str, An
         "framework": contexts[0].framework,
         "names": sorted(rows.names),
         "splits": sorted(rows.splits),
+        "length_units": sorted(rows.length_units),
     }

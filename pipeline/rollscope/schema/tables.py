@@ -28,6 +28,7 @@ TABLES: dict[str, dict[str, str]] = {
         "framework": "VARCHAR",
         "names": "VARCHAR[]",
         "splits": "VARCHAR[]",
+        "length_units": "VARCHAR[]",
     },
     "episodes": {
         "run": "VARCHAR",

@@ -22,7 +22,7 @@ _GROUP_ROWS = 1 << 18
 _GROUP_BYTES = 16 * MB
 # DuckDB gives a row group to one thread.
 _EPISODE_GROUP_ROWS = 1 << 15
-_COUNTERS = ("start_ns", "end_ns")
+_COUNTERS = {"start_ns", "end_ns"}
 
 
 @dataclass(frozen=True)
@@ -51,17 +51,16 @@ class FileWriter:
         self._path = destination.new_path(table)
         self._rows = self._memory_bytes = 0
         self._ids: list[int] = []
-        counters = [name for name in _COUNTERS if name in schema.names and name in TABLES[table]]
-        texts = [field.name for field in schema if is_text(field.type) or pa.types.is_dictionary(field.type)]
-        # Steps are mostly floats, which zstd shrinks by a tenth more than LZ4 at half the speed.
-        codec = "lz4" if table == "steps" or not destination.durable else "zstd"
+        coded, counters = _encodings(table, schema)
+        # Steps and episodes are mostly floats and ids, which zstd shrinks by little more than LZ4 at half the speed.
+        codec = "lz4" if table in ("steps", "episodes") or not destination.durable else "zstd"
         self._writer = pq.ParquetWriter(
             destination.root / self._path,
             schema,
             compression=codec,
             compression_level=1 if codec == "zstd" else None,
             write_batch_size=1 << 14,
-            use_dictionary=[] if table == "texts" else texts,
+            use_dictionary=coded,
             column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
             # Statistics leave NaN out, and engines that trust them answer wrongly. Floats therefore get none.
             write_statistics=[
@@ -107,6 +106,15 @@ class FileWriter:
             pass  # The disk is full, most likely, and that error is already on its way to the user.
         finally:
             (self._destination.root / self._path).unlink(missing_ok=True)
+
+
+def _encodings(table: str, schema: pa.Schema) -> tuple[list[str], list[str]]:
+    """The columns that get a dictionary, and those stored as differences."""
+    if table == "episodes":
+        # Nearly all that a report reads repeats, and is decoded several times faster from a dictionary.
+        return [name for name in schema.names if name not in ("episode_id", "episode_key")], ["episode_id"]
+    texts = [field.name for field in schema if is_text(field.type) or pa.types.is_dictionary(field.type)]
+    return [] if table == "texts" else texts, sorted(_COUNTERS.intersection(schema.names, TABLES[table]))
 
 
 def checksum(path: Path) -> str:

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -55,7 +55,9 @@ class Run:
     named: dict[str, Any] = field(default_factory=dict)
     # Each name in the run's data that its config knows: name, role, task.
     tasks: list[dict[str, Any]] = field(default_factory=list)
+    # The values that its episodes have. A split of "" stands for episodes with none.
     splits: list[str] = field(default_factory=list)
+    length_units: list[str] = field(default_factory=list)
     # Sources of which rows or events were left out.
     partial_sources: int = 0
     # The trainer steps that its traces cover, where they do not say so themselves.
@@ -85,6 +87,11 @@ class Manifest:
                 spelling, known = extras.get(name.lower(), (name, kind))
                 extras[name.lower()] = spelling, common_type(known, kind)
         return TABLES[table] | dict(extras[key] for key in sorted(extras))
+
+    def selected_runs(self, runs: Sequence[str]) -> list[Run]:
+        """The named runs, or with no name all."""
+        self.require_runs(runs)
+        return [self.runs[name] for name in runs or self.runs]
 
     def require_runs(self, runs: Iterable[str]) -> None:
         for run in runs:

@@ -66,7 +66,7 @@ def update_configs(manifest: Manifest, added: Sequence[Config]) -> set[tuple[str
 
 def resolve(run: Run, configs: Sequence[Config], sources: pa.Table) -> None:
     """Choose the run's config and backend from what the user named and the names in its sources."""
-    names, splits = (set(pc.unique(pc.list_flatten(sources[column])).to_pylist()) for column in ("names", "splits"))
+    names = _distinct(sources["names"])
     named = run.named
     from_file = {tuple(key) for key in named.get("configs", ())}
     candidates = [config for config in configs if not from_file or config.key in from_file]
@@ -83,8 +83,12 @@ def resolve(run: Run, configs: Sequence[Config], sources: pa.Table) -> None:
     run.framework, run.algorithm = (config.framework, config.algorithm) if config else (None, None)
     run.backend = named.get("backend") or detect_backend(config, names).value
     run.tasks = _lookups(config, names) if config else []
-    run.splits = sorted(splits)
+    run.splits, run.length_units = sorted(_distinct(sources["splits"])), sorted(_distinct(sources["length_units"]))
     run.partial_sources = pc.sum(sources["is_partial"]).as_py() or 0
+
+
+def _distinct(lists: pa.ChunkedArray) -> set[str]:
+    return set(pc.unique(pc.list_flatten(lists)).to_pylist())
 
 
 def _lookups(config: Config, names: set[str]) -> list[dict[str, Any]]:
