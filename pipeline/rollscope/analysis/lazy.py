@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from rollscope.analysis.session import Session, translated_errors
+from rollscope.analysis.duckdb_errors import translated_errors
+from rollscope.analysis.session import Session
 from rollscope.errors import UsageError
 from rollscope.schema.tables import TABLES
 from rollscope.store.manifest import EMPTY_FILE

@@ -4,17 +4,17 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import duckdb
 
+from rollscope.analysis.duckdb_errors import translated_errors
 from rollscope.analysis.result import Result, Stream
 from rollscope.analysis.selection import WINDOW, Selection
-from rollscope.errors import RollscopeError, StoreError, UsageError, did_you_mean, listing
+from rollscope.errors import UsageError, did_you_mean, listing
 from rollscope.options import Resources, StrPath
 from rollscope.plaintext import sql_name
 from rollscope.schema.tables import JOINED
@@ -188,32 +188,3 @@ def _with_distinct_keys(result: Result, keys: tuple[str, ...]) -> Result:
             else:
                 names = [{key: f"by_{key}", second: key}.get(name, name) for name in names]
     return replace(result, columns=dict(zip(names, result.columns.values(), strict=True)))
-
-
-@contextmanager
-def translated_errors() -> Iterator[None]:
-    """Turn DuckDB's errors into ours."""
-    try:
-        yield
-    except duckdb.InterruptException:
-        raise KeyboardInterrupt from None
-    except duckdb.OutOfMemoryException as error:
-        raise RollscopeError(f"The query ran out of memory. Raise --memory-limit, or select less. ({error})") from error
-    except duckdb.InternalException:
-        raise
-    except duckdb.Error as error:
-        message = str(error).strip()
-        if re.search(r"data/\w+-\w+\.\w+\.parquet|empty\.parquet|TProtocolException|Decompression failure", message):
-            raise StoreError(
-                f"{message.splitlines()[0]}\nIf the store was vacuumed during the query, run it again. "
-                "Otherwise run `rollscope store verify`."
-            ) from error
-        if missing := re.match(r"Catalog Error: Table (?:Function )?with name (\S+) does not exist", message):
-            public = [name for name in library() if not name.startswith("_")]
-            raise UsageError(f"There is no view or macro '{missing[1]}'. {did_you_mean(missing[1], public)}") from error
-        if "Cannot compare values of type VARCHAR" in message:
-            raise UsageError(f"{message.splitlines()[0]}. Labels are text: write lr::DOUBLE < 0.1.") from error
-        # A query that wraps the user's text would only confuse.
-        raise UsageError(
-            message.partition("\n\nLINE ")[0] if "_selected" in message or "..." in message else message
-        ) from error

@@ -11,9 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from rollscope.analysis.duckdb_errors import translated_errors
 from rollscope.analysis.result import Result
 from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session, translated_errors
+from rollscope.analysis.session import Session
 from rollscope.errors import RollscopeWarning, UsageError
 from rollscope.options import IngestOptions, Resources, StrPath, store_path
 from rollscope.store.manifest import MANIFEST, is_store, no_store

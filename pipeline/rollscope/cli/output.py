@@ -14,6 +14,7 @@ from typing import Any, Self, TextIO
 
 import click
 
+from rollscope.analysis.duckdb_errors import translated_errors
 from rollscope.analysis.result import Result
 from rollscope.cli.drawing import draw_markdown, draw_table
 from rollscope.cli.messages import warn
@@ -43,8 +44,6 @@ class Output:
 
     def write(self, result: Result, draw: Callable[[Result], str] = draw_table, **more_json: Any) -> None:
         """`draw` makes the table format. `more_json` adds keys to the JSON document."""
-        from rollscope.analysis.session import translated_errors
-
         with translated_errors():
             if self.format == "parquet":
                 self._write_parquet(result)

@@ -28,6 +28,8 @@ def start_lean() -> None:
     gc.set_threshold(100_000)
     # NumPy's BLAS would start a thread per core on import, and nothing here multiplies matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's allocator would return a batch's memory to the system just before the next batch needs it.
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "1500")
     if sys.platform == "linux":
         _keep_freed_memory()
     # Wherever pandas is installed, pyarrow imports it just to ask whether a list is a Series. That takes as long as

@@ -27,7 +27,7 @@ def run_locally(body: Callable[[T], R], tasks: Sequence[T], workers: int) -> Gen
     try:
         while waiting or running:
             with _interrupts_blocked():
-                while waiting and len(running) <= workers:
+                while waiting and len(running) < 2 * workers:
                     running.add(pool.submit(body, waiting.pop()))
             finished, running = wait(running, timeout=1, return_when=FIRST_COMPLETED)
             yield [future.result() for future in finished]

@@ -2,8 +2,9 @@
 
 import pyarrow as pa
 
+from rollscope.analysis.duckdb_errors import translated_errors
 from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session, translated_errors
+from rollscope.analysis.session import Session
 from rollscope.errors import UsageError
 from rollscope.exports.chosen import Chosen, choose
 from rollscope.exports.chrome_trace import write_trace

@@ -16,6 +16,7 @@ from rollscope.ingestion.jobs import Job, Task, TaskResult
 from rollscope.ingestion.report import Progress
 from rollscope.ingestion.task import run_task
 from rollscope.options import MB, IngestOptions
+from rollscope.store.durable import sync
 from rollscope.store.files import without_sources
 from rollscope.store.manifest import DataFile
 from rollscope.store.merging import merge_crowds
@@ -144,9 +145,14 @@ class Driver:
             workers = workers if limit is None else max(1, min(workers, limit // (400 * MB)))
             share = _WORKER_MEMORY if limit is None else max(256 * MB, (limit - 128 * MB) // workers)
             options = replace(options, threads=max(1, resources.cores // workers), memory_limit=str(share))
-        tasks = [Task(pack, self.writer.destination, options, self.wanted) for pack in packs]
+        destination = replace(self.writer.destination, synced_later=workers > 1)
+        tasks = [Task(pack, destination, options, self.wanted) for pack in packs]
         if workers > 1:
-            yield from self._counted(run_locally(run_task, tasks, workers))
+            with closing(self._counted(run_locally(run_task, tasks, workers))) as finished:
+                for results in finished:
+                    for file in (file for result in results for file in result.files if destination.durable):
+                        sync(destination.root / file.path)
+                    yield results
             return
         for result in map(partial(run_task, on_rows=partial(self.progress.advance, 0)), tasks):
             self.progress.advance(len(result.outcomes), 0)

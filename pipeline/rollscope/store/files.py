@@ -33,6 +33,8 @@ class Destination:
     token: str
     # False for a throwaway store, whose files need no syncing.
     durable: bool = True
+    # Whoever commits the files syncs them, so that a worker need not wait for the disk.
+    synced_later: bool = False
 
     def new_path(self, table: str) -> str:
         return f"{DATA}/{self.token}-{os.urandom(6).hex()}.{table}.parquet"
@@ -60,6 +62,7 @@ class FileWriter:
             compression=codec,
             compression_level=1 if codec == "zstd" else None,
             write_batch_size=1 << 14,
+            data_page_version="1.0",  # Version 2 run-length encodes flags, at several times the cost.
             use_dictionary=coded,
             column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
             # Statistics leave NaN out, and engines that trust them answer wrongly. Floats therefore get none.
@@ -82,7 +85,7 @@ class FileWriter:
         self._writer.close()
         self._writer = None  # It keeps megabytes of buffers, and a large source has hundreds of files.
         path = self._destination.root / self._path
-        if self._destination.durable:
+        if self._destination.durable and not self._destination.synced_later:
             sync(path)
         extras = [field for field in self.schema if self._table == "episodes" and field.name not in TABLES["episodes"]]
         return DataFile(

@@ -39,7 +39,7 @@ def find(probe: Probe) -> bool:
 
 
 def read(context: Context) -> Batches:
-    with read_responses(json_blocks(context), _LAYOUT, context) as responses:
+    with read_responses(json_blocks(_LAYOUT, context), _LAYOUT, context) as responses:
         if not (facts := responses.facts):
             return
         tokens, prompt_tokens, versions = (

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,6 +15,8 @@ import xxhash
 from rollscope.readers.base import ROW, Context
 from rollscope.readers.llm.messages import generated_text, is_plain, stored_text
 from rollscope.readers.llm.tokens import count_tokens
+from rollscope.readers.text.json_rows import flat_objects, json_objects
+from rollscope.readers.text.stream import Block
 from rollscope.readers.unify import column_of
 from rollscope.readers.values import convert
 
@@ -57,21 +59,44 @@ class Layout:
         return [self.prompt, self.response, *(field.keys[0] for field in self.fields.values() if field.required)]
 
 
-def columns_of(
-    lines: Sequence[int], records: list[Record], layout: Layout, context: Context
-) -> tuple[pa.Table, pa.Table | None]:
+class Decoded(NamedTuple):
+    """A block of a dump."""
+
+    lines: Sequence[int]
+    records: list[Record]
+    # The prompts and responses, if the records have all other keys but not those.
+    texts: tuple[pa.Array, pa.Array] | None = None
+
+
+def decode(block: Block, layout: Layout, context: Context) -> Decoded:
+    """Texts are most of a dump, so where its rows are uniform they go to Arrow without becoming Python strings."""
+    texts = [layout.prompt, layout.response]
+    table = None if set(texts) & set(context.options.columns.values()) else flat_objects(block)
+    types = {field.name: field.type for field in table.schema} if table else {}
+    if (
+        table
+        and types.keys() >= set(layout.required)
+        and all(types[key] == pa.string() for key in texts)
+        # The answer 18 must not become 18.0 because another is 0.5.
+        and not any(types.get(key) == pa.float64() for key in _ANSWERS)
+    ):
+        prompts, responses = (table[key].chunk(0) for key in texts)
+        lines = range(block.first_line, block.first_line + block.lines)
+        return Decoded(lines, table.drop_columns(texts).to_pylist(), (prompts, responses))
+    return Decoded(*json_objects(block, context))
+
+
+def columns_of(decoded: Decoded, layout: Layout, context: Context) -> tuple[pa.Table, pa.Table | None]:
     """The good rows' figures, and their texts if those are wanted. The records are used up."""
-    keys = list(dict.fromkeys(chain.from_iterable(records)))
-    is_uniform = min(map(len, records)) == len(keys) and set(layout.required).issubset(keys)
+    lines, records, ready = decoded
+    keys = list(records[0] if ready else dict.fromkeys(chain.from_iterable(records)))
+    is_uniform = ready or (min(map(len, records)) == len(keys) and set(layout.required).issubset(keys))
     bad = set() if is_uniform else _incomplete(lines, records, layout, context)
     columns = {ROW: pa.array(np.array(lines, np.int64))}
     for name, field in layout.fields.items():
         if given := [key for key in field.keys if key in keys or key.partition(".")[0] in keys]:
             columns[name] = pc.coalesce(*(_typed(lines, records, key, field.kind, bad, context) for key in given))
-    prompts = stored_text([record.get(layout.prompt) for record in records])
-    written = [record.get(layout.response) for record in records]
-    responses = stored_text(written)
-    generated = responses if is_plain(written) else generated_text(written)
+    prompts, responses, generated = (*ready, ready[1]) if ready else _texts(records, layout)
     columns["_prompt_hash"] = _hashes(prompts)
     columns["response_chars"] = pc.utf8_length(generated).cast(pa.int64())
     if context.options.tokenizer:
@@ -88,6 +113,14 @@ def columns_of(
         good = pa.array([line not in bad for line in lines], pa.bool_())
         return facts.filter(good), None if texts is None else texts.filter(good)
     return facts, texts
+
+
+def _texts(records: list[Record], layout: Layout) -> tuple[pa.Array, pa.Array, pa.Array]:
+    """The prompts, the responses, and what the model wrote of those."""
+    prompts = stored_text([record.get(layout.prompt) for record in records])
+    written = [record.get(layout.response) for record in records]
+    responses = stored_text(written)
+    return prompts, responses, responses if is_plain(written) else generated_text(written)
 
 
 def _incomplete(lines: Sequence[int], records: list[Record], layout: Layout, context: Context) -> set[int]:
@@ -162,7 +195,7 @@ def _spelled(text: str) -> bool | float | None:
 
 
 def _extras(records: list[Record], left_out: list[str]) -> pa.Array:
-    for record in records:
-        for key in left_out:
+    for key in left_out:
+        for record in records:
             record.pop(key, None)
     return pa.array([_encoder.encode(record) if record else None for record in records], pa.binary()).view(pa.string())

@@ -1,7 +1,7 @@
 """One dump's responses. The figures are held whole, since a group can be anywhere in a file. The texts may spill."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from rollscope.errors import did_you_mean, listing
 from rollscope.readers.base import ROW, Batch, Batches, Context
 from rollscope.readers.columns import chosen_roles
-from rollscope.readers.llm.fields import EXTRA, FLAGS, MOST_EXTRAS, Field, Layout, Record, columns_of
+from rollscope.readers.llm.fields import EXTRA, FLAGS, MOST_EXTRAS, Decoded, Field, Layout, columns_of, decode
 from rollscope.readers.spool import Spool
-from rollscope.readers.text.json_rows import json_objects
 from rollscope.readers.text.stream import line_blocks
 from rollscope.schema.arrow import ARROW_TYPES, constant, with_columns
 from rollscope.schema.tables import TABLES
@@ -28,7 +27,7 @@ BY_ID, BY_TEXT, BY_POSITION = "id", "prompt text", "position"
 # The roles that --column can give to a key.
 _ROLES = "total_reward success length truncated iteration group_id prompt_id episode_key env policy seed split"
 
-Blocks = Iterable[tuple[Sequence[int], list[Record]]]
+Blocks = Iterable[Decoded]
 
 
 @dataclass(frozen=True)
@@ -69,8 +68,8 @@ class Responses:
                 yield Batch("episodes", rows.select(names), words)
 
 
-def json_blocks(context: Context) -> Blocks:
-    return (json_objects(block, context) for block in line_blocks(context))
+def json_blocks(layout: Layout, context: Context) -> Blocks:
+    return (decode(block, layout, context) for block in line_blocks(context))
 
 
 @contextmanager
@@ -81,15 +80,15 @@ def read_responses(blocks: Blocks, layout: Layout, context: Context) -> Iterator
     tables: list[pa.Table] = []
     keys: set[str] = set()
     with Spool(context.scratch, context.options.resources.buffer_bytes) as spool:
-        for lines, records in blocks:
-            if not records:
+        for block in blocks:
+            if not block.records:
                 continue
             if chosen:
-                keys.update(*records)
+                keys.update(*block.records)
             try:
-                facts, texts = columns_of(lines, records, layout, context)
+                facts, texts = columns_of(block, layout, context)
             except RecursionError:
-                raise context.error("a row from here on is nested too deeply. Flatten it.", lines[0]) from None
+                raise context.error("a row from here on is nested too deeply. Flatten it.", block.lines[0]) from None
             tables.append(facts)
             if texts is not None:
                 spool.add(texts)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from rollscope.errors import did_you_mean, listing
 from rollscope.readers import arrow_files
 from rollscope.readers.base import Batches, Context
-from rollscope.readers.llm.fields import EXTRA, Field, Layout
+from rollscope.readers.llm.fields import EXTRA, Decoded, Field, Layout
 from rollscope.readers.llm.responses import BY_POSITION, BY_TEXT, Blocks, Responses, read_responses, with_defaults
 from rollscope.readers.llm.splits import TRAIN, dump_folder, named_split
 from rollscope.readers.llm.trl_advantages import Floats, Groups, fitting_total, varies, weighted_total
@@ -68,7 +68,7 @@ def _blocks(schema: pa.Schema, context: Context) -> Blocks:
             raise context.error(
                 f"a value from here on is damaged ({error}). Check that the file is whole.", row
             ) from None
-        yield range(row, row + len(records)), records
+        yield Decoded(range(row, row + len(records)), records)
         row += len(records)
 
 

@@ -39,7 +39,7 @@ def read(context: Context) -> Batches:
     probe = Probe(context.path, context.options)
     if not _is_results(probe) and (problem := refusal(probe.keys)):
         raise context.error(problem)
-    with read_responses(json_blocks(context), _LAYOUT, context) as responses:
+    with read_responses(json_blocks(_LAYOUT, context), _LAYOUT, context) as responses:
         if not (facts := responses.facts):
             return
         example = responses.column("_example", pa.string())

@@ -43,7 +43,7 @@ def find(probe: Probe) -> bool:
 
 
 def read(context: Context) -> Batches:
-    with read_responses(json_blocks(context), _LAYOUT, context) as responses:
+    with read_responses(json_blocks(_LAYOUT, context), _LAYOUT, context) as responses:
         facts = responses.facts
         if "_uid" in facts.column_names:
             facts = _by_uid(_without_filler(facts, context), context)

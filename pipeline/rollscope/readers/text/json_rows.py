@@ -22,6 +22,7 @@ from rollscope.schema.arrow import is_list
 
 _decode = msgspec.json.Decoder().decode
 _decode_objects = msgspec.json.Decoder(dict[str, Any]).decode_lines
+_PLAIN_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 _DEEPEST_FOR_ARROW = 500
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
@@ -48,6 +49,25 @@ def json_objects(block: Block, context: Context) -> tuple[Sequence[int], list[di
             return range(block.first_line, block.first_line + block.lines), records
     numbered = dict(_decode_by_line(block, context))
     return list(numbered), list(numbered.values())
+
+
+def flat_objects(block: Block) -> pa.Table | None:
+    """The block as a table, if every line has just the keys of the first, with plain values of the same types."""
+    with suppress(ValueError, KeyError, msgspec.MsgspecError, RecursionError, pa.ArrowException):
+        (first,) = _decode_objects(block.data[: block.data.find(b"\n")])
+        schema = pa.schema({key: _PLAIN_TYPES[type(value)] for key, value in first.items()})
+        parse = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
+        table = pyarrow.json.read_json(pa.BufferReader(block.data), _whole(block), parse)
+        table.validate(full=True)
+        if table.num_rows == block.lines and not any(
+            each.null_count or _may_be_rounded(each) for each in table.columns
+        ):
+            return table
+    return None
+
+
+def _whole(block: Block) -> pyarrow.json.ReadOptions:
+    return pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1)
 
 
 def _decode_by_line(block: Block, context: Context) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -93,7 +113,7 @@ def _parse_at_once(block: Block) -> pa.Table | None:
     starts = np.append(0, np.flatnonzero(codes[:-1] == ord("\n")) + 1)
     if (codes[starts] != ord("{")).any() or _may_be_deep(block.data, starts):
         return None
-    read = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1)
+    read = _whole(block)
     try:
         table = pyarrow.json.read_json(pa.BufferReader(block.data), read)
         # It takes strings that look like dates for timestamps, so those are read again as what they are.

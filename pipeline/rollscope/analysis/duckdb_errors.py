@@ -1,0 +1,48 @@
+"""Turns DuckDB's errors into ours."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rollscope.errors import RollscopeError, StoreError, UsageError, did_you_mean
+from rollscope.store.sql_library import library
+
+_DAMAGE = r"data/\w+-\w+\.\w+\.parquet|empty\.parquet|TProtocolException|[Dd]ecompression fail"
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        import duckdb  # Late, so that a command without a query can print its result without it.
+
+        if isinstance(error, duckdb.InterruptException):
+            raise KeyboardInterrupt from None
+        if isinstance(error, duckdb.OutOfMemoryException):
+            raise RollscopeError(
+                f"The query ran out of memory. Raise --memory-limit, or select less. ({error})"
+            ) from error
+        if isinstance(error, duckdb.Error) and not isinstance(error, duckdb.InternalException):
+            raise _ours(str(error).strip()) from error
+        raise
+
+
+def _ours(message: str) -> RollscopeError:
+    first = message.partition("\n")[0]
+    if re.search(_DAMAGE, message):
+        return StoreError(
+            f"{first}\nIf the store was vacuumed during the query, run it again. "
+            "Otherwise run `rollscope store verify`."
+        )
+    if missing := re.match(r"Catalog Error: Table (?:Function )?with name (\S+) does not exist", message):
+        public = [name for name in library() if not name.startswith("_")]
+        if missing[1] in public:
+            return UsageError(f"'{missing[1]}' is a macro, so it needs parentheses: {missing[1]}().")
+        return UsageError(f"There is no view or macro '{missing[1]}'. {did_you_mean(missing[1], public)}")
+    if "Cannot compare values of type VARCHAR" in message:
+        return UsageError(f"{first}. Labels are text: write lr::DOUBLE < 0.1.")
+    if re.search(r'column "(reward|return|score)" not found', first, re.IGNORECASE):
+        return UsageError(f"{first} An episode's return is total_reward.")
+    # A query that wraps the user's text would only confuse.
+    return UsageError(message.partition("\n\nLINE ")[0] if "_selected" in message or "..." in message else message)
