@@ -3,7 +3,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 STORE ?= $(or $(ROLLSCOPE_STORE),rollscope-store)
-FORMAT ?= json
 MAX_AGE ?= 26h
 
 # Paths reach the commands through the environment, so they may hold spaces and quotes.
@@ -12,7 +11,7 @@ export SRC STORE OUT BASELINE CANDIDATE RULES
 BIN := $(VENV)/bin
 ROLLSCOPE := $(BIN)/rollscope
 # With OUT, a result goes to a file in that folder. Without it, to the terminal.
-to = $(if $(OUT),-o "$$OUT/$(1).$(FORMAT)")
+to = $(if $(FORMAT),--format $(FORMAT)) $(if $(OUT),-o "$$OUT/$(1).$(or $(subst markdown,md,$(FORMAT)),json)")
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:

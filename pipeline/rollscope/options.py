@@ -3,14 +3,16 @@
 import codecs
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Any, Literal, Self, TypedDict, TypeVar
 
-from rollscope.errors import UsageError
+from rollscope.errors import UsageError, did_you_mean
 
 StrPath = str | os.PathLike[str]
+N = TypeVar("N", int, float)
 
 MB = 1 << 20
 _SIZE_UNITS = {"": 1, "k": 1 << 10, "m": MB, "g": 1 << 30, "t": 1 << 40}
@@ -29,6 +31,17 @@ def seconds(duration: str | float) -> float:
     if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) *([smhdw])", duration.strip().lower())):
         raise UsageError(f"'{duration}' is not a duration. Write it as 90s, 30m, 26h or 7d.")
     return float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}[match[2]]
+
+
+def numbers(given: str | N | Iterable[N], kind: type[N], option: str) -> list[N]:
+    """One number, several, or a text such as '1,4,8'."""
+    if not isinstance(given, str):
+        return list(given) if isinstance(given, Iterable) else [given]
+    parts = [part.strip() for part in given.split(",") if part.strip()]
+    with suppress(ValueError):
+        if kind is not int or all(re.fullmatch("[0-9]{1,18}", part) for part in parts):
+            return [kind(part) for part in parts]
+    raise UsageError(f"{option}: '{given}' is not a list of {'whole ' * (kind is int)}numbers, such as 1,4,8.")
 
 
 @dataclass(frozen=True)
@@ -112,6 +125,15 @@ class IngestOptions:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError:
             raise UsageError(f"--encoding '{self.encoding}' is unknown. Try cp1252, latin-1 or utf-16-le.") from None
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any], **more: Any) -> Self:
+        """From the keyword arguments that an API function has left over."""
+        for name in arguments.keys() - cls.__dataclass_fields__.keys():
+            known = [*cls.__dataclass_fields__, *{"run", "where", "by"} - {name}]
+            hint = "Pass the store as `data`." if name == "store" else did_you_mean(name, sorted(set(known)))
+            raise UsageError(f"This function has no argument '{name}'. {hint}")
+        return cls(**arguments, **more)
 
     @property
     def resources(self) -> Resources:

@@ -65,5 +65,5 @@ SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 CREATE OR REPLACE TEMP MACRO success_rate(success_threshold := NULL, "by" := [], tbl := 'episodes') AS TABLE
 SELECT COLUMNS("by" || ['episodes', 'success_rate']) FROM evaluate("by", success_threshold, tbl);
 
-COMMENT ON MACRO TABLE evaluate IS 'The evaluation report, one row per group of the columns listed in by: episodes, total_steps, total_reward, mean_reward, best_reward, worst_reward, terminated, truncated, std_reward (population), median_reward, unfinished, non_finite, success_rate, length_unit, and partly_known, which names what only some of the episodes tell. tbl names a view or CTE of episodes.';
+COMMENT ON MACRO TABLE evaluate IS 'The evaluation report, one row per group of the columns listed in by: episodes, total_steps, total_reward, mean_reward, best_reward, worst_reward, terminated, truncated, std_reward (population), median_reward, unfinished, non_finite, success_rate, length_unit, and partly_known, which names the figures that only some of the episodes tell. tbl names a view or CTE of episodes.';
 COMMENT ON MACRO TABLE success_rate IS 'The episodes and success_rate of evaluate.';

@@ -1,6 +1,6 @@
 -- needs: _prompt_groups
 
-CREATE OR REPLACE TEMP MACRO pass_at_k(ks := [1], "by" := [], success_threshold := NULL, tbl := '_responses') AS TABLE
+CREATE OR REPLACE TEMP MACRO pass_at_k(k := [1], "by" := [], success_threshold := NULL, tbl := '_responses') AS TABLE
 WITH _shapes AS (
     SELECT COLUMNS(_keys("by")), responses AS _n, solved AS _c, count(*) AS _times, sum(flagged) AS _flagged
     FROM _prompt_groups("by", success_threshold, tbl := tbl)
@@ -10,7 +10,7 @@ _chances AS (
     -- C(n - c, k) / C(n, k) as a product, since the binomials themselves overflow.
     SELECT *, CASE WHEN _n >= _k
         THEN 1 - list_product([greatest(0, _n - _c - i) / (_n - i) FOR i IN range(least(_k, _n))]) END AS _pass
-    FROM _shapes, unnest(list_distinct(ks)) AS _(_k)
+    FROM _shapes, unnest(list_distinct(k)) AS _(_k)
 ),
 _sums AS (
     SELECT COLUMNS(_keys("by")), _k, _sum(_pass * _times) AS _total,
@@ -26,4 +26,4 @@ _report AS (
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 
-COMMENT ON MACRO TABLE pass_at_k IS 'For each k in ks: pass_at_k, the mean of 1 - C(n-c, k) / C(n, k) over the groups with at least k responses, and their number, groups. NULL if there are none. This is not verl''s best@k. tbl defaults to responses().';
+COMMENT ON MACRO TABLE pass_at_k IS 'For each number in the list k: pass_at_k, the mean of 1 - C(n-c, k) / C(n, k) over the groups with at least k responses, and their number, groups. NULL if there are none. This is not verl''s best@k. tbl defaults to responses().';

@@ -11,14 +11,14 @@ _shares AS (
 ),
 _joined AS (
     -- Checkpoints, validation and weight transfer take as long whatever the responses were.
-    SELECT true AS _all, *, if(role = 'Trainer', 0, wall_s * _share) AS _wasted
+    SELECT true AS _all, * RENAME (wall_s AS _wall_s), if(role = 'Trainer', 0, wall_s * _share) AS _wasted
     FROM task_time(['run', 'iteration', 'role'], 'timings') JOIN _shares USING (run, iteration)
     WHERE attributed
 ),
 _report AS (
     SELECT
-        COLUMNS(_keys("by")), _sum(wall_s) AS time_s, _sum(_wasted) AS wasted_s,
-        wasted_s / nullif(time_s, 0) AS wasted_share,
+        COLUMNS(_keys("by")), _sum(_wall_s) AS wall_s, _sum(_wasted) AS wasted_s,
+        wasted_s / nullif(wall_s, 0) AS wasted_share,
         true AS estimate, string_agg(DISTINCT basis, ', ' ORDER BY basis) AS basis,
         string_agg(DISTINCT _unit, ', ' ORDER BY _unit) AS length_unit,
         count(DISTINCT (run, iteration)) AS iterations, min(iteration) AS first_iteration,
@@ -29,4 +29,4 @@ _report AS (
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 
-COMMENT ON MACRO TABLE waste IS 'An estimate of the time spent on zero-advantage groups. Each role''s wall time in an iteration, time_s, is apportioned by response length to give wasted_s and wasted_share; the role Trainer gets none. It covers the iterations that have both training responses and time. by may hold run, role and iteration. tbl defaults to responses().';
+COMMENT ON MACRO TABLE waste IS 'An estimate of the time spent on zero-advantage groups. Each role''s wall time in an iteration, wall_s, is apportioned by response length to give wasted_s and wasted_share; the role Trainer gets none. estimate is always true. It covers the iterations that have both training responses and time: their number, first_iteration and last_iteration, with basis and iteration_basis as in task_time. by may hold run, role and iteration. tbl defaults to responses().';

@@ -9,7 +9,7 @@ LEFT JOIN _run_lookup() AS r ON r.run = e.run
 LEFT JOIN _task_lookup() AS t ON t.run = e.run AND t.name = e.task
 LEFT JOIN _micro_batch_lookup() AS m ON m.run = e.run AND m.name = e.task AND m.micro_batch = e.micro_batch;
 
-COMMENT ON VIEW episodes IS 'One row per episode or LLM response. Labels and a source''s other columns are columns too.';
+COMMENT ON VIEW episodes IS 'One row per episode or LLM response. Labels and a source''s other columns are columns too. Steps with a success flag add success_last_step and success_any_step; rollouts add response_chars, and group_basis, which says how the group was found.';
 COMMENT ON COLUMN episodes.run IS 'The run.';
 COMMENT ON COLUMN episodes.source IS 'The source that it came from.';
 COMMENT ON COLUMN episodes.episode_id IS 'Unique in the store: source_id * 1,000,000,000 + its position in the source.';

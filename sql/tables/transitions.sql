@@ -1,7 +1,7 @@
 -- needs: _stored
 
 -- Runs differ in the shapes of their observations, so their files are only ever read one run at a time.
-CREATE OR REPLACE TEMP MACRO transitions(run, episode := NULL) AS TABLE
+CREATE OR REPLACE TEMP MACRO transitions(run, episode_id := NULL) AS TABLE
 FROM read_parquet(
     [getvariable('_folder') || 'empty.parquet'] || [
         getvariable('_folder') || f['path']
@@ -9,10 +9,11 @@ FROM read_parquet(
             getvariable('_manifest') -> 'files',
             '[{"path": "VARCHAR", "table": "VARCHAR", "run": "VARCHAR", "first_id": "BIGINT", "last_id": "BIGINT"}]'
         )
-        IF f['table'] = 'steps' AND f['run'] = run AND coalesce(episode BETWEEN f['first_id'] AND f['last_id'], true)
+        IF f['table'] = 'steps' AND f['run'] = run
+            AND coalesce(episode_id BETWEEN f['first_id'] AND f['last_id'], true)
     ],
     union_by_name = true, hive_partitioning = false, can_have_nan = true
-)
-WHERE episode IS NULL OR episode_id = episode;
+) AS _steps
+WHERE episode_id IS NULL OR _steps.episode_id = episode_id;
 
-COMMENT ON MACRO TABLE transitions IS 'The steps of one run with all of their source''s columns: observation, action, next_observation and the rest. With episode, those of one episode_id, read from its file alone.';
+COMMENT ON MACRO TABLE transitions IS 'The steps of one run with all of their source''s columns: observation, action, next_observation and the rest. With episode_id, those of one episode, read from its file alone.';

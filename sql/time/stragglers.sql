@@ -1,8 +1,11 @@
 -- needs: _keyed _merged
 
-CREATE OR REPLACE TEMP MACRO stragglers("by" := ['run', 'task'], tbl := 'tasks') AS TABLE
+CREATE OR REPLACE TEMP MACRO _task_keys("by") AS
+    _keys(['run', 'task'] || [name FOR name IN "by" IF lower(name) NOT IN ('run', 'task')]);
+
+CREATE OR REPLACE TEMP MACRO stragglers("by" := [], tbl := 'tasks') AS TABLE
 WITH _spans AS MATERIALIZED (
-    SELECT *, hash(*COLUMNS(_keys("by"))) AS _group,
+    SELECT *, hash(*COLUMNS(_task_keys("by"))) AS _group,
         {_group: _group, _round: hash(run, task, iteration), _who: {rank: rank, host: host, pid: pid}} AS _key
     FROM (SELECT true AS _all, * FROM query_table(tbl) WHERE NOT is_driver)
 ),
@@ -31,12 +34,12 @@ _slowest AS (
     QUALIFY row_number() OVER (PARTITION BY _group ORDER BY _who IS NULL, _times DESC, _excess_s DESC, _who) = 1
 ),
 _report AS (
-    SELECT COLUMNS(_keys("by")), _who.rank AS rank, _who.host AS host, _who.pid AS pid,
+    SELECT COLUMNS(_task_keys("by")), _who.rank AS rank, _who.host AS host, _who.pid AS pid,
         if(_who IS NULL, 0, _times) AS times_slowest,
         _iterations::BIGINT AS iterations, _ranks AS ranks, _excess_s AS excess_s, _ratio AS ratio,
         _waited_s AS waited_s
-    FROM (SELECT DISTINCT COLUMNS(_keys("by")), _group FROM _spans) JOIN _slowest USING (_group)
+    FROM (SELECT DISTINCT COLUMNS(_task_keys("by")), _group FROM _spans) JOIN _slowest USING (_group)
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 
-COMMENT ON MACRO TABLE stragglers IS 'Per task, the rank (with host and pid) that was slowest most often, or NULL if all were always equal: times_slowest of iterations, among ranks; excess_s and ratio, its mean lead over the median when it was; and waited_s, by how much all others were shorter than the slowest, over all iterations. tbl names a view or CTE of tasks.';
+COMMENT ON MACRO TABLE stragglers IS 'Per run, task and any columns in by, the rank (with host and pid) that was slowest most often, or NULL if all were always equal: times_slowest of iterations, among ranks; excess_s and ratio, its mean lead over the median when it was; and waited_s, by how much all others were shorter than the slowest, over all iterations. tbl names a view or CTE of tasks.';

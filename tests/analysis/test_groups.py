@@ -157,7 +157,7 @@ def test_waste_apportions_each_iteration_by_length_from_a_trace_or_a_log(cli):
     write(
         "run/log.jsonl", [{"step": n, "data": {"timing_s/gen": 50, "timing_s/save_checkpoint": 9}} for n in (1, 2, 3)]
     )
-    assert rollscope.waste("run")["role", "time_s", "wasted_s", "basis", "iterations", "estimate"].rows() == [
+    assert rollscope.waste("run")["role", "wall_s", "wasted_s", "basis", "iterations", "estimate"].rows() == [
         ("ActorRollout", 75, pytest.approx(7 + 36), "log, trace", 2, True),
         ("Trainer", 9, 0, "log", 1, True),
     ]

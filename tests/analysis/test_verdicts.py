@@ -176,9 +176,7 @@ def test_a_dead_trainer_does_not_stay_green(cli):
     os.utime(llm.verl_step("dead"), (time.time() - 3 * 86400,) * 2)
     cli("ingest", "live", "dead")
     cli("check", "--run", "live", "--max-age", "26h")
-    assert (
-        "Run 'dead' was last written" in cli("check", "--run", "live", "--run", "dead", "--max-age", "26h", code=4).err
-    )
+    assert "'dead' was last written" in cli("check", "--run", "live", "--run", "dead", "--max-age", "26h", code=4).err
     cli("check", "--where", "run = 'dead'", "--max-age", "26h", code=4)
 
 

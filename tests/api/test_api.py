@@ -46,13 +46,30 @@ def test_sql_binds_parameters():
 
 def test_show_returns_the_fields_and_the_steps():
     episode = rollscope.show(0, pa.table(STEPS))
-    assert (episode.fields["total_reward"], episode.steps["reward"].to_list()) == (3, [1, 2])
+    assert (episode.episode["total_reward"], episode.steps["reward"].to_list()) == (3, [1, 2])
 
 
 def test_keyword_arguments_cover_every_ingest_option():
     assert {field.name for field in fields(IngestOptions)} - ReadArguments.__annotations__.keys() == {"run"}
-    with pytest.raises(TypeError, match="lables"):
+    with pytest.raises(rollscope.UsageError, match="Did you mean 'labels'"):
         rollscope.evaluate(pa.table(STEPS), lables={})
+
+
+def test_values_may_be_written_as_on_the_command_line():
+    rollscope.generate("tiny", episodes=3, steps=5, reward_scale=2)
+    assert rollscope.summarize().total_reward == 6
+    assert rollscope.episodes(limit=0, sort=["-episode_id"])["episode_id"].to_list() == [2, 1, 0]
+    assert rollscope.show(0, limit=2).steps.height == 2
+    rollscope.Store().remove("tiny")
+    assert [rollscope.Store().vacuum(age).files_removed for age in ("12h", "0s")] == [0, 3]
+    groups = pa.table({"group_id": ["a", "a"], "total_reward": [0.0, 1.0]})
+    assert rollscope.pass_at_k(groups, "1,2")["pass_at_k"].to_list() == [0.5, 1]
+
+
+def test_a_report_shows_the_result_of_a_gate():
+    table = pa.table(STEPS)
+    done = rollscope.report("a.html", table, verdicts=[rollscope.check(table, min={"worst_reward": 12345})])
+    assert "12,345" in done.path.read_text()
 
 
 def test_every_public_name_has_a_docstring():

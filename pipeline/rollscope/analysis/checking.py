@@ -1,20 +1,20 @@
-"""Holds figures against thresholds, and the data's age against a limit."""
+"""Holds figures against thresholds."""
 
 import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
-from datetime import UTC, datetime
 from typing import Any
 
-from rollscope.analysis import confidence, evaluation, groups
-from rollscope.analysis.result import Result
+from rollscope.analysis import confidence, evaluation, freshness, groups
+from rollscope.analysis.result import Result, Row
 from rollscope.analysis.rules import Rule
-from rollscope.analysis.selection import Selection
+from rollscope.analysis.samples import observe
+from rollscope.analysis.selection import Selection, label_of
 from rollscope.analysis.session import Session
 from rollscope.analysis.sides import within
 from rollscope.analysis.verdict import Judged, overall
-from rollscope.errors import UsageError, did_you_mean
+from rollscope.errors import UsageError, did_you_mean, listing
 from rollscope.options import seconds
 
 _COLUMNS = {
@@ -25,9 +25,10 @@ _COLUMNS = {
     "limit": "DOUBLE",
     "verdict": "VARCHAR",
 }
-_OF_REPORT = [field.name for field in fields(evaluation.Summary) if field.name != "length_unit"]
+_OF_REPORT = [field.name for field in fields(evaluation.Summary) if field.name not in ("length_unit", "partly_known")]
 _OF_INTERVALS = [name for name in confidence.COLUMNS if name != "unit"]
 _OF_GROUPS = ["groups", "singletons", "zero_advantage", "zero_advantage_share", "all_wrong", "all_right"]
+_NO_FLAGS = "The episodes have no success flag. Pass --success-threshold."
 Record = dict[str, Any]
 
 
@@ -41,18 +42,33 @@ def check(session: Session, rules: Sequence[Rule], *, pool_splits: bool = False)
         selection = Selection.of(rule.run, rule.where, rule.by, pool_splits)
         label = " ".join(filter(None, (*selection.runs, rule.where, f"last {rule.last}" if rule.last else None)))
         # A run that never wrote anything is no slip of the user's: it is what a gate is for.
-        if absent := [run for run in selection.runs if run not in session.manifest.runs]:
-            notes += [f"The store has no run '{run}'. {did_you_mean(run, session.manifest.runs)}" for run in absent]
-            records.append({"selection": label, "figure": "episodes", "verdict": "undecided"})
+        if lacks := _lacks(session, selection, rule):
+            notes += lacks
+            records.append({"selection": label or "all", "figure": "episodes", "verdict": "undecided"})
             continue
         if rule.last is not None:
-            if rule.last < 1:
-                raise UsageError("--last is a number of iterations, from 1 up.")
-            selection = within(session, selection, -rule.last, None)
+            keys = [key for key in session.checked(selection).by if key != "iteration"]
+            selection = within(session, selection, -rule.last, None, ["run", "split", *keys])
         records += _thresholds(session, selection, rule, label, notes)
         if rule.max_age is not None:
-            records += _ages(session, selection, seconds(rule.max_age), notes)
+            records += freshness.ages(session, selection, seconds(rule.max_age), notes)
     return Judged(Result.of(_COLUMNS, records).warn(*notes), overall(record["verdict"] for record in records))
+
+
+def _lacks(session: Session, selection: Selection, rule: Rule) -> list[str]:
+    """Why the rule cannot cover all that it selects."""
+    known = session.manifest.runs
+    if absent := [run for run in selection.runs if run not in known]:
+        return [f"The store has no run '{run}'. {did_you_mean(run, known)}" for run in absent]
+    rows, parameters = session.selected(selection)
+    counts: dict[str, int] = dict(
+        session.fetch(f"SELECT run, count(iteration) {rows} GROUP BY run ORDER BY run", parameters).rows
+    )
+    if counts and (rule.min or rule.max) and (empty := [run for run in selection.runs if run not in counts]):
+        return [f"No episode of {listing(empty, 4)} is selected."]
+    if rule.last is not None and (untimed := [run for run, count in counts.items() if not count]):
+        return [f"The episodes of {listing(untimed, 4)} have no iteration, so --last has nothing to go by."]
+    return []
 
 
 def _thresholds(session: Session, selection: Selection, rule: Rule, label: str, notes: list[str]) -> Iterator[Record]:
@@ -65,18 +81,41 @@ def _thresholds(session: Session, selection: Selection, rule: Rule, label: str, 
             result, size = results[family] = results.get(family) or _figures(session, selection, rule, family)
             notes += result.warnings
             keys = list(result.columns)[: list(result.columns).index("k" if family.startswith("pass") else size)]
+            patchy = _patchy(session, selection, rule, figure, result)
             for row in result.records() or [dict.fromkeys(result.columns)]:
                 # With no episodes the report's figures are 0, which must not satisfy a limit.
                 value = row["pass_at_k" if family.startswith("pass") else figure] if row[size] else None
-                holds = value is not None and (value >= limit if bound == "min" else value <= limit)
+                name = label_of(label, {key: row[key] for key in keys}) or "all"
+                if value is None:
+                    verdict = "undecided"
+                    notes += [_NO_FLAGS] * bool(
+                        row[size] and figure == "success_rate" and rule.success_threshold is None
+                    )
+                elif not (value >= limit if bound == "min" else value <= limit):
+                    verdict = "failed"
+                elif tuple(row[key] for key in keys) in patchy:
+                    verdict = "undecided"
+                    notes.append(f"{figure} leaves out more than a tenth of the episodes of '{name}', so cannot pass.")
+                else:
+                    verdict = "passed"
                 yield {
-                    "selection": " ".join(filter(None, [label, *(f"{key}={row[key]}" for key in keys)])) or "all",
+                    "selection": name,
                     "figure": figure,
                     "value": value and float(value),
                     "bound": bound,
                     "limit": float(limit),
-                    "verdict": "undecided" if value is None else "passed" if holds else "failed",
+                    "verdict": verdict,
                 }
+
+
+def _patchy(session: Session, selection: Selection, rule: Rule, figure: str, result: Result) -> set[Row]:
+    """The groups in which too many episodes have no part in the figure."""
+    of_reward = figure.endswith("_reward") or figure in ("unit_mean", "ci_low", "ci_high")
+    metric = "success" if figure.startswith("success") else "reward" if of_reward else None
+    if not metric or not any(row["non_finite"] or row["partly_known"] for row in result.records()):
+        return set()
+    _, observed = observe(session, session.apart(selection)[0], metric, rule.success_threshold)
+    return {key for key, each in observed.items() if each.is_patchy}
 
 
 def _family(figure: str) -> str:
@@ -94,38 +133,9 @@ def _figures(session: Session, selection: Selection, rule: Rule, family: str) ->
     if family == "report":
         return evaluation.evaluate(session, selection, rule.success_threshold), "episodes"
     if family == "intervals":
-        return confidence.evaluate_with_intervals(session, selection, rule.success_threshold), "episodes"
-    rules = groups.Rules(rule.success_threshold)
+        settings = rule.given("confidence", "unit")
+        return confidence.evaluate_with_intervals(session, selection, rule.success_threshold, **settings), "episodes"
+    rules = groups.Rules(**rule.given("success_threshold", "tolerance"))
     if family == "groups":
         return groups.groups(session, selection, rules), "groups"
     return groups.pass_at_k(session, selection, rules, [int(family.removeprefix("pass_at_"))]), "groups"
-
-
-def _ages(session: Session, selection: Selection, limit: float, notes: list[str]) -> Iterator[Record]:
-    """By when the files were written, not by when they were ingested. Each named run must be fresh."""
-    rows, parameters = session.selected(selection)
-    selected = f"(run, source) IN (SELECT (run, source) {rows})"
-    if not selection.where:
-        selected += " OR run NOT IN (SELECT run FROM sources WHERE episodes > 0)"  # A run of logs or traces alone.
-    newest: dict[str, datetime | None] = dict(
-        session.fetch(f"SELECT run, max(modified) FROM sources WHERE {selected} GROUP BY run", parameters).rows
-    )
-    for run in selection.runs or [None]:
-        times = [time for name, time in newest.items() if time and run in (None, name)]
-        age = round((datetime.now(UTC) - max(times).replace(tzinfo=UTC)).total_seconds(), 1) if times else None
-        is_fresh = age is not None and age <= limit
-        if not is_fresh:
-            subject = f"Run '{run}'" if run else "The selection"
-            notes.append(
-                f"{subject} was last written at {max(times):%Y-%m-%d %H:%M} UTC."
-                if times
-                else f"{subject} has no file to tell its age."
-            )
-        yield {
-            "selection": run or "all",
-            "figure": "age_s",
-            "value": age,
-            "bound": "max",
-            "limit": limit,
-            "verdict": "passed" if is_fresh else "undecided",
-        }

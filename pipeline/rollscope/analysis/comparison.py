@@ -1,26 +1,26 @@
 """Whether a candidate is better or worse than a baseline."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from rollscope.analysis.result import Result, Row
-from rollscope.analysis.samples import NOTHING, Observed, Unit, alpha_of, natural_unit, observe, unit_notes
-from rollscope.analysis.selection import Selection
+from rollscope.analysis import side_samples
+from rollscope.analysis.result import Result
+from rollscope.analysis.samples import NOTHING, Observed, alpha_of, natural_unit, unit_notes
+from rollscope.analysis.selection import Selection, Unit
 from rollscope.analysis.session import Session
 from rollscope.analysis.sides import missing_run, narrowed
 from rollscope.analysis.verdict import Judged, overall
-from rollscope.errors import UsageError, counted, did_you_mean, listing
-from rollscope.statistics.intervals import Sample, Test, holm, newcombe, one_sample, welch
+from rollscope.errors import UsageError, counted, did_you_mean
+from rollscope.statistics.intervals import Sample, Test, difference, holm, more_cautious, newcombe, one_sample, welch
 
 METRICS = ("reward", "success", "length", "time")
+_FAILING = {"regressed": ("regressed",), "inconclusive": ("regressed", "inconclusive")}
 _COLUMNS = (
     {"metric": "VARCHAR"}
     | dict.fromkeys(("candidate", "baseline", "delta", "ci_low", "ci_high", "p_value"), "DOUBLE")
     | {"unit": "VARCHAR", "n_candidate": "BIGINT", "n_baseline": "BIGINT", "test": "VARCHAR", "verdict": "VARCHAR"}
 )
-Groups = dict[Row, Observed]
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,14 @@ class Comparison:
     unit: Unit | None = None
     better: Literal["higher", "lower"] | None = None
     confidence: float = 0.95
-    fail_on: tuple[str, ...] = ("regressed",)
+    fail_on: Literal["regressed", "inconclusive"] = "regressed"
 
     def __post_init__(self) -> None:
         alpha_of(self.confidence)
         if self.metric not in METRICS:
             raise UsageError(f"There is no metric '{self.metric}'. {did_you_mean(self.metric, METRICS)}")
+        if self.fail_on not in _FAILING:
+            raise UsageError(f"--fail-on is {' or '.join(_FAILING)}.")
         if self.margin is not None and not 0 <= self.margin < math.inf:
             raise UsageError("--margin is a size in the metric's own unit, from 0 up.")
         if self.metric == "time" and self.unit not in (None, "runs"):
@@ -55,8 +57,13 @@ class Comparison:
 def compare(session: Session, selection: Selection, asked: Comparison) -> Judged:
     view = "timings" if asked.metric == "time" else "episodes"
     sides = [narrowed(session, selection, side, view) for side in (asked.candidate, asked.baseline)]
-    _refuse_overlap(session, sides, view)
-    keys, candidate, baseline, notes = (_times if asked.metric == "time" else _episodes)(session, sides, asked)
+    _refuse_overlap(session, sides, view, asked)
+    if asked.metric == "time":
+        sampled = side_samples.of_time(session, sides)
+    else:
+        named = dict(zip((asked.candidate, asked.baseline), sides, strict=True))
+        sampled = side_samples.of_episodes(session, named, asked.metric, asked.success_threshold)
+    keys, candidate, baseline, notes = sampled.keys, sampled.candidate, sampled.baseline, sampled.notes
     for side, groups in ((asked.candidate, candidate), (asked.baseline, baseline)):
         if not any(each.count for each in groups.values()):
             hint = " Pass --success-threshold." * (asked.metric == "success" and bool(groups))
@@ -75,13 +82,20 @@ def compare(session: Session, selection: Selection, asked: Comparison) -> Judged
         verdict = _verdict(
             asked.sign * test.delta, min(asked.sign * low, asked.sign * high), p_value < alpha, asked.margin
         )
+        if not record["is_sound"] and verdict != "regressed":
+            verdict = "inconclusive"
         record |= {"delta": test.delta, "ci_low": low, "ci_high": high, "p_value": p_value, "verdict": verdict}
     rows = [(*name, *map(record.get, _COLUMNS)) for name, (record, _) in zip(names, judged, strict=True)]
     outcomes = (
-        "undecided" if not test else "failed" if record["verdict"] in asked.fail_on else "passed"
+        "failed"
+        if test and record["verdict"] in _FAILING[asked.fail_on]
+        else "passed"
+        if record["is_sound"]
+        else "undecided"
         for record, test in judged
     )
-    return Judged(Result(keys | _COLUMNS, rows, session.warnings).warn(*notes), overall(outcomes))
+    result = Result(keys | _COLUMNS, rows, session.warnings).warn(*notes)
+    return Judged(result, overall(outcomes), all(record["is_sound"] for record, _ in judged))
 
 
 def _verdict(gain: float, least_gain: float, is_significant: bool, margin: float | None) -> str:
@@ -95,12 +109,9 @@ def _verdict(gain: float, least_gain: float, is_significant: bool, margin: float
 def _tested(
     candidate: Observed, baseline: Observed, asked: Comparison, notes: list[str]
 ) -> tuple[dict[str, Any], Test | None]:
-    if asked.metric == "time":
-        unit: str = asked.unit or ("runs" if min(candidate.size("runs"), baseline.size("runs")) > 1 else "iterations")
-    else:
-        unit = asked.unit or ("seeds" if asked.paired else natural_unit(candidate, baseline))
+    unit = asked.unit or _unit(candidate, baseline, asked)
     if asked.paired and unit == "episodes":
-        raise UsageError("--paired needs seeds, runs or prompts to pair by.")
+        raise UsageError("--paired needs seeds or prompts to pair by. Label the runs with their seeds.")
     if (
         asked.metric == "length"
         and candidate.count
@@ -127,80 +138,42 @@ def _tested(
         "n_candidate": candidate.size(unit),
         "n_baseline": baseline.size(unit),
         "verdict": "inconclusive",
+        "is_sound": False,
     }
     first, second = candidate.sample(unit), baseline.sample(unit)
     if not (first and second and math.isfinite(first.variance + second.variance)):
         hint = " For these very seeds alone, pass --unit episodes." * (
-            unit == "seeds" and bool(candidate.count and baseline.count)
+            unit == "seeds" and not paired and bool(candidate.count and baseline.count)
         )
         notes.append(f"Too little data for a verdict: each side needs two {unit} or more.{hint}")
         return record, None
     notes += unit_notes(unit, candidate, baseline)
-    if paired:
-        name, test = "paired t", one_sample(Sample.of([mine[key] - theirs[key] for key in shared]))
-    elif asked.metric == "success" and unit == "episodes":
-        name, test = "Newcombe", newcombe(first, second)
-    else:
-        name, test = "Welch", welch(first, second)
-    return record | {"candidate": first.mean, "baseline": second.mean, "test": name}, test
+    if not (is_sound := not (candidate.is_patchy or baseline.is_patchy)):
+        notes.append("A side leaves out more than a tenth of its episodes, so it cannot pass.")
+    differences = Sample.of([difference(mine[key], theirs[key]) for key in shared]) if paired else None
+    name, test = ("paired t", one_sample(differences)) if differences else ("Welch", welch(first, second))
+    if asked.metric == "success":
+        rates = newcombe(replace(first, n=candidate.count), replace(second, n=baseline.count))
+        if unit == "episodes":
+            name, test = "Newcombe", rates
+        elif not (differences and differences.variance):
+            # Units that all agree have no spread, but prove no more than their episodes would if independent.
+            test = more_cautious(test, rates)
+    return record | {"candidate": first.mean, "baseline": second.mean, "test": name, "is_sound": is_sound}, test
 
 
-def _episodes(
-    session: Session, sides: list[Selection], asked: Comparison
-) -> tuple[dict[str, str], Groups, Groups, list[str]]:
-    apart, notes = session.apart(replace(sides[0], where=" OR ".join(f"({side.where or 'true'})" for side in sides)))
-    if any("split" in side.words() for side in sides) and all(session.apart(side)[0] == side for side in sides):
-        apart, notes = sides[0], ()  # Each side names its own split.
-    (keys, candidate), (_, baseline) = (
-        observe(session, replace(side, by=apart.by), asked.metric, asked.success_threshold) for side in sides
-    )
-    envs = [
-        set(session.fetch(f"SELECT DISTINCT env {rows}", parameters).column("env"))
-        for rows, parameters in map(session.selected, sides)
-    ]
-    if len(pooled := (envs[0] | envs[1]) - {None}) > 1 and "env" not in keys:
-        notes += (f"Several envs are pooled: {listing(sorted(pooled), 3)}. Use --by env, or `rollscope aggregate`.",)
-    return keys, candidate, baseline, list(notes)
+def _unit(candidate: Observed, baseline: Observed, asked: Comparison) -> str:
+    """Runs stand in for seeds that are not known, where each side has several."""
+    finest = "iterations" if asked.metric == "time" else natural_unit(candidate, baseline)
+    if finest not in ("episodes", "iterations"):
+        return finest
+    if asked.paired and asked.metric != "time":
+        has_seeds = any(side.means.get("seeds", {}).keys() - {""} for side in (candidate, baseline))
+        return "seeds" if has_seeds or not (candidate.count and baseline.count) else finest
+    return "runs" if min(candidate.size("runs"), baseline.size("runs")) > 1 else finest
 
 
-def _times(
-    session: Session, sides: list[Selection], asked: Comparison
-) -> tuple[dict[str, str], Groups, Groups, list[str]]:
-    """A profiler slows what it traces, so both sides take the same basis: the one that has more of both."""
-    by = sides[0].by or ("task",)
-    if {key.lower() for key in by} & {"run", "iteration", "basis", "attributed"}:
-        raise UsageError("Time is compared --by task, role or rank.")
-    results = [session.call("task_time", replace(side, by=("run", "iteration", *by)), "timings") for side in sides]
-    keys = dict(list(results[0].columns.items())[2 : 2 + len(by)])
-    timed = [
-        [row for row in result.records() if row["attributed"] and row["iteration"] is not None] for result in results
-    ]
-    basis = max(
-        ("log", "trace"),
-        key=lambda name: min(len({(r["run"], r["iteration"]) for r in rows if r["basis"] == name}) for rows in timed),
-    )
-    groups = []
-    for rows in timed:
-        seconds: dict[Row, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
-        for row in rows:
-            if row["basis"] == basis:
-                seconds[tuple(row[key] for key in keys)][row["run"]][row["iteration"]] = row["wall_s"]
-        groups.append({name: _timed(by_run) for name, by_run in seconds.items()})
-    return keys, groups[0], groups[1], [f"Times are wall seconds per iteration, from the {basis}."]
-
-
-def _timed(by_run: dict[str, dict[int, float]]) -> Observed:
-    each = {
-        f"{run} {number}" if len(by_run) > 1 else str(number): value
-        for run, own in by_run.items()
-        for number, value in own.items()
-    }
-    runs = {run: math.fsum(own.values()) / len(own) for run, own in by_run.items()}
-    return Observed({"iterations": each, "runs": runs}, count=len(each))
-
-
-def _refuse_overlap(session: Session, sides: list[Selection], view: str) -> None:
-    both = replace(sides[0], where=" AND ".join(f"({side.where or 'true'})" for side in sides))
-    rows, parameters = session.selected(both, view)
-    if session.fetch(f"SELECT 1 {rows} LIMIT 1", parameters).rows:
+def _refuse_overlap(session: Session, sides: list[Selection], view: str, asked: Comparison) -> None:
+    rows, parameters = session.selected(sides[0].narrowed(sides[1].where or "true"), view)
+    if asked.candidate == asked.baseline or session.fetch(f"SELECT 1 {rows} LIMIT 1", parameters).rows:
         raise UsageError("The candidate and the baseline overlap. Narrow them, as in RUN@1..10 and RUN@11..20.")

@@ -29,6 +29,7 @@ class Summary:
     non_finite: int | None
     success_rate: float | None
     length_unit: str | None
+    partly_known: str | None
 
     @classmethod
     def of(cls, report: Result) -> "Summary":
@@ -36,9 +37,13 @@ class Summary:
         return cls(**{field.name: record[field.name] for field in fields(cls)})
 
 
-def evaluate(session: Session, selection: Selection, success_threshold: float | None = None) -> Result:
-    if success_threshold is not None and math.isnan(success_threshold):
+def require_threshold(success_threshold: float | None) -> None:
+    if math.isnan(success_threshold or 0):
         raise UsageError("--success-threshold cannot be NaN.")
+
+
+def evaluate(session: Session, selection: Selection, success_threshold: float | None = None) -> Result:
+    require_threshold(success_threshold)
     selection, notes = session.apart(selection)
     report = session.call("evaluate", selection, success_threshold=success_threshold).warn(*notes)
     figures = report.records()

@@ -1,11 +1,11 @@
 """Groups, pass@k, prompts, lengths and waste, with what the user must know to read them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from rollscope.analysis import timing
+from rollscope.analysis.evaluation import require_threshold
 from rollscope.analysis.result import Result
 from rollscope.analysis.selection import Selection
 from rollscope.analysis.session import Session
@@ -39,8 +39,9 @@ class Rules:
     include_incomplete: bool = False
 
     def __post_init__(self) -> None:
-        if not self.tolerance >= 0 or math.isnan(self.success_threshold or 0):
-            raise UsageError("--tolerance cannot be negative, and --success-threshold cannot be NaN.")
+        require_threshold(self.success_threshold)
+        if not self.tolerance >= 0:
+            raise UsageError("--tolerance is a number from 0 up.")
 
     @property
     def view(self) -> str:
@@ -48,7 +49,7 @@ class Rules:
 
 
 def groups(session: Session, selection: Selection, rules: Rules) -> Result:
-    result = _call(session, "group_report", selection, rules, tolerance=rules.tolerance)
+    result = _call(session, "groups", selection, rules, tolerance=rules.tolerance)
     total = {
         name: sum(result.column(name)) for name in ("groups", "singletons", "zero_advantage", "all_wrong", "all_right")
     }
@@ -67,7 +68,7 @@ def groups(session: Session, selection: Selection, rules: Rules) -> Result:
 def pass_at_k(session: Session, selection: Selection, rules: Rules, ks: Sequence[int]) -> Result:
     if not ks or min(ks) < 1:
         raise UsageError("-k needs whole numbers from 1 up, such as 1,4,8.")
-    result = _call(session, "pass_at_k", selection, rules, ks=list(ks))
+    result = _call(session, "pass_at_k", selection, rules, k=list(ks))
     notes = _cut_groups(session, selection, rules)
     if short := sorted({row["k"] for row in result.records() if not row["groups"]}):
         notes.append(f"pass@k is unknown where no group has k responses: k = {listing(short)}.")
@@ -86,7 +87,7 @@ def prompts(
     rows, parameters = session.selected(selection, rules.view)
     counts = session.fetch(f"SELECT count(DISTINCT env) AS env, count(DISTINCT policy) AS policy {rows}", parameters)
     keys = ["run", *(name for name, count in counts.records()[0].items() if count > 1)]
-    result = _call(session, "prompt_report", replace(selection, by=(*keys, *selection.by)), rules)
+    result = _call(session, "prompts", replace(selection, by=(*keys, *selection.by)), rules)
     kept = [
         row
         for row, record in zip(result, result.records(), strict=True)
@@ -98,13 +99,15 @@ def prompts(
 
 def lengths(session: Session, selection: Selection, rules: Rules) -> Result:
     by = selection.by if selection.by or selection.window else ("iteration",)
-    return _call(session, "length_quantiles", replace(selection, by=by), rules)
+    return _call(session, "lengths", replace(selection, by=by), rules)
 
 
 def waste(session: Session, selection: Selection, rules: Rules) -> Result:
     by = tuple(dict.fromkeys(("run", *(map(str.lower, selection.by) if selection.by else ["role"]))))
     if other := set(by) - {"run", "role", "iteration"}:
         raise UsageError(f"waste goes --by run, role and iteration, not {listing(sorted(other))}.")
+    if selection.window or Selection(where=selection.where).words() & {"role", "task"}:
+        raise UsageError("waste takes no window, and its --where selects responses, not roles or tasks.")
     result = session.call("waste", replace(selection, by=by), rules.view, tolerance=rules.tolerance)
     notes = [*_incomplete(session, selection, rules), *_cut_groups(session, selection, rules)]
     if not result.rows:

@@ -23,11 +23,11 @@ def runs(session: Session) -> Result:
     return session.fetch("FROM run_overview")
 
 
-def episodes(session: Session, selection: Selection, sort: str | None = None, limit: int | None = None) -> Result:
-    """`sort` lists columns, each with a leading minus for descending order. Unknown and NaN values come last."""
+def episodes(session: Session, selection: Selection, sort: Sequence[str] = (), limit: int | None = None) -> Result:
+    """`sort` has columns, each with a leading minus for descending order. Unknown and NaN values come last."""
     columns = {name.lower(): name for name in session.columns("episodes")}
     order = []
-    for key in filter(None, (part.strip() for part in (sort or "").split(","))):
+    for key in sort:
         if (name := columns.get(key.removeprefix("-").lower())) is None:
             raise UsageError(
                 f"--sort: there is no column '{key.removeprefix('-')}'. {did_you_mean(key, columns.values())}"
@@ -52,7 +52,7 @@ def show(session: Session, episode_id: int, limit: int | None = None) -> Shown:
     if not found.rows:
         raise UsageError(f"There is no episode with the id {episode_id}. `rollscope episodes` lists the ids.")
     parameters = {"run": found.column("run")[0], "id": episode_id, "limit": limit}
-    steps = session.stream("FROM transitions($run, episode := $id) ORDER BY step LIMIT $limit", parameters)
+    steps = session.stream("FROM transitions($run, episode_id := $id) ORDER BY step LIMIT $limit", parameters)
     (record,) = found.records()
     if limit and (record["length"] or 0) > limit and next(iter(steps), None):
         steps = steps.warn(f"Showing {limit:,} of {counted(record['length'], 'step')}. Change that with --limit.")

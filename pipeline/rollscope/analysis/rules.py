@@ -2,11 +2,12 @@
 
 import tomllib
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from rollscope.analysis.selection import Selection
-from rollscope.errors import InputError
+from rollscope.analysis.selection import Selection, Unit, all_of
+from rollscope.errors import InputError, UsageError, listing
 from rollscope.options import StrPath
 
 
@@ -21,6 +22,17 @@ class Rule(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     by: str | list[str] | None = None
     last: int | None = None
     success_threshold: float | None = None
+    tolerance: float | None = None
+    confidence: float | None = None
+    unit: Unit | None = None
+
+    def __post_init__(self) -> None:
+        if self.last is not None and self.last < 1:
+            raise UsageError("--last is a number of iterations, from 1 up.")
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of the named fields that are set."""
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     @property
     def is_empty(self) -> bool:
@@ -32,7 +44,7 @@ class _File(Rule):
 
 
 def load_rules(path: Path) -> list[Rule]:
-    """The file's top level, and each [[check]], which takes from the top level what it does not select itself."""
+    """The file's top level, and each [[check]], within what the top level selects."""
     try:
         top = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), _File)
     except OSError as error:
@@ -46,15 +58,22 @@ def load_rules(path: Path) -> list[Rule]:
 
 
 def _inheriting(rule: Rule, parent: Rule) -> Rule:
-    """The rule, with the parent's selection where it has none."""
-    names = ("run", "where", "by", "last", "success_threshold")
-    return msgspec.structs.replace(
-        rule, **{name: getattr(parent, name) for name in names if getattr(rule, name) is None}
-    )
+    """The rule within the parent's selection, and with the parent's settings where it has none."""
+    runs, allowed = (Selection.of(each.run).runs for each in (rule, parent))
+    if allowed and (outside := [run for run in runs if run not in allowed]):
+        raise UsageError(
+            f"A rule is for run {listing(outside)}, but only {listing(allowed)} is selected. "
+            "Take `run` out of the rule, or select that run too."
+        )
+    names = ("run", "by", "last", "success_threshold", "tolerance", "confidence", "unit")
+    settings = parent.given(*names) | rule.given(*names)
+    return msgspec.structs.replace(rule, where=all_of(parent.where, rule.where), **settings)
 
 
 def gather_rules(given: Rule, selection: Selection, file: StrPath | None) -> list[Rule]:
-    """The rule of the options, and those of a file, which take the options' selection where they have none."""
+    """The rule of the options, and those of a file, all within the options' selection."""
+    if selection.window:
+        raise UsageError("check takes no window. Use --last.")
     given = _inheriting(
         given, Rule(run=list(selection.runs) or None, where=selection.where, by=list(selection.by) or None)
     )

@@ -36,10 +36,6 @@ def kept_apart(session: Session, selection: Selection) -> Selection:
     return apart
 
 
-def narrowed(selection: Selection, condition: str) -> Selection:
-    return replace(selection, where=f"({selection.where}\n) AND {condition}" if selection.where else condition)
-
-
 def equals(column: str, text: str | None) -> str:
     if text is None:
         return f"{column} IS NULL"
@@ -61,7 +57,7 @@ def scopes(session: Session, apart: Selection, most: int, most_series: int) -> t
 def _scope(
     session: Session, apart: Selection, env: str | None, runs: tuple[str, ...], episodes: int, most: int
 ) -> Scope:
-    selection = narrowed(replace(apart, runs=runs), equals("env", env))
+    selection = replace(apart, runs=runs).narrowed(equals("env", env))
     rows, parameters = session.selected(selection)
     keys = _listed(apart.by)
     found = session.fetch(
@@ -70,7 +66,7 @@ def _scope(
     varying = [index for index in range(len(apart.by)) if len({repr(row[index]) for row in found}) > 1]
     largest = {row[-1] for row in sorted(found, key=lambda row: -row[-2])[:most]}
     if len(found) > most:
-        selection = narrowed(selection, f"hash({keys}) IN ({', '.join(map(str, sorted(largest)))})")
+        selection = selection.narrowed(f"hash({keys}) IN ({', '.join(map(str, sorted(largest)))})")
     series = [tuple(row[index] for index in varying) for row in found if row[-1] in largest]
     selection = replace(selection, by=tuple(apart.by[index] for index in varying))
     return Scope(env, runs, episodes, selection, series, len(found))

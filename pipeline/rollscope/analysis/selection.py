@@ -1,13 +1,14 @@
 """Which rows a query is about, and how they are grouped."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from rollscope.errors import UsageError
 
 WINDOW = "iteration_window"
+Unit = Literal["seeds", "runs", "prompts", "episodes"]
 Names = str | Sequence[str] | None
 
 
@@ -36,11 +37,29 @@ class Selection:
         keys = (key.strip() for part in _tuple(by) for key in part.split(","))
         return cls(_tuple(run), where or None, tuple(dict.fromkeys(filter(None, keys))), pool_splits, window)
 
+    def narrowed(self, *conditions: str) -> Self:
+        return replace(self, where=all_of(self.where, *conditions))
+
     def words(self, *more: str | None) -> frozenset[str]:
         """Every name that the selection may refer to, in lower case."""
         text = " ".join(filter(None, (self.where, *more)))
         quoted = (name.replace('""', '"') for name in re.findall(r'"((?:[^"]|"")+)"', text))
         return frozenset(word.lower() for word in (*self.by, *quoted, *re.findall(r"\w+", text)))
+
+
+def all_of(*conditions: str | None) -> str | None:
+    """The conditions as one. A comment at the end of one must not hide what follows."""
+    given = list(dict.fromkeys(filter(None, conditions)))
+    if len(given) < 2:
+        return next(iter(given), None)
+    return " AND ".join(f"({each}\n)" if "--" in each else f"({each})" for each in given)
+
+
+def label_of(name: str, keys: Mapping[str, object]) -> str:
+    """How a gate's row names its group."""
+    return " ".join(
+        filter(None, [name, *(f"{key}={'NULL' if value is None else value}" for key, value in keys.items())])
+    )
 
 
 def _tuple(names: Names) -> tuple[str, ...]:

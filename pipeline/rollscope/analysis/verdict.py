@@ -14,6 +14,8 @@ EXIT_CODES = {"passed": 0, "failed": 1, "undecided": 4}
 class Judged:
     result: Result
     verdict: Outcome
+    # Every part had enough data, which a failure elsewhere would hide.
+    is_complete: bool = True
 
 
 def overall(outcomes: Iterable[str]) -> Outcome:

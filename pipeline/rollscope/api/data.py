@@ -16,14 +16,14 @@ from rollscope.analysis.result import Result
 from rollscope.analysis.selection import Selection
 from rollscope.analysis.session import Session
 from rollscope.errors import RollscopeWarning, UsageError
-from rollscope.options import IngestOptions, Resources, StrPath, store_path
+from rollscope.options import IngestOptions, Resources, StrPath, seconds, store_path
 from rollscope.store.manifest import MANIFEST, is_store, no_store
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from rollscope.ingestion.report import IngestReport, Progress
-    from rollscope.store.maintenance import Damage, Tidied
+    from rollscope.ingestion.report import Ingested, Progress
+    from rollscope.store.upkeep import Damage, Tidied
 
 
 class Store:
@@ -56,11 +56,11 @@ class Store:
 
         return maintenance.compact(self.path, self._resources)
 
-    def vacuum(self, older_than: float = 0) -> "Tidied":
-        """Delete the files that no table has listed for `older_than` seconds."""
+    def vacuum(self, older_than: str | float = 0) -> "Tidied":
+        """Delete the files that no table has listed for `older_than`: seconds, or a duration such as '12h'."""
         from rollscope.store import maintenance
 
-        return maintenance.vacuum(self.path, older_than)
+        return maintenance.vacuum(self.path, seconds(older_than))
 
     def remove(self, run: str) -> "Tidied":
         """Take a run out of the store."""
@@ -166,7 +166,7 @@ def write(
     *,
     throwaway: bool = False,
     wanted: frozenset[str] | None = None,
-) -> "IngestReport":
+) -> "Ingested":
     from rollscope.ingestion.ingest import Target, ingest_paths
     from rollscope.ingestion.memory import ingest_table
     from rollscope.ingestion.report import Progress

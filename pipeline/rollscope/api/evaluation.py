@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, Unpack
 from rollscope.analysis import evaluation
 from rollscope.analysis.evaluation import Summary
 from rollscope.analysis.result import Result
-from rollscope.analysis.selection import WINDOW, Names
+from rollscope.analysis.selection import WINDOW, Names, Unit
 from rollscope.api.data import Data, frame, raise_warnings
 from rollscope.api.query import Filters, query
 from rollscope.errors import UsageError
@@ -20,17 +20,18 @@ def evaluate(
     by: Names = None,
     success_threshold: float | None = None,
     ci: bool = False,
-    confidence: float = 0.95,
-    unit: Literal["seeds", "runs", "prompts", "episodes"] | None = None,
+    confidence: float | None = None,
+    unit: Unit | None = None,
     **filters: Unpack[Filters],
 ) -> "pl.DataFrame":
-    """The evaluation report, one row per group. `ci` adds intervals for the mean return and the success rate."""
-    if not ci:
+    """The evaluation report, one row per group. `ci`, which `confidence` and `unit` imply, adds intervals."""
+    if not (ci or unit) and confidence is None:
         return frame(query(data, by, filters, lambda s, rows: evaluation.evaluate(s, rows, success_threshold)))
     from rollscope.analysis.confidence import evaluate_with_intervals
 
+    level = 0.95 if confidence is None else confidence
     return frame(
-        query(data, by, filters, lambda s, rows: evaluate_with_intervals(s, rows, success_threshold, confidence, unit))
+        query(data, by, filters, lambda s, rows: evaluate_with_intervals(s, rows, success_threshold, level, unit))
     )
 
 

@@ -21,19 +21,21 @@ from rollscope.generation.cases import (
     reward_scales,
     workload_size,
 )
-from rollscope.ingestion.report import IngestReport
+from rollscope.ingestion.report import Ingested
 from rollscope.mstx.files import builtin_configs, dump_configs, load_configs
 from rollscope.mstx.model import Backend, Config, MicroBatch, Task
 from rollscope.recording.recorder import Recorder
 from rollscope.reports.request import Reported
+from rollscope.store.upkeep import Damage, Tidied
 
 __all__ = [
     "Backend",
     "BenchmarkCase",
     "Config",
+    "Damage",
     "Episode",
     "Exported",
-    "IngestReport",
+    "Ingested",
     "InputError",
     "InsufficientDataError",
     "MicroBatch",
@@ -46,6 +48,7 @@ __all__ = [
     "StoreError",
     "Summary",
     "Task",
+    "Tidied",
     "UsageError",
     "Verdict",
     "aggregate",

@@ -9,6 +9,7 @@ from rollscope.analysis.result import Result
 from rollscope.analysis.selection import Names
 from rollscope.api.data import Data, frame
 from rollscope.api.query import Filters, selecting
+from rollscope.options import numbers
 
 if TYPE_CHECKING:
     import polars as pl
@@ -16,20 +17,21 @@ if TYPE_CHECKING:
 
 class GroupFilters(Filters, total=False):
     success_threshold: float | None
-    tolerance: float
     include_incomplete: bool
 
 
-def groups(data: Data = None, *, by: Names = None, **filters: Unpack[GroupFilters]) -> "pl.DataFrame":
+def groups(
+    data: Data = None, *, by: Names = None, tolerance: float = analysis.Rules.tolerance, **filters: Unpack[GroupFilters]
+) -> "pl.DataFrame":
     """How many groups have zero advantage, and whether they are all wrong or all right."""
-    return _ask(analysis.groups, data, by, filters)
+    return _ask(analysis.groups, data, by, filters, tolerance=tolerance)
 
 
 def pass_at_k(
-    data: Data = None, k: int | Sequence[int] = 1, *, by: Names = None, **filters: Unpack[GroupFilters]
+    data: Data = None, k: int | str | Sequence[int] = 1, *, by: Names = None, **filters: Unpack[GroupFilters]
 ) -> "pl.DataFrame":
     """The unbiased estimate of pass@k, for each k."""
-    return _ask(partial(analysis.pass_at_k, ks=[k] if isinstance(k, int) else k), data, by, filters)
+    return _ask(partial(analysis.pass_at_k, ks=numbers(k, int, "k")), data, by, filters)
 
 
 def prompts(
@@ -52,15 +54,19 @@ def lengths(data: Data = None, *, by: Names = None, **filters: Unpack[GroupFilte
     return _ask(analysis.lengths, data, by, filters)
 
 
-def waste(data: Data = None, *, by: Names = None, **filters: Unpack[GroupFilters]) -> "pl.DataFrame":
+def waste(
+    data: Data = None, *, by: Names = None, tolerance: float = analysis.Rules.tolerance, **filters: Unpack[GroupFilters]
+) -> "pl.DataFrame":
     """An estimate of each role's time on zero-advantage groups."""
-    return _ask(analysis.waste, data, by, filters)
+    return _ask(analysis.waste, data, by, filters, tolerance=tolerance)
 
 
 def _ask(
-    ask: Callable[..., Result], data: Data, by: Names, filters: GroupFilters, *, whole: bool = False
+    ask: Callable[..., Result], data: Data, by: Names, filters: GroupFilters, *, whole: bool = False, **settings: Any
 ) -> "pl.DataFrame":
     rest: dict[str, Any] = dict(filters)
-    rules = analysis.Rules(**{name: rest.pop(name) for name in analysis.Rules.__dataclass_fields__ if name in rest})
+    rules = analysis.Rules(
+        rest.pop("success_threshold", None), include_incomplete=rest.pop("include_incomplete", False), **settings
+    )
     with selecting(data, by, cast(Filters, rest), whole=whole) as (session, selection):
         return frame(ask(session, selection, rules))

@@ -29,7 +29,9 @@ def selecting(
     selection = Selection.of(
         rest.pop("run", None), rest.pop("where", None), by, rest.pop("pool_splits", False), rest.pop("window", None)
     )
-    with opened(data, selection, IngestOptions(**rest), wanted=None if whole else selection.words(mentions)) as session:
+    with opened(
+        data, selection, IngestOptions.of(rest), wanted=None if whole else selection.words(mentions)
+    ) as session:
         yield session, selection
 
 

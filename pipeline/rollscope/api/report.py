@@ -1,5 +1,6 @@
 """The HTML report."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
@@ -7,9 +8,10 @@ from typing import Any, Unpack
 from rollscope.analysis.selection import Names
 from rollscope.api.data import Data, raise_warnings
 from rollscope.api.query import Filters, selecting
+from rollscope.api.verdicts import Verdict
 from rollscope.options import StrPath
+from rollscope.reports.banners import Banner
 from rollscope.reports.request import Reported, Request
-from rollscope.reports.verdicts import Verdict
 
 
 def report(
@@ -19,15 +21,23 @@ def report(
     by: Names = None,
     title: str | None = None,
     success_threshold: float | None = None,
-    verdicts: Sequence[Mapping[str, Any]] = (),
+    verdicts: Sequence[Verdict | StrPath | Mapping[str, Any]] = (),
     **filters: Unpack[Filters],
 ) -> Reported:
-    """Write one HTML page that works offline. Each of `verdicts` is a gate's JSON document, with an optional "name"."""
+    """Write one HTML page that works offline. A verdict is a gate's result, its JSON file, or that file's content."""
     from rollscope.reports.report import write_report
 
-    shown = (Verdict.of(each, f"Verdict {index + 1}", f"verdicts[{index}]") for index, each in enumerate(verdicts))
+    shown = (_banner(each, index) for index, each in enumerate(verdicts))
     request = Request(Path(output), title, success_threshold, tuple(shown))
     with selecting(data, by, filters, whole=True) as (session, selection):
         done = write_report(session, selection, request)
     raise_warnings(done.warnings)
     return done
+
+
+def _banner(given: Verdict | StrPath | Mapping[str, Any], index: int) -> Banner:
+    if isinstance(given, str | os.PathLike):
+        return Banner.read(Path(given))
+    if isinstance(given, Verdict):
+        given = {"verdict": given.verdict, "rows": given.rows.to_dicts(), "warnings": given.warnings}
+    return Banner.of(given, f"Verdict {index + 1}", f"verdicts[{index}]")

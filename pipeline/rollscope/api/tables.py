@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class Episode:
     """One episode's row, and its steps with all of their columns or, for an LLM response, its group."""
 
-    fields: dict[str, Any]
+    episode: dict[str, Any]
     steps: "pl.DataFrame"
     group: "pl.DataFrame"
 
@@ -34,13 +34,13 @@ def sql(
     query: str, data: Data = None, parameters: dict[str, Any] | None = None, **options: Unpack[ReadArguments]
 ) -> "pl.DataFrame":
     """Run SQL with every view and macro defined. `parameters` are bound to `$name`."""
-    with opened(data, Selection(), IngestOptions(**options)) as session:
+    with opened(data, Selection(), IngestOptions.of(options)) as session:
         return frame(session.stream(query, parameters))
 
 
 def runs(data: Data = None, **options: Unpack[ReadArguments]) -> "pl.DataFrame":
     """One row per run, with its totals and config."""
-    with opened(data, Selection(), IngestOptions(**options), wanted=frozenset()) as session:
+    with opened(data, Selection(), IngestOptions.of(options), wanted=frozenset()) as session:
         return frame(listing.runs(session))
 
 
@@ -56,21 +56,21 @@ def episodes(
     *,
     run: Names = None,
     where: str | None = None,
-    sort: str | None = None,
+    sort: Names = None,
     limit: int | None = None,
     **options: Unpack[ReadArguments],
 ) -> "pl.DataFrame":
-    """The selected episodes. `sort` is written as in '-total_reward,length'."""
+    """The selected episodes. `sort` is written as in '-total_reward,length'. A `limit` of 0 is none."""
     selection = Selection.of(run, where)
-    with opened(data, selection, IngestOptions(**options)) as session, translated_errors():
+    with opened(data, selection, IngestOptions.of(options)) as session, translated_errors():
         raise_warnings(session.warnings)
-        return listing.episodes(session, selection, sort, limit).to_polars()
+        return listing.episodes(session, selection, Selection.of(by=sort).by, limit or None).to_polars()
 
 
-def show(episode_id: int, data: Data = None, **options: Unpack[ReadArguments]) -> Episode:
+def show(episode_id: int, data: Data = None, *, limit: int | None = None, **options: Unpack[ReadArguments]) -> Episode:
     """One episode, read without scanning the others' steps."""
-    with opened(data, Selection(), IngestOptions(**options)) as session:
-        shown = listing.show(session, episode_id)
+    with opened(data, Selection(), IngestOptions.of(options)) as session:
+        shown = listing.show(session, episode_id, limit or None)
         return Episode(shown.episode.records()[0], frame(shown.steps), shown.group.to_polars())
 
 
@@ -78,10 +78,12 @@ def scan(table: str, data: Data = None, *, run: str | None = None, **options: Un
     """Any view as a lazy frame on the store as it is now. The table 'transitions' needs `run`."""
     if table not in (tables := [*public_views(), "transitions"]):
         raise UsageError(f"There is no table '{table}'. {did_you_mean(table, tables)}")
+    if not isinstance(run, str | None):
+        raise UsageError("scan takes one run. For several, filter the frame.")
     if table == "transitions" and run is None:
         raise UsageError("Runs differ in the shapes of their steps, so scan('transitions') needs run='NAME'.")
     selection = Selection.of(run)
-    with opened(data, selection, IngestOptions(**options)) as session:
+    with opened(data, selection, IngestOptions.of(options)) as session:
         session.manifest.require_runs(selection.runs)
         raise_warnings(session.warnings)
         if session.is_throwaway:

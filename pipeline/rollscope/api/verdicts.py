@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
 from rollscope.analysis.rules import Rule, gather_rules
-from rollscope.analysis.selection import Names, Selection
+from rollscope.analysis.selection import Names, Selection, Unit
 from rollscope.analysis.verdict import Judged, Outcome
 from rollscope.api.data import Data, frame
 from rollscope.api.query import Filters, selecting
-from rollscope.options import StrPath
+from rollscope.options import StrPath, numbers
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,6 +22,7 @@ class Verdict:
 
     verdict: Outcome
     rows: "pl.DataFrame"
+    warnings: tuple[str, ...]
 
     def __bool__(self) -> bool:
         return self.verdict == "passed"
@@ -36,17 +37,18 @@ def compare(
     success_threshold: float | None = None,
     margin: float | None = None,
     paired: bool = False,
-    unit: Literal["seeds", "runs", "prompts", "episodes"] | None = None,
+    unit: Unit | None = None,
     better: Literal["higher", "lower"] | None = None,
     confidence: float = 0.95,
+    fail_on: Literal["regressed", "inconclusive"] = "regressed",
     by: Names = None,
     **filters: Unpack[Filters],
 ) -> Verdict:
-    """Compare two runs, label selections or iteration ranges. It fails if any group regressed."""
+    """Compare two runs, label selections or iteration ranges. It fails on a verdict of `fail_on`, or worse."""
     from rollscope.analysis import comparison
 
     asked = comparison.Comparison(
-        candidate, baseline, metric, success_threshold, margin, paired, unit, better, confidence
+        candidate, baseline, metric, success_threshold, margin, paired, unit, better, confidence, fail_on
     )
     with selecting(data, by, filters, mentions=f"{candidate} {baseline}") as (session, selection):
         return _verdict(comparison.compare(session, selection, asked))
@@ -61,18 +63,27 @@ def check(
     rules: StrPath | None = None,
     last: int | None = None,
     success_threshold: float | None = None,
+    tolerance: float | None = None,
+    confidence: float | None = None,
+    unit: Unit | None = None,
     by: Names = None,
     **filters: Unpack[Filters],
 ) -> Verdict:
     """Hold figures against limits, such as min={'mean_reward': 100}. Unknown, absent or stale data never passes."""
     from rollscope.analysis import checking
 
-    selection = Selection.of(filters.get("run"), filters.get("where"), by)
-    listed = gather_rules(
-        Rule(dict(min or {}), dict(max or {}), max_age, last=last, success_threshold=success_threshold),
-        selection,
-        rules,
+    selection = Selection.of(filters.get("run"), filters.get("where"), by, window=filters.get("window"))
+    rule = Rule(
+        dict(min or {}),
+        dict(max or {}),
+        max_age,
+        last=last,
+        success_threshold=success_threshold,
+        tolerance=tolerance,
+        confidence=confidence,
+        unit=unit,
     )
+    listed = gather_rules(rule, selection, rules)
     with selecting(data, by, filters, mentions=repr(listed)) as (session, selection):
         return _verdict(checking.check(session, listed, pool_splits=selection.pool_splits))
 
@@ -82,7 +93,7 @@ def aggregate(
     *,
     baselines: StrPath | Mapping[str, tuple[float, float]] | None = None,
     improvement: bool = False,
-    profile: Sequence[float] = (),
+    profile: str | float | Sequence[float] = (),
     draws: int = 50_000,
     seed: int = 0,
     confidence: float = 0.95,
@@ -94,10 +105,10 @@ def aggregate(
     from rollscope.readers.baselines import read_baselines
 
     scale = baselines if baselines is None or isinstance(baselines, Mapping) else read_baselines(Path(baselines))
-    asked = aggregation.Aggregation(scale, improvement, profile, draws, seed, confidence)
+    asked = aggregation.Aggregation(scale, improvement, numbers(profile, float, "profile"), draws, seed, confidence)
     with selecting(data, by, filters) as (session, selection):
         return frame(aggregation.aggregate(session, selection, asked))
 
 
 def _verdict(judged: Judged) -> Verdict:
-    return Verdict(judged.verdict, frame(judged.result))
+    return Verdict(judged.verdict, frame(judged.result), judged.result.warnings)

@@ -10,7 +10,7 @@ from rollscope.api.data import Data, raise_warnings, write
 from rollscope.api.evaluation import summarize
 from rollscope.errors import UsageError
 from rollscope.generation.cases import BenchmarkCase, RandomCase, resolve_cases
-from rollscope.ingestion.report import IngestReport, Progress
+from rollscope.ingestion.report import Ingested, Progress
 from rollscope.options import IngestOptions, ReadArguments, StrPath, store_path
 
 if TYPE_CHECKING:
@@ -21,27 +21,32 @@ Case = str | BenchmarkCase | RandomCase
 
 def ingest(
     data: Data, store: StrPath | None = None, *, run: str | None = None, **options: Unpack[ReadArguments]
-) -> IngestReport:
+) -> Ingested:
     """Bring a store up to date with paths or a table. If a source is refused, the rest land, then it raises."""
-    return _checked(write(data, store_path(store), IngestOptions(run=run, **options)))
+    return _checked(write(data, store_path(store), IngestOptions.of(options, run=run)))
 
 
 def generate(
     cases: Case | Iterable[Case] = "all",
     store: StrPath | None = None,
     *,
+    episodes: int | None = None,
+    steps: int | None = None,
+    reward_scale: float | None = None,
+    seed: int | None = None,
     state: Any = 0,
     action: Any = 0,
     run: str | None = None,
     **options: Unpack[ReadArguments],
-) -> IngestReport:
+) -> Ingested:
     """Write each case as a run. `state` and `action` are what the steps of a BenchmarkCase repeat."""
     from rollscope.generation.generate import generate_cases
     from rollscope.ingestion.ingest import Target
 
-    listed = resolve_cases([cases] if isinstance(cases, Case) else cases)
+    named = [cases] if isinstance(cases, Case) else cases
+    listed = resolve_cases(named, seed, episodes=episodes, steps=steps, reward_scale=reward_scale)
     target = Target(store_path(store))
-    return _checked(generate_cases(listed, target, IngestOptions(run=run, **options), Progress(), (state, action)))
+    return _checked(generate_cases(listed, target, IngestOptions.of(options, run=run), Progress(), (state, action)))
 
 
 def case_dataset(case: BenchmarkCase | str, state: Any = 0, action: Any = 0) -> "pl.DataFrame":
@@ -65,7 +70,7 @@ def case_summary(case: Case) -> Summary:
         return summarize(folder)
 
 
-def _checked(report: IngestReport) -> IngestReport:
+def _checked(report: Ingested) -> Ingested:
     raise_warnings(report.warnings)
     report.raise_if_refused()
     return report

@@ -5,10 +5,11 @@ from typing import Any
 import click
 
 from rollscope.analysis.result import Result
+from rollscope.analysis.selection import Selection
 from rollscope.cli import options
 from rollscope.cli.drawing import draw_card, draw_known, without
 from rollscope.cli.messages import styled
-from rollscope.cli.options import Command, output_of, selection_of, session_of
+from rollscope.cli.options import Command, Given, output_of, selection_of, session_of
 from rollscope.plaintext import for_terminal
 
 _TABLE_ROWS = 20
@@ -25,46 +26,43 @@ _DETAILS = (
     "group_basis",
     "t_start",
 )
-
-
-@click.command(cls=Command)
-@click.option("--sort", metavar="A,-B", help="Order by these columns; a minus means descending. [default: episode_id]")
-@click.option(
+_limit = click.option(
     "--limit",
     type=click.IntRange(0),
     metavar="N",
-    help=f"At most N; 0 for all. [default: {_TABLE_ROWS} in a table, else all]",
+    help=f"At most N rows; 0 for all. [default: {_TABLE_ROWS} in a table, else all]",
 )
-@options.filtered
-def episodes(sort: str | None, limit: int | None, **given: Any) -> None:
+
+
+@click.command(cls=Command)
+@click.option(
+    "--sort",
+    multiple=True,
+    metavar="A,-B",
+    help="Order by these columns; a minus means descending. [default: episode_id]",
+)
+@options.stacked(_limit, options.filtered)
+def episodes(sort: tuple[str, ...], **given: Any) -> None:
     """List episodes. The best ten are `--sort -total_reward --limit 10`."""
     from rollscope.analysis import listing
 
-    output = output_of(given)
-    limit = _TABLE_ROWS if limit is None and output.format == "table" else limit
     with session_of(given, whole=True) as session:
-        output.write(listing.episodes(session, selection_of(given), sort, limit or None), _draw_episodes)
+        result = listing.episodes(session, selection_of(given), Selection.of(by=sort).by, _limit_of(given))
+        output_of(given).write(result, _draw_episodes)
 
 
 @click.command(cls=Command)
 @click.argument("episode_id", metavar="ID", type=click.IntRange(0, 2**63 - 1))
-@click.option(
-    "--limit",
-    type=click.IntRange(0),
-    metavar="N",
-    help=f"At most N steps; 0 for all. [default: {_TABLE_ROWS} in a table, else all]",
-)
-@options.source
-def show(episode_id: int, limit: int | None, **given: Any) -> None:
+@options.stacked(_limit, options.source)
+def show(episode_id: int, **given: Any) -> None:
     """Show one episode and its steps, or a response and its group. ID is an episode_id from `rollscope episodes`."""
     from rollscope.analysis import listing
 
-    output = output_of(given)
-    limit = _TABLE_ROWS if limit is None and output.format == "table" else limit
     with session_of(given, whole=True) as session:
-        shown = listing.show(session, episode_id, limit or None)
+        shown = listing.show(session, episode_id, _limit_of(given))
         rows = shown.group.warn(*shown.steps.warnings) if shown.group.rows else shown.steps
-        output.write(rows, lambda rows: _draw_episode(shown.episode, rows), episode=shown.episode.records()[0])
+        (episode,) = shown.episode.records()
+        output_of(given).write(rows, lambda rows: _draw_episode(shown.episode, rows), episode=episode)
 
 
 @click.command(cls=Command)
@@ -75,6 +73,10 @@ def runs(**given: Any) -> None:
 
     with session_of(given) as session:
         output_of(given).write(listing.runs(session), lambda result: draw_known(result, quiet=result.columns))
+
+
+def _limit_of(given: Given) -> int | None:
+    return _TABLE_ROWS if given["limit"] is None and output_of(given).format == "table" else given["limit"] or None
 
 
 def _draw_episodes(result: Result) -> str:

@@ -10,7 +10,7 @@ import click
 from rollscope.analysis.result import Result
 from rollscope.cli import options
 from rollscope.cli.drawing import draw_known, without
-from rollscope.cli.messages import warn
+from rollscope.cli.messages import tell, warn
 from rollscope.cli.options import Command, ingest_options, output_of
 from rollscope.errors import UsageError
 from rollscope.options import store_path
@@ -21,8 +21,8 @@ from rollscope.store.manifest import is_store
 @click.command(cls=Command)
 @click.option("--run", metavar="NAME", help="Show this run's config. With any option below that names one, change it.")
 @click.option("--config", metavar="FILE", help="The configs in this file, instead of the store's.")
-@click.option("--framework", metavar="NAME", help="Only this framework.")
-@click.option("--algorithm", metavar="NAME", help="Only this algorithm.")
+@click.option("--framework", metavar="NAME", help="Only this framework; with --run, give the run its config.")
+@click.option("--algorithm", metavar="NAME", help="The same for an algorithm.")
 @click.option("--backend", metavar="NAME", help="Set the run's backend: Megatron, fsdp or unknown.")
 @click.option("--write", metavar="FILE", help="Write the configs as a config file, instead of showing them.")
 @click.option("--mindstudio", is_flag=True, help="With --write, use only the keys that MindStudio Insight knows.")
@@ -49,6 +49,7 @@ def config(write: str | None, mindstudio: bool, **given: Any) -> None:
             name_run(root, None, naming)
         elif run and naming != Naming():
             warn(name_run(root, run, naming))
+            tell("note", f"Changed the config of run '{run}'.")
         session = stack.enter_context(Session(root))
         configs = named_configs(naming.configs or stored_configs(session.manifest), naming.framework, naming.algorithm)
         if run:

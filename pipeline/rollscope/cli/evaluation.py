@@ -14,7 +14,9 @@ _buckets = click.option("--buckets", type=int, default=10, show_default=True, me
 
 
 @click.command(cls=Command)
-@click.option("--ci", is_flag=True, help="Add intervals for the mean return and the success rate.")
+@click.option(
+    "--ci", is_flag=True, help="Add intervals for the mean return and the success rate. The next two imply it."
+)
 @options.stacked(options.confidence, options.unit, options.success_threshold, options.grouped)
 def evaluate(ci: bool, success_threshold: float | None, **given: Any) -> None:
     """Report returns, lengths, endings and the success rate.
@@ -23,13 +25,12 @@ def evaluate(ci: bool, success_threshold: float | None, **given: Any) -> None:
     """
     from rollscope.analysis import evaluation
 
+    intervals = {name: given[name] for name in ("confidence", "unit") if given[name] is not None}
     with session_of(given) as session:
-        if ci:
+        if ci or intervals:
             from rollscope.analysis.confidence import evaluate_with_intervals
 
-            report = evaluate_with_intervals(
-                session, selection_of(given), success_threshold, given["confidence"], given["unit"]
-            )
+            report = evaluate_with_intervals(session, selection_of(given), success_threshold, **intervals)
         else:
             report = evaluation.evaluate(session, selection_of(given), success_threshold)
         output_of(given).write(report, _draw_report)

@@ -1,7 +1,6 @@
 """groups, pass-at-k, prompts, lengths and waste."""
 
 from collections import Counter
-from dataclasses import fields
 from typing import Any
 
 import click
@@ -11,36 +10,42 @@ from rollscope.analysis.result import Result
 from rollscope.cli import options
 from rollscope.cli.drawing import draw_card, draw_known, draw_table, without
 from rollscope.cli.messages import styled
-from rollscope.cli.options import Command, Given, output_of, selection_of, session_of, success_threshold
+from rollscope.cli.options import Command, output_of, selection_of, session_of, settings_of
 from rollscope.errors import counted
 
 _TABLE_ROWS = 30
-_tolerance = click.option(
-    "--tolerance", type=float, default=1e-6, metavar="X", help="Rewards this close are equal. [default: 1e-6]"
-)
 _incomplete = click.option(
     "--include-incomplete", is_flag=True, help="Count step files that are short of their neighbours."
 )
-_common = options.stacked(success_threshold, _incomplete, options.grouped)
+_threshold = options.success_threshold_or("the source's flag, else 1")
+_common = options.stacked(_threshold, _incomplete, options.grouped)
 
 
 @click.command(cls=Command)
-@options.stacked(_tolerance, _common)
+@options.stacked(options.tolerance, _common)
 def groups(**given: Any) -> None:
     """Count the groups whose responses all got the same reward, and so teach nothing."""
     with session_of(given) as session:
-        output_of(given).write(analysis.groups(session, selection_of(given), _rules(given)), _draw)
+        output_of(given).write(analysis.groups(session, selection_of(given), settings_of(analysis.Rules, given)), _draw)
 
 
 @click.command("pass-at-k", cls=Command)
 @click.option(
-    "-k", "ks", default="1", callback=options.whole_numbers, metavar="K,K", help="The numbers of tries. [default: 1]"
+    "-k",
+    "ks",
+    multiple=True,
+    default=["1"],
+    callback=options.whole_numbers,
+    metavar="K,K",
+    help="The numbers of tries. [default: 1]",
 )
 @_common
-def pass_at_k(ks: tuple[int, ...], **given: Any) -> None:
+def pass_at_k(ks: list[int], **given: Any) -> None:
     """Estimate the chance that one of k responses to a prompt is right."""
     with session_of(given) as session:
-        output_of(given).write(analysis.pass_at_k(session, selection_of(given), _rules(given), ks), _draw)
+        output_of(given).write(
+            analysis.pass_at_k(session, selection_of(given), settings_of(analysis.Rules, given), ks), _draw
+        )
 
 
 @click.command(cls=Command)
@@ -55,7 +60,9 @@ def prompts(status: tuple[str, ...], min_iterations: int, **given: Any) -> None:
     A drop list is `--status never-solved,always-solved -o drop.json`.
     """
     with session_of(given, whole=True) as session:
-        result = analysis.prompts(session, selection_of(given), _rules(given), status, min_iterations)
+        result = analysis.prompts(
+            session, selection_of(given), settings_of(analysis.Rules, given), status, min_iterations
+        )
         output_of(given).write(result, _draw_prompts)
 
 
@@ -64,19 +71,22 @@ def prompts(status: tuple[str, ...], min_iterations: int, **given: Any) -> None:
 def lengths(**given: Any) -> None:
     """Give length quantiles of right and wrong answers, by iteration unless --by or --window says otherwise."""
     with session_of(given) as session:
-        output_of(given).write(analysis.lengths(session, selection_of(given), _rules(given)), _draw)
+        output_of(given).write(
+            analysis.lengths(session, selection_of(given), settings_of(analysis.Rules, given)), _draw
+        )
 
 
 @click.command(cls=Command)
-@options.stacked(_tolerance, _incomplete, options.by, options.filtered)
+@options.stacked(options.tolerance, _incomplete, options.by, options.filtered)
 def waste(**given: Any) -> None:
-    """Estimate each role's time on zero-advantage groups. The run needs rollouts, and traces or a trainer log."""
+    """Estimate each role's time on zero-advantage groups. The run needs rollouts, and traces or a trainer log.
+
+    The groups are run and role, or run and those of role and iteration that --by names.
+    """
     with session_of(given) as session:
-        output_of(given).write(analysis.waste(session, selection_of(given), _rules(given)), _draw_waste)
-
-
-def _rules(given: Given) -> analysis.Rules:
-    return analysis.Rules(**{field.name: given[field.name] for field in fields(analysis.Rules) if field.name in given})
+        output_of(given).write(
+            analysis.waste(session, selection_of(given), settings_of(analysis.Rules, given)), _draw_waste
+        )
 
 
 def _draw(result: Result) -> str:

@@ -1,24 +1,24 @@
 """The options that commands share, and the objects that they become."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
-from rollscope.analysis.selection import Selection
+from rollscope.analysis.selection import Selection, all_of
 from rollscope.cli.messages import progress_bar
 from rollscope.cli.output import FORMATS, Output
 from rollscope.errors import UsageError
-from rollscope.options import IngestOptions
+from rollscope.options import IngestOptions, numbers
 
 if TYPE_CHECKING:
     from rollscope.analysis.session import Session
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 Given = dict[str, Any]
 
 
@@ -61,12 +61,13 @@ def _weights(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]
         raise click.BadParameter(f"write it as {param.metavar}, with a number for the weight.") from None
 
 
-def whole_numbers(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, ...] | None:
-    if value is None:
-        return None
-    if not re.fullmatch(r"(\s*[0-9]{1,18}\s*(,|$))*", value):
-        raise click.BadParameter(f"'{value}' is not a list of whole numbers, such as 10,20.")
-    return tuple(map(int, re.findall("[0-9]+", value)))
+def whole_numbers(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[int] | None:
+    return numbers(",".join(values), int, param.opts[0]) if values else None
+
+
+def success_threshold_or(default: str) -> Callable[[Any], Any]:
+    text = f"A return of X or more is a success. [default: {default}]"
+    return click.option("--success-threshold", type=float, metavar="X", help=text)
 
 
 def _reading(*names: str, **settings: Any) -> Callable[[Any], Any]:
@@ -96,6 +97,7 @@ naming = stacked(
 )
 profiled = _reading(
     "--profiled-iterations",
+    multiple=True,
     callback=whole_numbers,
     metavar="N,N",
     help="The trainer steps that were profiled, where the traces do not say.",
@@ -157,18 +159,18 @@ reading = stacked(
 )
 paths = click.argument("paths", nargs=-1, metavar="[PATH]...")
 run_filter = click.option("--run", "runs", multiple=True, metavar="NAME", help="Only this run. Can be repeated.")
-where = click.option("--where", metavar="SQL", help="Only the rows for which this is true.")
+where = click.option(
+    "--where",
+    multiple=True,
+    callback=lambda ctx, param, values: all_of(*values),
+    metavar="SQL",
+    help="Only the rows for which this is true. Can be repeated.",
+)
 by = click.option("--by", multiple=True, metavar="A,B", help="One group for each value of these columns or labels.")
 window = click.option("--window", type=int, metavar="N", help="One group for each N iterations.")
-success_threshold = click.option(
-    "--success-threshold",
-    type=float,
-    metavar="X",
-    help="A return of X or more is a success. [default: the source's flag]",
-)
-confidence = click.option(
-    "--confidence", type=float, default=0.95, metavar="P", help="The level of intervals. [default: 0.95]"
-)
+success_threshold = success_threshold_or("the source's flag")
+tolerance = click.option("--tolerance", type=float, metavar="X", help="Rewards this close are equal. [default: 1e-6]")
+confidence = click.option("--confidence", type=float, metavar="P", help="The level of intervals. [default: 0.95]")
 unit = click.option(
     "--unit",
     type=click.Choice(["seeds", "runs", "prompts", "episodes"]),
@@ -182,10 +184,16 @@ grouped = stacked(by, window, pool_splits, filtered)
 
 
 def ingest_options(given: Given) -> IngestOptions:
-    options = IngestOptions(**{field.name: given[field.name] for field in fields(IngestOptions) if field.name in given})
+    options = settings_of(IngestOptions, given)
     if threads := options.resources.threads:
         os.environ["POLARS_MAX_THREADS"] = str(threads)
     return options
+
+
+def settings_of(kind: type[T], given: Given, **more: Any) -> T:
+    """A dataclass whose fields are options. One that was not given keeps the field's default."""
+    names = (field.name for field in fields(cast(Any, kind)))
+    return kind(**{name: given[name] for name in names if given.get(name) is not None} | more)
 
 
 def selection_of(given: Given) -> Selection:

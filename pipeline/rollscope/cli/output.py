@@ -18,13 +18,14 @@ from rollscope.analysis.duckdb_errors import translated_errors
 from rollscope.analysis.result import Result
 from rollscope.cli.drawing import draw_markdown, draw_table
 from rollscope.cli.messages import warn
-from rollscope.errors import UsageError
+from rollscope.errors import UsageError, listing
 from rollscope.plaintext import for_spreadsheet
 from rollscope.store.durable import replacing
 
 FORMATS = ("table", "json", "csv", "markdown", "parquet")
 SCHEMA_VERSION = 1
 _BY_EXTENSION = {".json": "json", ".csv": "csv", ".md": "markdown", ".parquet": "parquet"}
+_NOT_WRITTEN = (".jsonl", ".arrow", ".feather", ".tsv", ".xlsx", ".html")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Output:
     @classmethod
     def of(cls, name: str | None, file: str | None) -> Self:
         path = Path(file) if file and file != "-" else None
+        if not name and path and path.suffix.lower() in _NOT_WRITTEN:
+            raise UsageError(
+                f"A query cannot be written as {path.suffix}. Use {listing(_BY_EXTENSION)}, or pass --format."
+            )
         name = name or _BY_EXTENSION.get(path.suffix.lower() if path else "", "table")
         if name == "parquet" and path is None:
             raise UsageError("--format parquet needs -o FILE.")

@@ -21,7 +21,9 @@ def print_preview(paths: Sequence[str], options: IngestOptions, output: Output) 
     previews, discovery = preview(paths, options)
     columns = _COLUMNS if output.format == "parquet" else _COLUMNS | _NESTED
     output.write(
-        Result.of(columns, map(vars, previews), discovery.warnings), lambda _: _draw(previews), errors=discovery.refused
+        Result.of(columns, map(vars, previews), discovery.warnings),
+        lambda _: _draw(previews),
+        refusals=discovery.refused,
     )
     if discovery.refused:
         raise InputError("\n".join(discovery.refused))

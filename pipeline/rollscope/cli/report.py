@@ -10,8 +10,8 @@ from rollscope.cli.messages import warn
 from rollscope.cli.options import Command, selection_of, session_of
 from rollscope.errors import counted
 from rollscope.plaintext import for_terminal
+from rollscope.reports.banners import Banner
 from rollscope.reports.request import Request
-from rollscope.reports.verdicts import Verdict
 
 
 @click.command(cls=Command)
@@ -36,6 +36,7 @@ from rollscope.reports.verdicts import Verdict
 @options.stacked(
     options.success_threshold,
     options.by,
+    options.pool_splits,
     options.run_filter,
     options.where,
     options.paths,
@@ -44,7 +45,7 @@ from rollscope.reports.verdicts import Verdict
 )
 def report(title: str | None, verdicts: tuple[Path, ...], **given: Any) -> None:
     """Write one HTML page that works offline: returns, groups, time and a timeline of ranks."""
-    request = Request(given["destination"], title, given["success_threshold"], tuple(map(Verdict.read, verdicts)))
+    request = Request(given["destination"], title, given["success_threshold"], tuple(map(Banner.read, verdicts)))
     from rollscope.reports.report import write_report
 
     with session_of(given, whole=True) as session:

@@ -14,7 +14,7 @@ from rollscope.errors import StoreError, counted
 from rollscope.plaintext import for_terminal
 
 if TYPE_CHECKING:
-    from rollscope.store.maintenance import Tidied
+    from rollscope.store.upkeep import Tidied
 
 _common = options.stacked(options.output, options.store)
 

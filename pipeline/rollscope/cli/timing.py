@@ -12,7 +12,7 @@ from rollscope.cli.options import Command, output_of, selection_of, session_of
 
 
 @click.command(cls=Command)
-@options.stacked(options.by, options.filtered)
+@options.stacked(options.by, options.window, options.filtered)
 def time(**given: Any) -> None:
     """Say where the time went, from traces and trainer logs.
 
@@ -25,9 +25,12 @@ def time(**given: Any) -> None:
 
 
 @click.command(cls=Command)
-@options.stacked(options.by, options.filtered)
+@options.stacked(options.by, options.window, options.filtered)
 def stragglers(**given: Any) -> None:
-    """Name the slowest rank of each task, and how long the others waited."""
+    """Name the slowest rank of each task, and how long the others waited.
+
+    The groups are run and task, and any that --by adds.
+    """
     from rollscope.analysis import timing
 
     with session_of(given) as session:
@@ -39,11 +42,6 @@ def _draw_time(result: Result) -> str:
     hidden = ["iteration_basis"] * ("iteration" not in result.columns)
     if {"role", "task"} & result.columns.keys():
         hidden.append("attributed")
-    else:
-        records = [{**row, "in": "tasks" if row["attributed"] else "no task"} for row in result.records()]
-        names = [name for name in result.columns if name != "attributed"]
-        names.insert(names.index("count"), "in")
-        result = Result.of(dict.fromkeys(names, ""), records)
     shares = result.column("share")
     shown = without(result, hidden)
     lines = draw_known(shown, quiet=shown.columns).split("\n")

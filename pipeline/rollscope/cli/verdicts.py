@@ -1,7 +1,6 @@
 """compare, check and aggregate."""
 
 import os
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +12,12 @@ from rollscope.cli import options
 from rollscope.cli.drawing import draw_known
 from rollscope.cli.duration import Duration
 from rollscope.cli.messages import styled
-from rollscope.cli.options import Command, Given, output_of, selection_of, session_of
+from rollscope.cli.options import Command, Given, output_of, selection_of, session_of, settings_of
 from rollscope.cli.output import Output
-from rollscope.options import store_path
+from rollscope.options import numbers, store_path
 from rollscope.store.manifest import is_store, read_manifest
 
 if TYPE_CHECKING:
-    from rollscope.analysis.comparison import Comparison
     from rollscope.analysis.rules import Rule
 
 _COLOURS = {"passed": "green", "failed": "red", "undecided": "yellow"}
@@ -32,28 +30,24 @@ def _limits(ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
         raise click.BadParameter("write it as FIGURE=NUMBER, such as mean_reward=100.") from None
 
 
-def _numbers(ctx: click.Context, param: click.Parameter, value: str | None) -> list[float]:
-    try:
-        return [float(each) for each in value.split(",")] if value else []
-    except ValueError:
-        raise click.BadParameter(f"'{value}' is not a list of numbers, such as 0,0.5,1.") from None
-
-
 comparing = options.stacked(
     click.option(
         "--metric",
         type=click.Choice(["reward", "success", "length", "time"]),
-        default="reward",
         help="[default: reward]",
+    ),
+    click.option(
+        "--fail-on",
+        type=click.Choice(["regressed", "inconclusive"]),
+        help="Exit 1 on this verdict, or a worse one. [default: none for compare, regressed for nightly]",
     ),
     click.option("--margin", type=float, metavar="X", help="A loss of up to X is no_worse."),
     click.option("--paired", is_flag=True, help="The two sides share their seeds."),
     click.option(
         "--better", type=click.Choice(["higher", "lower"]), help="[default: lower for length and time, else higher]"
     ),
-    options.unit,
-    options.confidence,
 )
+intervals = options.stacked(options.unit, options.confidence)
 checking = options.stacked(
     click.option(
         "--min", "least", multiple=True, callback=_limits, metavar="FIGURE=X", help="The figure must be X or more."
@@ -62,22 +56,17 @@ checking = options.stacked(
         "--max", "most", multiple=True, callback=_limits, metavar="FIGURE=X", help="The figure must be X or less."
     ),
     click.option("--max-age", type=Duration(), help="The newest selected file must be this recent, such as 26h."),
-    click.option("--last", type=int, metavar="N", help="Only the latest N iterations."),
+    click.option("--last", type=int, metavar="N", help="Only the latest N iterations of each run, split and group."),
     click.option("--rules", metavar="FILE", help="A TOML file with more limits."),
+    options.tolerance,
 )
 
 
 @click.command(cls=Command)
 @click.argument("candidate")
 @click.argument("baseline")
-@click.option(
-    "--fail-on",
-    multiple=True,
-    type=click.Choice(["regressed", "inconclusive"]),
-    help="Exit 1 on this verdict, or a worse one.",
-)
-@options.stacked(comparing, options.success_threshold, options.grouped)
-def compare(fail_on: tuple[str, ...], **given: Any) -> int:
+@options.stacked(comparing, intervals, options.success_threshold, options.grouped)
+def compare(**given: Any) -> int:
     """Say whether CANDIDATE improved on BASELINE, or regressed.
 
     Each is a run, labels such as policy=ppo,lr=0.1, or a folder. Add @FIRST..LAST for a range of iterations, in which
@@ -86,17 +75,18 @@ def compare(fail_on: tuple[str, ...], **given: Any) -> int:
     from rollscope.analysis import comparison
 
     given = _with_folders(given)
-    asked = comparison_of(given, ("regressed", *fail_on))
+    asked = settings_of(comparison.Comparison, given)
     with session_of(given, mentions=f"{asked.candidate} {asked.baseline}") as session:
         judged = comparison.compare(session, selection_of(given), asked)
-    write_verdict(judged, output_of(given))
-    if judged.verdict == "failed" and not fail_on:
-        return EXIT_CODES["undecided"] if None in judged.result.column("p_value") else 0
-    return EXIT_CODES[judged.verdict]
+    if given["fail_on"]:
+        write_verdict(judged, output_of(given))
+        return EXIT_CODES[judged.verdict]
+    output_of(given).write(judged.result, _draw_known, verdict=judged.verdict)
+    return 0 if judged.is_complete else EXIT_CODES["undecided"]
 
 
 @click.command(cls=Command)
-@options.stacked(checking, options.success_threshold, options.by, options.pool_splits, options.filtered)
+@options.stacked(checking, intervals, options.success_threshold, options.by, options.pool_splits, options.filtered)
 def check(**given: Any) -> int:
     """Hold figures against limits. Exits 1 if one fails, and 4 if the data is absent, unknown or too old."""
     from rollscope.analysis import checking
@@ -112,7 +102,11 @@ def check(**given: Any) -> int:
 @click.option("--baselines", type=Path, metavar="FILE", help="A CSV file of env, low and high, which become 0 and 1.")
 @click.option("--improvement", is_flag=True, help="Add the probability that each policy improves on each other.")
 @click.option(
-    "--profile", callback=_numbers, metavar="X,X", help="Add the performance profile: the share of scores above each X."
+    "--profile",
+    multiple=True,
+    callback=lambda ctx, param, values: numbers(",".join(values), float, "--profile"),
+    metavar="X,X",
+    help="Add the performance profile: the share of scores above each X.",
 )
 @click.option("--draws", type=int, default=50_000, metavar="N", help="Bootstrap draws. [default: 50000]")
 @click.option("--seed", type=int, default=0, metavar="N", help="The seed of the bootstrap. [default: 0]")
@@ -126,31 +120,16 @@ def aggregate(baselines: Path | None, **given: Any) -> None:
         from rollscope.readers.baselines import read_baselines
 
         scale = read_baselines(baselines)
-    asked = aggregation.Aggregation(
-        scale, *(given[name] for name in ("improvement", "profile", "draws", "seed", "confidence"))
-    )
+    asked = settings_of(aggregation.Aggregation, given, baselines=scale)
     with session_of(given) as session:
         output_of(given).write(aggregation.aggregate(session, selection_of(given), asked), _draw_known)
-
-
-def comparison_of(given: Given, fail_on: tuple[str, ...] = ("regressed",)) -> "Comparison":
-    from rollscope.analysis.comparison import Comparison
-
-    return Comparison(
-        **{field.name: given[field.name] for field in fields(Comparison) if field.name in given}, fail_on=fail_on
-    )
 
 
 def rules_of(given: Given) -> "list[Rule]":
     from rollscope.analysis.rules import Rule, gather_rules
 
-    rule = Rule(
-        given["least"],
-        given["most"],
-        given["max_age"],
-        last=given["last"],
-        success_threshold=given["success_threshold"],
-    )
+    names = ("max_age", "last", "success_threshold", "tolerance", "confidence", "unit")
+    rule = Rule(given["least"], given["most"], **{name: given[name] for name in names})
     return gather_rules(rule, selection_of(given), given["rules"])
 
 
@@ -165,12 +144,15 @@ def _draw_known(result: Result) -> str:
 
 def _with_folders(given: Given) -> Given:
     """Sides that are paths, and not runs of the store, are read as PATHs and named as their runs."""
-    sides, root = [given["candidate"], given["baseline"]], store_path(None)
-    if given["paths"] or given["store"] or not all(map(os.path.exists, sides)):
+    from rollscope.analysis.sides import split_range
+
+    sides = (given["candidate"], given["baseline"])
+    paths, ranges = zip(*((side, "") if os.path.exists(side) else split_range(side) for side in sides), strict=True)
+    if given["paths"] or given["store"] or not all(map(os.path.exists, paths)):
         return given
-    if is_store(root) and read_manifest(root).runs.keys() >= set(sides):
+    if is_store(root := store_path(None)) and read_manifest(root).runs.keys() >= set(paths):
         return given
     from rollscope.ingestion.discover import roots_of
 
-    runs = [each.run for each in roots_of(sides, None)]
-    return given | {"paths": sides, "candidate": runs[0], "baseline": runs[-1]}
+    runs = [each.run for each in roots_of(paths, None)]
+    return given | {"paths": paths, "candidate": runs[0] + ranges[0], "baseline": runs[-1] + ranges[1]}

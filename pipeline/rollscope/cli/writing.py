@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import click
@@ -13,8 +13,8 @@ from rollscope.cli import options
 from rollscope.cli.messages import progress_bar
 from rollscope.cli.options import Command, Given, ingest_options, output_of
 from rollscope.errors import UsageError, counted, listing
-from rollscope.generation.cases import BenchmarkCase, RandomCase, benchmark_cases, find_case, resolve_cases
-from rollscope.ingestion.report import IngestReport, Progress
+from rollscope.generation.cases import RandomCase, benchmark_cases, resolve_cases
+from rollscope.ingestion.report import Ingested, Progress
 from rollscope.options import store_path
 from rollscope.plaintext import for_terminal
 
@@ -68,13 +68,12 @@ def ingest(paths: tuple[str, ...], dry_run: bool, **given: Any) -> None:
 @click.option("--seed", type=int, metavar="N", help="The seed of the random case. [default: 0]")
 @click.option("--run", metavar="NAME", help="The run to put one case in. [default: the name of the case]")
 @options.stacked(_executor, options.output, options.store, options.label, options.naming)
-def generate(cases: tuple[str, ...], only_list: bool, seed: int | None, **given: Any) -> None:
+def generate(cases: tuple[str, ...], only_list: bool, **given: Any) -> None:
     """Write synthetic benchmark datasets into the store, a run each.
 
     CASE is a listed case, `random`, or a new name with --episodes and --steps. `all` is the four standard cases.
     """
-    sizes = {name: given[name] for name in ("episodes", "steps", "reward_scale") if given[name] is not None}
-    chosen = [case for name in cases for case in _cases(name, sizes, seed)]
+    chosen = resolve_cases(cases, **{name: given[name] for name in ("episodes", "steps", "reward_scale", "seed")})
     if only_list:
         columns = {
             "name": "VARCHAR",
@@ -90,14 +89,12 @@ def generate(cases: tuple[str, ...], only_list: bool, seed: int | None, **given:
         return
     if not chosen:
         raise UsageError("Name a case, or `all`. `rollscope generate --list` shows them.")
-    if seed is not None and "random" not in cases:
-        raise UsageError("--seed is for the random case. The others have nothing random in them.")
     settings = ingest_options(given)
     from rollscope.generation.generate import generate_cases
     from rollscope.ingestion.ingest import Target
 
     with _working() as bar:
-        report = generate_cases(list(dict.fromkeys(chosen)), Target(store_path(given["store"])), settings, bar)
+        report = generate_cases(chosen, Target(store_path(given["store"])), settings, bar)
     _print(report, given)
 
 
@@ -108,24 +105,17 @@ def _working() -> Iterator[Progress]:
         yield bar
 
 
-def _cases(name: str, sizes: dict[str, Any], seed: int | None) -> list[BenchmarkCase | RandomCase]:
-    if name == "random":
-        return [RandomCase(seed=seed or 0, **sizes)]
-    if name != "all" and not find_case(name) and {"episodes", "steps"} <= sizes.keys():
-        return [BenchmarkCase(name, **sizes)]
-    return [replace(case, **sizes) for case in resolve_cases([name])]
-
-
-def _print(report: IngestReport, given: Given) -> None:
+def _print(report: Ingested, given: Given) -> None:
     result = Result.of({"runs": "VARCHAR[]"} | dict.fromkeys(_COUNTS, "BIGINT"), [asdict(report)], report.warnings)
-    output_of(given).write(result, lambda _: _sentence(report), errors=report.refusals)
+    output_of(given).write(result, lambda _: _sentence(report), refusals=report.refusals)
     report.raise_if_refused()
 
 
-def _sentence(report: IngestReport) -> str:
+def _sentence(report: Ingested) -> str:
     sources = [f"{getattr(report, name):,} {name}" for name in _COUNTS[:4] if getattr(report, name)]
-    episodes = f", with {counted(report.episodes, 'episode')}" * bool(report.episodes)
-    read = f" Read {counted(report.rows, 'row')}{episodes}." * bool(report.rows or report.episodes)
+    amounts = [counted(report.episodes, "episode")] * bool(report.episodes)
+    amounts += [counted(report.rows, "row")] * (report.rows not in (0, report.episodes))
+    read = f" Read {' in '.join(amounts)}." * bool(amounts)
     runs = f"{for_terminal(listing(report.runs, 4))}: " if report.runs else ""
     total = report.added + report.replaced + report.unchanged + report.refused
     return f"{runs}{counted(total, 'source')} ({', '.join(sources)}).{read}"

@@ -22,7 +22,8 @@ def write_trace(session: Session, selection: Selection, path: Path) -> int:
     found = bars(session, selection)
     if not found:
         raise UsageError(
-            "No task is selected, so there is nothing to draw. `rollscope time` says what the traces hold."
+            "No task is selected, so there is nothing to draw. `rollscope time` says what the traces hold. "
+            "For episodes as JSON, name the file .jsonl."
         )
     base = min(bar.start_ns for bar in found)
     with replacing(path) as draft, draft.open("wb") as file:

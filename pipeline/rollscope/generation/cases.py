@@ -1,7 +1,8 @@
 """Benchmark cases: small datasets whose every figure is known in advance."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from rollscope.errors import UsageError, did_you_mean
 
@@ -64,18 +65,30 @@ def reward_scales(cases: Iterable[BenchmarkCase] | None = None) -> list[float]:
     return [case.reward_scale for case in _or_standard(cases)]
 
 
-def resolve_cases(cases: Iterable[str | BenchmarkCase | RandomCase]) -> list[BenchmarkCase | RandomCase]:
-    """The cases, with names looked up. 'all' is the four standard ones."""
+def resolve_cases(
+    cases: Iterable[str | BenchmarkCase | RandomCase], seed: int | None = None, **sizes: Any
+) -> list[BenchmarkCase | RandomCase]:
+    """The cases, with names looked up, and with those of episodes, steps and reward_scale that are not None."""
+    sizes = {name: value for name, value in sizes.items() if value is not None}
     named: dict[str, list[BenchmarkCase | RandomCase]] = {case.name: [case] for case in benchmark_cases()}
     named |= {"random": [RandomCase()], "all": [*benchmark_cases()]}
     resolved: list[BenchmarkCase | RandomCase] = []
     for case in cases:
-        if isinstance(case, str) and case not in named:
+        if not isinstance(case, str):
+            resolved.append(case)
+        elif case in named:
+            resolved += named[case]
+        elif {"episodes", "steps"} <= sizes.keys():
+            resolved.append(BenchmarkCase(case, **sizes))
+        else:
             raise UsageError(
                 f"There is no case '{case}'. {did_you_mean(case, named)} A custom one needs --episodes and --steps."
             )
-        resolved += named[case] if isinstance(case, str) else [case]
-    return list(dict.fromkeys(resolved))
+    if seed is not None:
+        if not any(isinstance(case, RandomCase) for case in resolved):
+            raise UsageError("--seed is for the random case. The others have nothing random in them.")
+        resolved = [replace(case, seed=seed) if isinstance(case, RandomCase) else case for case in resolved]
+    return list(dict.fromkeys(replace(case, **sizes) for case in resolved))
 
 
 def _or_standard(cases: Iterable[BenchmarkCase] | None) -> Iterable[BenchmarkCase]:

@@ -17,7 +17,7 @@ from rollscope.generation.datasets import fixture_steps, random_steps
 from rollscope.ingestion.ingest import Target, ingest_jobs
 from rollscope.ingestion.jobs import Job, Part, Stamp
 from rollscope.ingestion.labels import Labeller
-from rollscope.ingestion.report import IngestReport, Progress
+from rollscope.ingestion.report import Ingested, Progress
 from rollscope.mstx.detect import named_configs
 from rollscope.mstx.files import builtin_configs, load_configs
 from rollscope.mstx.model import Config
@@ -33,7 +33,7 @@ _BYTES_PER_STEP = 24
 
 def generate_cases(
     cases: Sequence[Case], target: Target, options: IngestOptions, progress: Progress, payload: tuple[Any, Any] = (0, 0)
-) -> IngestReport:
+) -> Ingested:
     """`payload` is the state and the action that fixtures repeat."""
     if len({case.name for case in cases}) < len(cases) or (options.run and len(cases) > 1):
         raise UsageError("Each case becomes a run, so each needs a name of its own.")

@@ -100,7 +100,7 @@ def discover(roots: Sequence[Root], options: IngestOptions, known: Callable[[str
                     unreadable = explain(probe)
                     if unreadable.blocks or probe.named:
                         result.refused.append(f"{path}: {unreadable.reason}.")
-                    elif not (path.name == "metadata.json" and path.with_name("results.jsonl").exists()):
+                    elif not unreadable.is_companion:
                         result.skipped.append(path)
                         reasons.setdefault(unreadable.reason, path)
             except OSError as error:

@@ -13,7 +13,7 @@ from rollscope.ingestion.driver import Driver
 from rollscope.ingestion.jobs import Job
 from rollscope.ingestion.linking import Linker
 from rollscope.ingestion.plan import Plan, Planner, check_options
-from rollscope.ingestion.report import MOST_SHOWN, IngestReport, Progress
+from rollscope.ingestion.report import MOST_SHOWN, Ingested, Progress
 from rollscope.options import IngestOptions, StrPath
 from rollscope.store.runs import Naming
 from rollscope.store.writer import open_writer
@@ -29,7 +29,7 @@ class Target:
     wanted: frozenset[str] | None = None
 
 
-def ingest_paths(paths: Sequence[StrPath], target: Target, options: IngestOptions, progress: Progress) -> IngestReport:
+def ingest_paths(paths: Sequence[StrPath], target: Target, options: IngestOptions, progress: Progress) -> Ingested:
     """Bring the store up to date with the paths. Good sources land even if others are refused."""
     check_options(options)
     naming, roots = Naming.from_options(options), roots_of(paths, options.run)
@@ -43,7 +43,7 @@ def ingest_paths(paths: Sequence[StrPath], target: Target, options: IngestOption
         return _report(driver, plan, runs)
 
 
-def ingest_jobs(jobs: Sequence[Job], target: Target, options: IngestOptions, progress: Progress) -> IngestReport:
+def ingest_jobs(jobs: Sequence[Job], target: Target, options: IngestOptions, progress: Progress) -> Ingested:
     """Make the jobs' runs hold these sources, in place of earlier ones from the same reader, in one commit."""
     runs = [job.run for job in jobs]
     with _driving(runs, target, options, Naming.from_options(options), progress) as driver:
@@ -97,7 +97,7 @@ def _twins(records: list[dict[str, Any]]) -> list[str]:
     ][:3]
 
 
-def _report(driver: Driver, plan: Plan, runs: Sequence[str]) -> IngestReport:
+def _report(driver: Driver, plan: Plan, runs: Sequence[str]) -> Ingested:
     records = [driver.records[number] for number in sorted(driver.records)]
     refusals = (*plan.refused, *(driver.refused[number] for number in sorted(driver.refused)))
     known = {job.source_id for job in (*plan.jobs, *plan.unchanged)}
@@ -109,7 +109,7 @@ def _report(driver: Driver, plan: Plan, runs: Sequence[str]) -> IngestReport:
     notes = [f"{listing(sources, 3)}: {warning}" for warning, sources in by_warning.items()]
     if len(notes) > MOST_SHOWN:
         notes[MOST_SHOWN:] = [f"And {len(notes) - MOST_SHOWN:,} more: see the warnings column of the sources view."]
-    return IngestReport(
+    return Ingested(
         runs=tuple(run for run in dict.fromkeys(runs) if run in driver.writer.manifest.runs),
         added=len(records) - replaced,
         replaced=replaced,

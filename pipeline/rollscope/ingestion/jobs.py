@@ -64,6 +64,12 @@ class Job:
     family: str | None = None
     source_id: int = -1
     replaces: tuple[int, ...] = ()
+    # Its path below the ingested folder. `source` differs from it where another source had that name.
+    found_as: str | None = None
+
+    @property
+    def label_names(self) -> list[str]:
+        return sorted({name for part in self.parts for name in part.labels})
 
     @property
     def paths(self) -> list[Path]:

@@ -12,7 +12,7 @@ from rollscope.ingestion.ingest import Target, ingest_jobs
 from rollscope.ingestion.jobs import Job, Part, Stamp
 from rollscope.ingestion.labels import Labeller
 from rollscope.ingestion.plan import check_options
-from rollscope.ingestion.report import IngestReport, Progress
+from rollscope.ingestion.report import Ingested, Progress
 from rollscope.options import IngestOptions
 from rollscope.readers.arrow_files import rebatch
 from rollscope.readers.base import Batches, Context
@@ -20,7 +20,7 @@ from rollscope.readers.columns import role_count
 from rollscope.readers.tables import table_batches
 
 
-def ingest_table(data: Any, target: Target, options: IngestOptions, progress: Progress) -> IngestReport:
+def ingest_table(data: Any, target: Target, options: IngestOptions, progress: Progress) -> Ingested:
     """The table becomes a run, in place of any table ingested under that name before."""
     check_options(options)
     if not (options.run or target.throwaway):

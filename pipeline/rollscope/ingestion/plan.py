@@ -1,22 +1,21 @@
 """Compares the sources that were found with those in the store, and decides which to read."""
 
-import filecmp
 import json
 import os
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import partial
-from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import xxhash
 
 from rollscope.errors import UsageError, counted, listing
-from rollscope.ingestion.discover import COMPRESSED, Discovery, Found, Root, discover, printable
+from rollscope.ingestion.discover import Discovery, Found, Root, discover, printable
 from rollscope.ingestion.families import family_of
+from rollscope.ingestion.identity import Known, Stored
 from rollscope.ingestion.jobs import Job, Part, Stamp
 from rollscope.ingestion.labels import Labeller
 from rollscope.options import IngestOptions
@@ -28,19 +27,8 @@ from rollscope.store.writer import StoreWriter
 # Options that change no row of a source that was read without error.
 _NEUTRAL = {"run", "reader", "labels", "path_labels", "config", "framework", "algorithm", "backend", "moved"}
 _NEUTRAL |= {"strict", "skip_bad_rows", "threads", "memory_limit", "profiled_iterations", "executor", "ray_address"}
-_STORED = [
-    "source",
-    "source_id",
-    "reader",
-    "paths",
-    "fingerprint",
-    "settings",
-    "bytes",
-    "modified",
-    "family",
-    "skipped_rows",
-    "warnings",
-]
+_STORED = ["source", "found_as", "source_id", "reader", "paths", "fingerprint", "sample", "settings", "labels", "bytes"]
+_STORED += ["modified", "rows", "family", "skipped_rows", "warnings"]
 
 
 @dataclass
@@ -78,19 +66,12 @@ def check_pattern(discovery: Discovery, options: IngestOptions) -> list[str]:
 class Planner:
     def __init__(self, writer: StoreWriter, roots: Sequence[Root], options: IngestOptions) -> None:
         self._roots, self._options, self._labeller = roots, options, Labeller(options)
-        self._by_path: dict[tuple[str, str], dict[str, Any]] = {}
-        self._by_name: dict[tuple[str, str], tuple[dict[str, Any], Path]] = {}
-        self._by_stamp: dict[tuple[str, int, datetime], list[dict[str, Any]]] = defaultdict(list)
-        self._taken: set[tuple[str, str]] = set()
-        for run in {root.run for root in roots}:
-            for stored in writer.sources(run).select(_STORED).to_pylist():
-                self._taken.add((run, stored["source"]))
-                self._by_stamp[run, stored["bytes"], stored["modified"]].append(stored)
-                for path in stored["paths"]:
-                    self._by_path[run, path] = stored
-                    self._by_name[run, _member_name(stored, path)] = stored, Path(path)
-        self._claimed: set[int] = set()
-        self._stamps: dict[int, Stamp | None] = {}
+        self._writer = writer
+        self._known = {
+            run: Known(writer.sources(run).select(_STORED).to_pylist(), moved=options.moved, is_named=bool(options.run))
+            for run in {root.run for root in roots}
+        }
+        self._lost_labels: Counter[str] = Counter()
         defaults = vars(IngestOptions())
         self._shaping = {
             key: value for key, value in vars(options).items() if key not in _NEUTRAL and value != defaults[key]
@@ -109,29 +90,35 @@ class Planner:
                 self._plan_source(group, plan)
             except OSError as error:
                 plan.refused.append(f"{error.filename}: {error.strerror}. Run the ingest again.")
-        runs = {root.run for root in self._roots}
-        if lost := [
-            path for path in discovery.skipped if any((run, os.path.realpath(path)) in self._by_path for run in runs)
-        ]:
+        stored_paths = ChainMap(*(known.by_path for known in self._known.values()))
+        if lost := [path for path in discovery.skipped if os.path.realpath(path) in stored_paths]:
             plan.warnings.append(f"No longer readable, so their earlier rows stay: {listing(lost, 4)}.")
+        plan.warnings += [
+            f"{counted(count, 'source')} had the label {name}, which this ingest does not give, and so takes away."
+            for name, count in self._lost_labels.items()
+        ]
+        plan.warnings += self._in_other_runs(plan.jobs)
         return plan
 
-    def _stored(self, found: Found) -> dict[str, Any] | None:
-        return self._by_path.get((found.root.run, printable(found.real)))
+    def _stored(self, found: Found) -> Stored | None:
+        return self._known[found.root.run].by_path.get(printable(found.real))
 
-    def _current_stamp(self, stored: dict[str, Any]) -> Stamp | None:
-        if stored["source_id"] not in self._stamps:
-            try:
-                self._stamps[stored["source_id"]] = Stamp.of(map(Path, stored["paths"]))
-            except OSError:
-                self._stamps[stored["source_id"]] = None
-        return self._stamps[stored["source_id"]]
+    def _in_other_runs(self, jobs: Sequence[Job]) -> Iterator[str]:
+        """A new run is often an old one's files under another name, and a query on the whole store counts both."""
+        runs = self._writer.manifest.runs
+        paths = pa.array(
+            [printable(str(path)) for job in jobs if job.run not in runs for path in job.paths], pa.string()
+        )
+        for run in runs if paths else ():
+            held = pc.list_flatten(self._writer.sources(run)["paths"])
+            if count := pc.sum(pc.is_in(held, paths)).as_py():
+                yield f"Run '{run}' already has {counted(count, 'file')} of these. A query on both counts them twice."
 
     def _known_reader(self, run: str, real: str) -> str | None:
-        stored = self._by_path.get((run, printable(real)))
+        stored = self._known[run].by_path.get(printable(real))
         if stored is None or (self._options.reader and registry.reader_name(self._options.reader) != stored["reader"]):
             return None
-        stamp = self._current_stamp(stored)
+        stamp = self._known[run].current_stamp(stored)
         is_same = len(stored["paths"]) > 1 or (stamp and stamp.fingerprint == stored["fingerprint"])
         return stored["reader"] if is_same else None
 
@@ -140,8 +127,9 @@ class Planner:
         if stored is None:
             self._plan_new(found, plan)
             return
-        stamp = self._current_stamp(stored)
-        job = replace(self._job(group, stored["source"], stamp), source_id=stored["source_id"])
+        stamp = self._known[found.root.run].current_stamp(stored)
+        job = self._job(group, stored["source"], stamp)
+        job = replace(job, source_id=stored["source_id"], found_as=stored["found_as"])
         if len(group) < len(stored["paths"]):
             self._plan_incomplete(job, stored, plan)
             return
@@ -149,20 +137,18 @@ class Planner:
         stricter = (stored["skipped_rows"] and not self._options.skip_bad_rows) or (
             stored["warnings"] and self._options.strict
         )
-        if (job.stamp.fingerprint, job.settings, job.reader) != (
-            stored["fingerprint"],
-            stored["settings"],
-            stored["reader"],
-        ) or stricter:
+        as_stored = stored["fingerprint"], stored["settings"], stored["reader"]
+        if (job.stamp.fingerprint, job.settings, job.reader) != as_stored or stricter:
+            self._note_labels(job, stored)
             plan.jobs.append(replace(job, replaces=(job.source_id,)))
         else:
             plan.unchanged.append(job)
             if stored["family"]:
                 plan.families[job.source_id] = stored["family"]
 
-    def _plan_incomplete(self, job: Job, stored: dict[str, Any], plan: Plan) -> None:
+    def _plan_incomplete(self, job: Job, stored: Stored, plan: Plan) -> None:
         """Some files of a linked source are gone or were not named. Reading the rest alone would lose their rows."""
-        stamp = self._current_stamp(stored)
+        stamp = self._known[job.run].current_stamp(stored)
         if stamp and stamp.fingerprint == stored["fingerprint"]:
             plan.unchanged.append(job)
             return
@@ -175,46 +161,29 @@ class Planner:
             plan.refused.append(f"{problem}. The stored rows stay. Ingest all of the files, or these as a new --run.")
 
     def _plan_new(self, found: Found, plan: Plan) -> None:
-        run, name = found.root.run, found.root.prefix + found.relative
+        known, name = self._known[found.root.run], found.root.prefix + found.relative
         job = self._job([found], name, None)
-        if (run, name) in self._by_name:
-            namesake, old = self._by_name[run, name]
-            number, linked, gone = namesake["source_id"], len(namesake["paths"]) > 1, not old.exists()
-            if self._options.moved or (gone and job.stamp.fingerprint == namesake["fingerprint"]):
-                self._claimed.add(number)
-                # The files of a linked source are read one by one, and linked again.
-                plan.jobs.append(replace(job, source_id=-1 if linked else number, replaces=(number,)))
-                return
-            if linked or job.settings == namesake["settings"]:
-                if gone or _same_content(old, found.path):
-                    plan.refused.append(
-                        f"{found.path}: run '{run}' already has '{name}', from {old}. If this is that data in a new "
-                        "place, pass --moved to replace it. If it is other data, give it its own --run or --label."
-                    )
-                    return
-                note = f"Run '{run}' now pools {found.root.path} with another path. Use --run to part them."
-                if not self._options.run and note not in plan.warnings:
-                    plan.warnings.append(note)
-        if former := self._former_self(found, job):
-            job = replace(job, source_id=former["source_id"], replaces=(former["source_id"],))
+        identity = known.identify(found, job)
+        if identity.refusal:
+            plan.refused.append(identity.refusal)
+            return
+        if identity.warning and identity.warning not in plan.warnings:
+            plan.warnings.append(identity.warning)
+        if former := identity.replaces:
+            # The files of a linked source are read one by one, and linked again.
+            number = former["source_id"]
+            job = replace(job, source_id=-1 if len(former["paths"]) > 1 else number, replaces=(number,))
+            if name in (former["source"], former["found_as"]):
+                known.names.discard(former["source"])
+            self._note_labels(job, former)
         parents = iter(found.path.parents[len(PurePosixPath(name).parts) - 1 :])
-        while (run, name) in self._taken:
+        while name in known.names:
             name = f"{printable(next(parents, Path('_')).name)}/{name}"
-        self._taken.add((run, name))
-        plan.jobs.append(replace(job, source=name))
+        known.names.add(name)
+        plan.jobs.append(replace(job, source=name, found_as=job.source))
 
-    def _former_self(self, found: Found, job: Job) -> dict[str, Any] | None:
-        """The stored source that this one is, since it was renamed, moved, compressed or decompressed."""
-        stem = found.real.rpartition(".")[0] if found.real.endswith(COMPRESSED) else found.real
-        forms = (self._by_path.get((job.run, printable(stem + suffix))) for suffix in ("", *COMPRESSED))
-        for stored in chain(
-            filter(None, forms), self._by_stamp.get((job.run, job.stamp.bytes, job.stamp.modified), ())
-        ):
-            is_free = len(stored["paths"]) == 1 and stored["source_id"] not in self._claimed
-            if is_free and stored["reader"] == job.reader and self._current_stamp(stored) is None:
-                self._claimed.add(stored["source_id"])
-                return stored
-        return None
+    def _note_labels(self, job: Job, stored: Stored) -> None:
+        self._lost_labels.update(name for name in stored["labels"] or () if name not in job.label_names)
 
     def _job(self, group: list[Found], name: str, stamp: Stamp | None) -> Job:
         group = sorted(group, key=lambda found: natural_key(found.real))
@@ -227,17 +196,6 @@ class Planner:
 
     def settings(self, parts: Sequence[Part]) -> str:
         return _digest([self._shaping, [part.labels for part in parts]])
-
-
-def _member_name(stored: dict[str, Any], path: str) -> str:
-    """The name that one of a source's files would have as a source of its own."""
-    if path == stored["paths"][0]:
-        return str(stored["source"])
-    return os.path.normpath(os.path.join(stored["source"], os.path.relpath(path, stored["paths"][0])))
-
-
-def _same_content(first: Path, second: Path) -> bool:
-    return first.is_file() and second.is_file() and filecmp.cmp(first, second, shallow=False)
 
 
 def _digest(value: object) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from rollscope.errors import InputError, counted
 
 MOST_SHOWN = 20
+_MOST_ALIKE = 3
 
 
 class Progress:
@@ -21,7 +22,7 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class IngestReport:
+class Ingested:
     """What an ingest did. The counts of episodes and rows are of the sources that it read."""
 
     runs: tuple[str, ...]
@@ -37,6 +38,10 @@ class IngestReport:
 
     def raise_if_refused(self) -> None:
         if self.refusals:
-            hidden = len(self.refusals) - MOST_SHOWN
-            more = [f"And {counted(hidden, 'more source')}."] if hidden > 0 else []
-            raise InputError("\n".join([*self.refusals[:MOST_SHOWN], *more]))
+            # A wrong option gives every file the same problem.
+            alike: dict[str, list[str]] = {}
+            for refusal in self.refusals:
+                alike.setdefault(refusal.partition(": ")[2], []).append(refusal)
+            shown = [each for same in alike.values() for each in same[:_MOST_ALIKE]][:MOST_SHOWN]
+            hidden = len(self.refusals) - len(shown)
+            raise InputError("\n".join([*shown, *[f"And {counted(hidden, 'more source')}."] * bool(hidden)]))

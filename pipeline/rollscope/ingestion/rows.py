@@ -21,6 +21,9 @@ from rollscope.schema.tables import IDS_PER_SOURCE, LABELLED, RESERVED, TABLES
 # In a source of several parts, ROW holds the part's number above this bit.
 PART_SHIFT = 40
 
+# A column `reward` that only some runs have would be taken for the return, and select the wrong episodes.
+_NOT_FOR_EXTRAS = (*RESERVED, "reward")
+
 Emit = Callable[[str, pa.Table, bool], None]
 
 
@@ -65,7 +68,7 @@ class SourceRows:
             columns["length_unit"] = constant("steps", rows)
         for name in data.column_names:
             if name not in own and name != ROW:
-                columns[spare_name(name.removeprefix("="), [*columns, *RESERVED])] = decoded(data[name])
+                columns[spare_name(name.removeprefix("="), [*columns, *_NOT_FOR_EXTRAS])] = decoded(data[name])
         self._label(columns, data)
 
         episodes = pa.table(columns)

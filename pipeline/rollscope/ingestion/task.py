@@ -12,6 +12,7 @@ from rollscope.ingestion.discover import printable
 from rollscope.ingestion.episodes_of_steps import OutOfOrderError
 from rollscope.ingestion.jobs import Job, Outcome, Stamp, Task, TaskResult
 from rollscope.ingestion.rows import Emit, SourceRows
+from rollscope.ingestion.sample import sample_of
 from rollscope.ingestion.source import read_source
 from rollscope.readers.base import Context
 from rollscope.schema.arrow import arrow_schema
@@ -113,11 +114,14 @@ def _record(job: Job, rows: SourceRows, contexts: list[Context]) -> dict[str, An
     return {
         "run": job.run,
         "source": job.source,
+        "found_as": job.found_as,
         "source_id": job.source_id,
         "reader": job.reader,
         "paths": [printable(str(path)) for path in job.paths],
         "fingerprint": job.stamp.fingerprint,
+        "sample": sample_of(job.paths[0], job.stamp.bytes) if len(job.paths) == 1 else None,
         "settings": job.settings,
+        "labels": job.label_names,
         "bytes": job.stamp.bytes if job.on_disk else None,
         "modified": job.stamp.modified if job.stamp.modified_ns else None,
         "rows": counts["steps"] or counts.total(),

@@ -10,7 +10,7 @@ from rollscope.errors import UsageError, did_you_mean
 from rollscope.readers import arrow_table, csv_table, jsonl_table, sb3_monitor
 from rollscope.readers.base import Batches, Context
 from rollscope.readers.control import d4rl, lerobot, minari, rllib, robomimic, sb3_evaluations
-from rollscope.readers.llm import areal, trl, verifiers, verl
+from rollscope.readers.llm import areal, trl, unsupported, verifiers, verl
 from rollscope.readers.logs import mindspeed_console, verl_console, verl_metrics
 from rollscope.readers.probe import Probe
 from rollscope.readers.traces import ascend_db, ascend_json, kineto, nsys_jsonl, nsys_sqlite
@@ -60,7 +60,8 @@ def reader_name(name: str) -> str:
 def detect(probe: Probe) -> str | None:
     """The reader for a file or folder, among those that --reader allows."""
     names = [reader_name(probe.options.reader)] if probe.options.reader else READERS
-    return next((name for name in names if READERS[name].find(probe)), None)
+    found = next((name for name in names if READERS[name].find(probe)), None)
+    return None if found == "jsonl" and not probe.options.reader and unsupported.refusal(probe.keys) else found
 
 
 def read(reader: str, context: Context) -> Batches:

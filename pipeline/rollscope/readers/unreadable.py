@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from rollscope.errors import listing
 from rollscope.readers import arrow_files
+from rollscope.readers.llm import unsupported
 from rollscope.readers.probe import Probe
 from rollscope.readers.traces import ascend_json, database, layout, nsys_jsonl
 
-_BINARY_DATA = {".parquet", ".arrow", ".feather", ".hdf5", ".h5", ".npz"}
 _TEXT_DATA = {".csv", ".tsv", ".jsonl", ".ndjson"}
-_DATA = _BINARY_DATA | _TEXT_DATA | {".json", ".sqlite", ".db", ".log"}
+_DATA = _TEXT_DATA | {".parquet", ".arrow", ".feather", ".hdf5", ".h5", ".npz", ".json", ".sqlite", ".db", ".log"}
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,8 @@ class Unreadable:
     reason: str
     # It stands where data should be, so skipping it would change the figures: it is refused even inside a folder.
     blocks: bool = False
+    # The reader of a file beside it reads it.
+    is_companion: bool = False
 
 
 def explain(probe: Probe) -> Unreadable:
@@ -38,6 +40,10 @@ def explain(probe: Probe) -> Unreadable:
         )
     if probe.schema is None and (magic.startswith((b"PAR1", b"ARROW1")) or probe.path.suffix in (".parquet", ".arrow")):
         return Unreadable("the file is cut short or corrupt. If it is still being written, ingest it later", True)
+    if problem := unsupported.refusal(probe.keys):
+        return Unreadable(problem, True)
+    if probe.path.name == "metadata.json" and probe.path.with_name("results.jsonl").exists():
+        return Unreadable("this describes results.jsonl. Ingest that, or their folder", is_companion=True)
     if '"roleName"' in probe.text and '"taskName"' in probe.text:
         return Unreadable("this is an MSTX config, not data. Pass it with --config")
     if columns := _columns(probe):

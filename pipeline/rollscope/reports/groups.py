@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rollscope.analysis import groups
 from rollscope.analysis.result import Result
-from rollscope.analysis.scopes import Scope, equals, narrowed
+from rollscope.analysis.scopes import Scope, equals
 from rollscope.analysis.selection import WINDOW
 from rollscope.analysis.session import Session
 from rollscope.errors import counted, listing
@@ -26,10 +26,10 @@ def group_blocks(
     totals = groups.groups(session, scope.selection, rules)
     warnings += totals.warnings
     if window:
-        windowed = replace(narrowed(scope.selection, "iteration IS NOT NULL"), window=window)
+        windowed = replace(scope.selection.narrowed("iteration IS NOT NULL"), window=window)
         yield from _zero_advantage(scope, groups.groups(session, windowed, rules), window)
         for unit in units:
-            lengths = groups.lengths(session, narrowed(windowed, equals("length_unit", unit)), rules)
+            lengths = groups.lengths(session, windowed.narrowed(equals("length_unit", unit)), rules)
             yield from _length_drift(scope, lengths, unit, window)
     if found := [(series["name"], row) for series, (row,) in each_series(scope, totals) if row["groups"]]:
         columns = {"Series": [name for name, _ in found]} if scope.selection.by else {}

@@ -8,9 +8,9 @@ from importlib.resources import files
 
 import jinja2
 
+from rollscope.reports.banners import Banner
 from rollscope.reports.blocks import Cell, Chart, Section, Table, identifier, shortened, table
 from rollscope.reports.notices import without_folders
-from rollscope.reports.verdicts import Verdict
 
 _MAX_WARNINGS = 100
 _MAX_VERDICT_ROWS = 200
@@ -21,7 +21,7 @@ _LONGEST_WARNING = 1000
 class Page:
     title: str
     facts: list[str]
-    verdicts: tuple[Verdict, ...]
+    verdicts: tuple[Banner, ...]
     warnings: list[str]
     sections: list[Section]
 
@@ -72,7 +72,7 @@ def _precisely(name: str, value: object) -> object:
     return identifier(value) if name == "seed" and isinstance(value, int) else value
 
 
-def _rows_of(verdict: Verdict) -> Table:
+def _rows_of(verdict: Banner) -> Table:
     rows = verdict.rows[:_MAX_VERDICT_ROWS]
     columns = {
         name: [_precisely(name, row.get(name)) for row in rows]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rollscope.errors import UsageError
-from rollscope.reports.verdicts import Verdict
+from rollscope.reports.banners import Banner
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class Request:
     output: Path
     title: str | None = None
     success_threshold: float | None = None
-    verdicts: tuple[Verdict, ...] = ()
+    verdicts: tuple[Banner, ...] = ()
 
     def __post_init__(self) -> None:
         if self.output.is_dir():

@@ -6,7 +6,7 @@ from typing import Any
 
 from rollscope.analysis import curves, evaluation
 from rollscope.analysis.result import Result
-from rollscope.analysis.scopes import Scope, equals, narrowed
+from rollscope.analysis.scopes import Scope, equals
 from rollscope.analysis.session import Session
 from rollscope.errors import counted, listing
 from rollscope.reports.blocks import Chart, figure, plotted
@@ -59,7 +59,7 @@ def histograms(session: Session, scope: Scope, warnings: list[str]) -> Iterator[
     yield from _histogram(scope, result, "Returns", "Return", whole=False)
     rows, parameters = session.selected(scope.selection)
     for (unit,) in session.fetch(f"SELECT DISTINCT length_unit {rows} ORDER BY ALL", parameters):
-        selection = narrowed(scope.selection, equals("length_unit", unit))
+        selection = scope.selection.narrowed(equals("length_unit", unit))
         result = evaluation.length_histogram(session, selection, _BUCKETS, width=None)
         # The axis says the unit.
         warnings += [each for each in result.warnings if each != f"Lengths are in {unit}."]

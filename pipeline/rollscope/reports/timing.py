@@ -122,7 +122,7 @@ def _stragglers(result: Result) -> Iterator[Table]:
 
 
 def _waste(result: Result) -> Table:
-    headings = {"role": "Role", "time_s": "Wall s", "wasted_s": "Wasted s", "wasted_share": "Share", "basis": "From"}
+    headings = {"role": "Role", "wall_s": "Wall s", "wasted_s": "Wasted s", "wasted_share": "Share", "basis": "From"}
     caption = "An estimate: each iteration's time, from its trace or else its log, is apportioned by response length."
     return _table("Time spent on zero-advantage groups", caption, result.records(), headings)
 

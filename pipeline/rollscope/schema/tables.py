@@ -7,15 +7,22 @@ A file may lack any of its table's columns, which then read as NULL, so adding a
 # without talking to each other, and an id survives the growth of its file.
 IDS_PER_SOURCE = 1_000_000_000
 
+_OF_SOURCE = {"run": "VARCHAR", "source": "VARCHAR", "source_id": "BIGINT"}
+_OF_PROCESS = _OF_SOURCE | {"host": "VARCHAR", "pid": "BIGINT", "rank": "BIGINT"}
+_INTERVAL = {"start_ns": "BIGINT", "end_ns": "BIGINT"}
+
 TABLES: dict[str, dict[str, str]] = {
     "sources": {
         "run": "VARCHAR",
         "source": "VARCHAR",
+        "found_as": "VARCHAR",
         "source_id": "BIGINT",
         "reader": "VARCHAR",
         "paths": "VARCHAR[]",
         "fingerprint": "VARCHAR",
+        "sample": "VARCHAR",
         "settings": "VARCHAR",
+        "labels": "VARCHAR[]",
         "bytes": "BIGINT",
         "modified": "TIMESTAMP",
         "rows": "BIGINT",
@@ -63,50 +70,10 @@ TABLES: dict[str, dict[str, str]] = {
         "truncated": "BOOLEAN",
     },
     "texts": {"episode_id": "BIGINT", "prompt": "VARCHAR", "response": "VARCHAR", "extras": "VARCHAR"},
-    "spans": {
-        "run": "VARCHAR",
-        "source": "VARCHAR",
-        "source_id": "BIGINT",
-        "host": "VARCHAR",
-        "pid": "BIGINT",
-        "rank": "BIGINT",
-        "tid": "BIGINT",
-        "kind": "VARCHAR",
-        "name": "VARCHAR",
-        "start_ns": "BIGINT",
-        "end_ns": "BIGINT",
-    },
-    "captures": {
-        "run": "VARCHAR",
-        "source": "VARCHAR",
-        "source_id": "BIGINT",
-        "host": "VARCHAR",
-        "pid": "BIGINT",
-        "rank": "BIGINT",
-        "name": "VARCHAR",
-        "iteration": "BIGINT",
-        "start_ns": "BIGINT",
-        "end_ns": "BIGINT",
-        "has_device": "BOOLEAN",
-    },
-    "device_spans": {
-        "run": "VARCHAR",
-        "source": "VARCHAR",
-        "source_id": "BIGINT",
-        "pid": "BIGINT",
-        "device": "BIGINT",
-        "kind": "VARCHAR",
-        "start_ns": "BIGINT",
-        "end_ns": "BIGINT",
-    },
-    "trainer_metrics": {
-        "run": "VARCHAR",
-        "source": "VARCHAR",
-        "source_id": "BIGINT",
-        "iteration": "BIGINT",
-        "name": "VARCHAR",
-        "value": "DOUBLE",
-    },
+    "spans": _OF_PROCESS | {"tid": "BIGINT", "kind": "VARCHAR", "name": "VARCHAR"} | _INTERVAL,
+    "captures": _OF_PROCESS | {"name": "VARCHAR", "iteration": "BIGINT"} | _INTERVAL | {"has_device": "BOOLEAN"},
+    "device_spans": _OF_SOURCE | {"pid": "BIGINT", "device": "BIGINT", "kind": "VARCHAR"} | _INTERVAL,
+    "trainer_metrics": _OF_SOURCE | {"iteration": "BIGINT", "name": "VARCHAR", "value": "DOUBLE"},
 }
 
 # Columns of `episodes` that the MSTX join adds.

@@ -39,12 +39,26 @@ def one_sample(sample: Sample) -> Test:
     return _t_test(sample.mean, math.sqrt(sample.variance / sample.n), sample.n - 1)
 
 
+def difference(first: float, second: float) -> float:
+    """0 where rounding alone parts two means. Samples without spread would make that significant."""
+    return 0.0 if math.isclose(first, second, rel_tol=1e-13) else first - second
+
+
+def more_cautious(first: Test, second: Test) -> Test:
+    """Two tests of one difference as one, which finds only what both find."""
+
+    def interval(alpha: float) -> Interval:
+        lows, highs = zip(first.interval(alpha), second.interval(alpha), strict=True)
+        return min(lows), max(highs)
+
+    return Test(first.delta, max(first.p_value, second.p_value), interval)
+
+
 def welch(first: Sample, second: Sample) -> Test:
     a, b = first.variance / first.n, second.variance / second.n
     share = a / (a + b) if a + b else 0.5
-    return _t_test(
-        first.mean - second.mean, math.sqrt(a + b), 1 / (share**2 / (first.n - 1) + (1 - share) ** 2 / (second.n - 1))
-    )
+    freedom = 1 / (share**2 / (first.n - 1) + (1 - share) ** 2 / (second.n - 1))
+    return _t_test(difference(first.mean, second.mean), math.sqrt(a + b), freedom)
 
 
 def wilson(rate: float, n: int, alpha: float) -> Interval:

@@ -3,33 +3,14 @@
 import shlex
 import shutil
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from rollscope.options import Resources
 from rollscope.store.files import problem_with
 from rollscope.store.manifest import DATA, EMPTY_FILE, MANIFEST, OPEN_SQL, read_manifest
 from rollscope.store.merging import merge_small
+from rollscope.store.upkeep import Damage, Tidied
 from rollscope.store.writer import WRITERS, Change, commit_lock, live_tokens, open_writer
-
-
-@dataclass(frozen=True)
-class Damage:
-    """A file that is not as it was written."""
-
-    file: str
-    run: str | None
-    problem: str
-    remedy: str
-
-
-@dataclass(frozen=True)
-class Tidied:
-    """What compact, vacuum or remove did."""
-
-    files_removed: int
-    files_written: int
-    bytes_removed: int
 
 
 def verify(root: Path) -> list[Damage]:

@@ -1,10 +1,15 @@
 """The JSON Lines parser's fast paths must agree with reading line by line."""
 
+import json
+import math
+
 import pytest
 
+import rollscope
 from rollscope.errors import InputError
 from rollscope.options import IngestOptions
 from rollscope.readers.base import ROW, Context
+from rollscope.readers.llm import fields
 from rollscope.readers.text.json_rows import read_json_lines
 from tests.support import write
 
@@ -28,3 +33,23 @@ def test_a_line_that_is_not_one_object_is_refused(line, tmp_path):
 def test_deep_nesting_is_refused_without_a_crash(opening, tmp_path):
     with pytest.raises(InputError, match="line 1"):
         parse(opening * 200_000 + "1" + "}" * 200_000 + "\n", tmp_path)
+
+
+ODD_VALUES = [None, 1, 2.5, True, "x", "2024-01-01", math.nan, 2**53 + 1, 2**70, [1], {"a": 1}, "\ud83d", "\0\u2028"]
+
+
+@pytest.mark.parametrize("key", ["output", "gts", "acc", "score", "late"])
+def test_uniform_dumps_are_read_as_any_other(monkeypatch, key):
+    """Each file is uniform but for one value, which Arrow's parser must read exactly or leave to the other one."""
+    usual = {"input": "p", "output": "é", "gts": 18, "acc": 0.5, "score": 1.0, "step": 1}
+    for number, value in enumerate(ODD_VALUES):
+        write(f"run/{number}.jsonl", [usual, usual | {key: value}])
+        write(f"run/first-{number}.jsonl", [usual | {key: value}, usual])
+
+    def stored():
+        frame = rollscope.sql("FROM episodes JOIN texts USING (episode_id) ORDER BY 1, 2, 3", "run", skip_bad_rows=True)
+        return frame.drop("extras").write_json(), [json.loads(each) for each in frame["extras"]]
+
+    fast = stored()
+    monkeypatch.setattr(fields, "flat_objects", lambda block: None)
+    assert fast == stored()

@@ -77,6 +77,7 @@ def read_responses(blocks: Blocks, layout: Layout, context: Context) -> Iterator
     context.framework = layout.framework
     chosen = _chosen(context)
     layout = replace(layout, fields={**layout.fields, **chosen})
+    context.column_names = {role: field.keys[0] for role, field in layout.fields.items() if len(field.keys) == 1}
     tables: list[pa.Table] = []
     keys: set[str] = set()
     with Spool(context.scratch, context.options.resources.buffer_bytes) as spool:

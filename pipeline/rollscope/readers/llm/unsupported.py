@@ -15,5 +15,5 @@ def refusal(keys: Collection[str]) -> str | None:
     name = next((name for name, marks in _FORMATS if marks.issubset(keys)), None)
     return name and (
         f"this is {name}, which rollscope does not read. Convert it to JSON Lines with one response on each line, "
-        "under verl's keys: input, output, score, step and, to name its group, uid."
+        "under verl's keys: input, output, score, step and, to name its group, uid"
     )

@@ -10,7 +10,6 @@ from rollscope.readers.base import Batches, Context
 from rollscope.readers.llm.fields import Field, Layout
 from rollscope.readers.llm.responses import BY_ID, BY_TEXT, json_blocks, read_responses, with_defaults
 from rollscope.readers.llm.splits import VALIDATION, dump_folder, named_split
-from rollscope.readers.llm.unsupported import refusal
 from rollscope.readers.probe import Probe
 
 _LAYOUT = Layout(
@@ -31,14 +30,10 @@ _LAYOUT = Layout(
 
 
 def find(probe: Probe) -> bool:
-    """As the last of the LLM readers, it also takes the dumps that none of them reads, to refuse them by name."""
-    return _is_results(probe) or refusal(probe.keys) is not None
+    return _is_results(probe)
 
 
 def read(context: Context) -> Batches:
-    probe = Probe(context.path, context.options)
-    if not _is_results(probe) and (problem := refusal(probe.keys)):
-        raise context.error(problem)
     with read_responses(json_blocks(_LAYOUT, context), _LAYOUT, context) as responses:
         if not (facts := responses.facts):
             return

@@ -1,6 +1,6 @@
 -- needs: _responses _keyed texts
 
-CREATE OR REPLACE TEMP MACRO prompt_report("by" := ['run'], success_threshold := NULL, tbl := '_responses') AS TABLE
+CREATE OR REPLACE TEMP MACRO prompts("by" := ['run'], success_threshold := NULL, tbl := '_responses') AS TABLE
 WITH _visits AS (
     SELECT COLUMNS(_keys("by")), prompt_id AS _prompt, iteration AS _at, count(*) AS _n, count(success) AS _flagged,
         count(*) FILTER (solved(total_reward, success, success_threshold)) AS _c, min(episode_id) AS _example
@@ -26,11 +26,11 @@ _report AS (
             ELSE 'mixed'
         END AS status,
         _prompt AS prompt_id, _iterations AS iterations, _responses AS responses, _solved / _responses AS solve_rate,
-        _first AS first_rate, _last AS last_rate,
+        _first AS first_solve_rate, _last AS last_solve_rate,
         _success_basis(_flagged, _responses, success_threshold) AS success_basis,
         episode_id, prompt
     FROM _prompts LEFT JOIN (SELECT episode_id, prompt FROM texts) USING (episode_id)
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 
-COMMENT ON MACRO TABLE prompt_report IS 'One row per prompt: status (never-solved, always-solved, learned, forgotten or mixed), prompt_id, the iterations and responses that it had, solve_rate over all of them and in its first and last iteration, success_basis, one episode_id of it, and its text. tbl defaults to responses().';
+COMMENT ON MACRO TABLE prompts IS 'One row per prompt: status (never-solved, always-solved, learned, forgotten or mixed), prompt_id, the iterations and responses that it had, solve_rate over all of them and in its first and last iteration, success_basis, one episode_id of it, and its text. tbl defaults to responses().';

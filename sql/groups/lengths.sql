@@ -1,6 +1,6 @@
 -- needs: _responses _keyed
 
-CREATE OR REPLACE TEMP MACRO length_quantiles(
+CREATE OR REPLACE TEMP MACRO lengths(
     "by" := ['iteration'], success_threshold := NULL, tbl := '_responses'
 ) AS TABLE
 WITH _lengths AS (
@@ -20,4 +20,4 @@ _report AS (
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 
-COMMENT ON MACRO TABLE length_quantiles IS 'The lengths of right and wrong answers: answer, length_unit, responses, mean, p10, p50, p90 (interpolated), max and success_basis. tbl defaults to responses().';
+COMMENT ON MACRO TABLE lengths IS 'The lengths of right and wrong answers: answer, length_unit, responses, mean, p10, p50, p90 (interpolated), max and success_basis. tbl defaults to responses().';

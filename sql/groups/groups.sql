@@ -1,6 +1,6 @@
 -- needs: _prompt_groups
 
-CREATE OR REPLACE TEMP MACRO group_report(
+CREATE OR REPLACE TEMP MACRO groups(
     "by" := [], success_threshold := NULL, tolerance := 1e-6, tbl := '_responses'
 ) AS TABLE
 WITH _sums AS (
@@ -26,4 +26,4 @@ _report AS (
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 
-COMMENT ON MACRO TABLE group_report IS 'Groups that teach nothing: groups; singletons, which are left out of the next four; zero_advantage (rewards equal within tolerance) and zero_advantage_share; those split into all_wrong and all_right; then responses, mean_reward, non_finite and success_basis. tbl defaults to responses().';
+COMMENT ON MACRO TABLE groups IS 'Groups that teach nothing: groups; singletons, which are left out of the next four; zero_advantage (rewards equal within tolerance) and zero_advantage_share; those split into all_wrong and all_right; then responses, mean_reward, non_finite and success_basis. tbl defaults to responses().';

@@ -13,7 +13,7 @@ _REMEDY = "Give the JSON that `rollscope compare` or `rollscope check` writes."
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Banner:
     name: str
     outcome: str
     rows: list[Mapping[str, Any]]
