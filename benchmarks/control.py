@@ -69,7 +69,9 @@ def _minari(folder: Path, episodes: int) -> Row:
     ours, peer = race(rollscope("evaluate", folder, "--format", "json"), python(_MINARI_LOOP, folder / "data"))
     agree([ours.rows[0][name] for name in _FIGURES], json.loads(peer.answer))
     shutil.rmtree(folder)
-    return Row(f"evaluate Minari HDF5, {episodes:,} episodes", "a loop over Minari's iterator", ours, peer, faster=2)
+    return Row(
+        f"`evaluate` of Minari HDF5, {episodes:,} episodes", "a loop over Minari's iterator", ours, peer, faster=2
+    )
 
 
 def _flat(folder: Path, blocks: int) -> Row:
@@ -95,6 +97,6 @@ def _flat(folder: Path, blocks: int) -> Row:
     )
     report = measure(rollscope("evaluate", "--store", store, "--format", "json")).rows[0]
     agree([report[name] for name in _FIGURES], json.loads(peer.answer))
-    work = f"ingest {path.stat().st_size / 1e6:,.0f} MB of flat HDF5 with --memory-limit {_LIMIT_MB}MB"
+    work = f"`ingest` of {path.stat().st_size / 1e6:,.0f} MB of flat HDF5 with `--memory-limit {_LIMIT_MB}MB`"
     shutil.rmtree(folder)
     return Row(work, "loading it whole with h5py, and writing Parquet", ours, peer, under_mb=_LIMIT_MB)

@@ -16,6 +16,8 @@ from typing import Any
 import psutil
 
 ROLLSCOPE = str(Path(sys.executable).parent / "rollscope")
+# What "about linear" and "no growth" are taken to mean, as the ratio of ten times the size to the usual size.
+LINEAR, FLAT = 13, 1.5
 Command = Sequence[str | Path]
 
 

@@ -89,7 +89,7 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
     agree(_stored_totals(store), _totals(copy))
     copy.unlink()
     size = sum(path.stat().st_size for path in files) / 1e9
-    work = f"Ingest {size:.2g} GB of verl dumps, {len(files):,} files"
+    work = f"`ingest` of {size:.2g} GB of verl dumps, {len(files):,} files"
     yield Row(work, "DuckDB COPY to Parquet", ours, peer, at_most=1.25, under_mb=1000)
 
     opened = api.Store(store)
@@ -111,7 +111,9 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
     agree(_stored_totals(store), _totals(dumps / "*.jsonl"))
     for each in (latest, alone):
         shutil.rmtree(each)
-    yield Row(f"Add one step file to {len(files):,}", "that file into an empty store", ours, peer, at_most=1.5)
+    yield Row(
+        f"`ingest` of one more step file after {len(files):,}", "that file into an empty store", ours, peer, at_most=1.5
+    )
 
 
 def _write_dumps(folder: Path, scale: float) -> Path:

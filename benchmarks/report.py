@@ -33,8 +33,8 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
             raise AssertionError("The page lacks some of the episodes or ranks.")
         if size >= _MOST_BYTES:
             raise AssertionError(f"The page has {size:,} bytes, and must have fewer than {_MOST_BYTES:,}.")
-        work = f"report on {episodes:,} episodes and {ranks} ranks: a page of {size / 1e6:.1f} MB"
-        yield Row(work, "evaluate by iteration", ours, peer)
+        work = f"`report` on {episodes:,} episodes and {ranks} ranks: a page of {size / 1e6:.1f} MB"
+        yield Row(work, "`evaluate` by iteration", ours, peer)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 

@@ -1,4 +1,4 @@
-"""Ten times the usual size beside the usual size. About linear is a ratio of up to 13, and flat one of up to 1.5."""
+"""Ten times the usual size beside the usual size."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import rollscope as api
-from benchmarks.harness import Measured, Row, agree, measure, race, rollscope
+from benchmarks.harness import FLAT, LINEAR, Measured, Row, agree, measure, race, rollscope
 from benchmarks.step_data import write_steps
 from tests.samples import traces
 
-LINEAR, FLAT = 13, 1.5
 _BATCH = 1 << 20
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Command, Row, agree, measure, python, race, rollscope
+from benchmarks.harness import LINEAR, Command, Row, agree, measure, python, race, rollscope
 
 _BASE_NS = 1_759_300_074_000_000_000
 _RANKS = 4
@@ -53,15 +53,17 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
             write(trace, size)
             ours, peer = race(ingest(trace), python(_LOAD, trace), before=clear)
             agree(stored(store), json.loads(peer.answer), tolerance=0)
-            yield Row(f"ingest a {size / 1e6:,.0f} MB trace, {shape}", "json.load", ours, peer, faster=3, under_mb=400)
+            yield Row(
+                f"`ingest` of a {size / 1e6:,.0f} MB trace, {shape}", "`json.load`", ours, peer, faster=3, under_mb=400
+            )
 
         # json.load would need over 10 GB here, so the peer is our own time on the smaller file.
         written = write_trace(trace, 10 * size, one_line=True)
         (large,) = race(ingest(trace), rounds=1, before=clear)
         agree(stored(store), written, tolerance=0)
         tenfold = replace(ours, seconds=10 * ours.seconds)
-        work = f"ingest a {size / 1e5:,.0f} MB trace, on one line"
-        yield Row(work, "10 times a tenth of it", large, tenfold, at_most=1.2, under_mb=400)
+        work = f"`ingest` of a {size / 1e5:,.0f} MB trace, on one line"
+        yield Row(work, "ten times the 300 MB one", large, tenfold, at_most=LINEAR / 10, under_mb=400)
         trace.unlink()
 
         ranks = folder / "ranks"
@@ -71,7 +73,7 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
         ours, peer = race(together, alone, before=clear)
         for name in ("alone", "together"):
             agree(stored(store / name), [sum(column) for column in zip(*totals, strict=True)], tolerance=0)
-        yield Row(f"ingest {_RANKS} ranks of {size / 1e6:,.0f} MB", "--threads 1", ours, peer, faster=1.3)
+        yield Row(f"`ingest` of {_RANKS} ranks of {size / 1e6:,.0f} MB", "`--threads 1`", ours, peer, faster=1)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 

@@ -1,6 +1,7 @@
 """What tests of several parts share."""
 
 import json
+import random
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +37,18 @@ def write(path, content):
     else:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
+
+
+def mutations(text, count):
+    """The text as bytes, each time with a few seeded edits of the kinds that upset parsers."""
+    rng = random.Random(0)
+    pieces = [*(bytes([code]) for code in b'",;\n\r\0\xff{[]-#'), b"e999", b"null", b"NaN", b"9" * 25, b""]
+    for _ in range(count):
+        data = bytearray(text.encode())
+        for _ in range(rng.randint(1, 3)):
+            at = rng.randrange(len(data))
+            data[at : at + rng.randint(0, 3)] = rng.choice(pieces)
+        yield bytes(data)
 
 
 def steps_of(*episodes, first_id=0):

@@ -1,4 +1,4 @@
--- needs: _prompt_groups
+-- needs: _prompt_groups _sum
 
 CREATE OR REPLACE TEMP MACRO groups(
     "by" := [], success_threshold := NULL, tolerance := 1e-6, tbl := '_responses'
@@ -12,9 +12,13 @@ WITH _sums AS (
         count(*) FILTER (zero_advantage AND solved = 0) AS _wrong,
         count(*) FILTER (zero_advantage AND solved = responses) AS _right,
         sum(responses)::BIGINT AS _responses, sum(non_finite)::BIGINT AS _non_finite, sum(flagged) AS _flagged,
-        _sum(reward_sum) AS _total
+        hash(*COLUMNS(_keys("by"))) AS _key
     FROM _prompt_groups("by", success_threshold, tolerance, tbl)
     GROUP BY ALL
+),
+-- Reading the rewards again costs less than an exact sum in every group.
+_totals AS (
+    SELECT hash(*COLUMNS(_keys("by"))) AS _key, _sum(_reward, _n) AS _total FROM _weighted(tbl, "by") GROUP BY ALL
 ),
 _report AS (
     SELECT
@@ -22,7 +26,7 @@ _report AS (
         _zero / nullif(_groups - _singletons, 0) AS zero_advantage_share, _wrong AS all_wrong, _right AS all_right,
         _responses AS responses, _total / nullif(_responses - _non_finite, 0) AS mean_reward, _non_finite AS non_finite,
         _success_basis(_flagged, _responses, success_threshold) AS success_basis
-    FROM _sums
+    FROM _sums JOIN _totals USING (_key)
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 

@@ -1,4 +1,4 @@
--- needs: _prompt_groups
+-- needs: _prompt_groups _sum
 
 CREATE OR REPLACE TEMP MACRO pass_at_k(k := [1], "by" := [], success_threshold := NULL, tbl := '_responses') AS TABLE
 WITH _shapes AS (

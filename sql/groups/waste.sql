@@ -1,4 +1,4 @@
--- needs: _prompt_groups timings task_time is_validation
+-- needs: _prompt_groups timings task_time is_validation _sum
 
 CREATE OR REPLACE TEMP MACRO waste("by" := ['run', 'role'], tolerance := 1e-6, tbl := '_responses') AS TABLE
 WITH _training AS (FROM query_table(tbl) WHERE NOT is_validation(split)),

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import math
+import random
 import statistics
 from itertools import combinations
 
@@ -193,3 +194,27 @@ def test_two_cut_files_in_a_row_are_told_from_a_smaller_batch_by_their_groups():
 def test_a_split_named_val_is_not_training():
     data = table([[0], [1]], split=["train", "val"], iteration=[1, 1])
     assert rollscope.sql("FROM iterations", data)["mean_reward", "validation_reward"].rows() == [(0, 1)]
+
+
+def test_the_counts_made_at_ingest_give_the_figures_of_the_responses(monkeypatch):
+    """Also for groups that span batches and files, after a file that shares a pack with others is replaced."""
+    monkeypatch.setattr("rollscope.ingestion.tally._HELD_ROWS", 50)
+    rng = random.Random(0)
+
+    def log(number):
+        rewards, flags = [0.1, 0.1, 0.1, 1.0, 1 / 3, math.nan, None], [None, True, False] if number % 2 else [None]
+        choices = {"group_id": [None, *"abcdefghij"], "iteration": [1, 2], "total_reward": rewards, "success": flags}
+        write(f"run/{number}.jsonl", [{key: rng.choice(each) for key, each in choices.items()} for _ in range(15)])
+
+    for numbers in (range(6), [1, 4]):
+        for number in numbers:
+            log(number)
+        rollscope.ingest("run")
+    grouped = rollscope.sql("SELECT count(group_id) FROM episodes").item()
+    rows, responses = rollscope.sql("SELECT count(*), sum(_times)::BIGINT FROM _outcomes()").row(0)
+    assert rows < responses == grouped
+    for threshold in (None, 0.1):
+        settings = {"by": "iteration", "success_threshold": threshold}
+        arguments = f"by := ['iteration'], success_threshold := {threshold or 'NULL'}"
+        assert rollscope.groups(**settings).equals(rollscope.sql(f"FROM groups({arguments})"))
+        assert rollscope.pass_at_k(k="1,4", **settings).equals(rollscope.sql(f"FROM pass_at_k([1, 4], {arguments})"))

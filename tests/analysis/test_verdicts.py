@@ -150,6 +150,14 @@ def test_time_is_compared_per_task(cli):
     ]
 
 
+def test_a_rare_task_keeps_no_other_from_its_verdict(cli):
+    timers = [{"timing_s/gen": 5 + n % 2} | ({"timing_s/testing": 9} if n % 3 == 0 else {}) for n in range(1, 7)]
+    write("run/log.jsonl", [{"step": n, "data": data} for n, data in enumerate(timers, 1)])
+    sides = ("--candidate", "@4..6", "--baseline", "@1..3")
+    ran = cli("nightly", "run", *sides, "--metric", "time", "--by", "role,task")
+    assert ("compare: passed" in ran.out, "on a side: Trainer testing" in ran.err) == (True, True)
+
+
 def test_check_passes_fails_or_cannot_tell(cli):
     rollscope.ingest(seeded(a=[[1, 3]], b=[[8]]), run="r")
     assert cli.json("check", "--min", "mean_reward=4", "--max", "non_finite=0")["verdict"] == "passed"

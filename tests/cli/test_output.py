@@ -148,3 +148,13 @@ def test_a_query_on_a_store_imports_neither_arrow_nor_polars(stored):
     )
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert imported & {"duckdb", "pyarrow", "polars", "numpy"} == {"duckdb"}
+
+
+def test_a_wide_report_folds_to_fit_a_terminal(cli, monkeypatch):
+    cli("generate", "all")
+    whole = cli("evaluate", "--by", "run").out
+    monkeypatch.setattr("rollscope.cli.output.Output.width", 70)
+    folded = cli("evaluate", "--by", "run").out
+    assert max(map(len, folded.splitlines())) <= 70 < max(map(len, whole.splitlines()))
+    assert set(folded.split()) == set(whole.split())
+    assert folded.count("long-horizon") == folded.count("\n\n") + 1

@@ -136,7 +136,7 @@ def test_the_command_prints_its_result_alone(address):
     ran = subprocess.run(command, env=os.environ | {"RAY_ADDRESS": address}, capture_output=True, text=True)
     assert (ran.returncode, ran.stdout, ran.stderr) == (
         0,
-        "logs: 1 source (1 added). Read 2 rows, with 1 episode.\n",
+        "logs: 1 source (1 added). Read 1 episode in 2 rows.\n",
         "",
     )
 

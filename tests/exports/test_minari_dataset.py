@@ -29,7 +29,7 @@ def steps(**columns):
 
 @pytest.mark.parametrize("rows", [2, 1000], ids=["episodes span tables", "one table"])
 def test_a_round_trip_through_a_store_changes_no_value(monkeypatch, rows):
-    monkeypatch.setattr(export, "_HELD_BYTES", 100)
+    monkeypatch.setattr("rollscope.exports.minari_group._HELD_BYTES", 100)
     random = np.random.default_rng(0)
     observation = spaces.Dict(
         camera=spaces.Box(0, 255, (32, 40, 3), np.uint8),

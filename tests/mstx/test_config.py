@@ -9,7 +9,7 @@ from hypothesis import given, strategies
 
 import rollscope
 from rollscope import Backend, Config, MicroBatch, Task
-from tests.support import write
+from tests.support import mutations, write
 
 names = strategies.sampled_from("abc")
 entries = strategies.builds(MicroBatch, names, strategies.sampled_from(["FP", "BP"]))
@@ -118,3 +118,15 @@ def test_mindstudios_own_file_loads_unchanged(cli, corpus):
         ("generator_sequence", "BP"),
         ("update_ref", None),
     ]
+
+
+def test_a_fuzzed_config_is_read_or_refused_by_name():
+    outcomes = set()
+    for data in mutations(rollscope.dump_configs(rollscope.builtin_configs()[:2]), 400):
+        try:
+            configs = rollscope.load_configs(write("a.json", data))
+        except rollscope.InputError as error:
+            outcomes.add(str(error)[:6])
+        else:
+            outcomes.add(rollscope.load_configs(write("b.json", rollscope.dump_configs(configs))) == configs)
+    assert outcomes == {"a.json", True}

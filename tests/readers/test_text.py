@@ -2,14 +2,13 @@
 
 import gzip
 import json
-import random
 
 import pyarrow as pa
 import pytest
 
 import rollscope
 from rollscope.readers.text import stream
-from tests.support import write
+from tests.support import mutations, write
 
 CSV = 'episode,step,reward,done,note\n0,0,1.5,0,"a, b"\n0,1,-1250.25,1,x\n1,0,4,1,007\n'
 JSONL = "".join(
@@ -124,35 +123,15 @@ def test_input_past_a_limit_is_refused_by_its_name(cli, monkeypatch):
     assert "longer than the limit of 1 MB" in cli("ingest", write("long.csv", CSV + "1" * 3_000_000), code=3).err
 
 
-@pytest.mark.parametrize("text", [CSV, JSONL], ids=["csv", "jsonl"])
+MONITOR = '#{"t_start": 1.5, "env_id": "CartPole-v1"}\nr,l,t\n' + "".join(f"{n}.0,{n},0.{n}\n" for n in range(9, 14))
+
+
+@pytest.mark.parametrize("text", [CSV, JSONL, MONITOR], ids=["csv", "jsonl", "sb3-monitor"])
 def test_fuzzed_text_gives_a_result_or_our_own_error(text):
-    rng, outcomes = random.Random(0), set()
-    pieces = [
-        b'"',
-        b",",
-        b";",
-        b"\n",
-        b"\r",
-        b"\0",
-        b"\xff",
-        b"{",
-        b"[",
-        b"]",
-        b"-",
-        b"e999",
-        b"null",
-        b"NaN",
-        b"9" * 25,
-        b"#",
-        b"",
-    ]
-    for number in range(80):
-        data = bytearray(text.encode())
-        for _ in range(rng.randint(1, 3)):
-            at = rng.randrange(len(data))
-            data[at : at + rng.randint(0, 3)] = rng.choice(pieces)
+    outcomes = set()
+    for number, data in enumerate(mutations(text, 80)):
         try:
-            rollscope.ingest(write(f"{number}.txt", bytes(data)), f"store{number}", skip_bad_rows=bool(number % 2))
+            rollscope.ingest(write(f"{number}.txt", data), f"store{number}", skip_bad_rows=bool(number % 2))
             outcomes.add("read")
         except rollscope.InputError:
             outcomes.add("refused")

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -71,7 +72,10 @@ def test_each_sql_file_names_all_that_it_needs():
     for name in {file: name for name, file in library().items()}.values():
         with Session(rollscope.Store().path) as session:
             session.need(name)
-            assert files_for([name])[-1] is library()[name]
+        # A macro's body is bound only when it is called, so creating it proves little.
+        code = re.sub(r"--.*", "", library()[name].definitions)
+        called = {library()[word].path.name for word in re.findall(r"(\w+)\(", code) if word in library()}
+        assert called <= {file.path.name for file in files_for([name])}, name
 
 
 def test_every_public_view_column_and_macro_has_a_comment():

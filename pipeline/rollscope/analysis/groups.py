@@ -11,23 +11,12 @@ from rollscope.analysis.selection import Selection
 from rollscope.analysis.session import Session
 from rollscope.errors import UsageError, counted, did_you_mean, listing
 from rollscope.plaintext import sql_name
+from rollscope.schema.tables import GROUP_KEYS, TABLES
 
 STATUSES = ("never-solved", "always-solved", "learned", "forgotten", "mixed")
 # Columns that every response of a group shares. Selecting by any other may cut a group in two.
-_OF_THE_GROUP = {
-    "run",
-    "source",
-    "split",
-    "iteration",
-    "env",
-    "policy",
-    "seed",
-    "group_id",
-    "prompt_id",
-    "task",
-    "role",
-}
-_GROUP = "_group_of(run, split, iteration, env, policy, seed, group_id)"
+_OF_THE_GROUP = {*GROUP_KEYS, "source", "prompt_id", "task", "role"}
+_GROUP = f"_group_of({', '.join(GROUP_KEYS)})"
 
 
 @dataclass(frozen=True)
@@ -121,9 +110,12 @@ def waste(session: Session, selection: Selection, rules: Rules) -> Result:
 
 def _call(session: Session, macro: str, selection: Selection, rules: Rules, **arguments: Any) -> Result:
     selection, notes = session.apart(selection)
+    session.checked(selection)
     incomplete = _incomplete(session, selection, rules)
     # With nothing to leave out, the query need not look for it again.
     view = rules.view if incomplete else Rules(include_incomplete=True).view
+    if macro in ("groups", "pass_at_k") and view != Rules().view and _outcomes_suffice(session, selection):
+        view = "_outcomes()"
     result = session.call(macro, selection, view, success_threshold=rules.success_threshold, **arguments)
     if not any(result.column("responses" if "responses" in result.columns else "groups")):
         rows, parameters = session.selected(selection, view)
@@ -132,11 +124,19 @@ def _call(session: Session, macro: str, selection: Selection, rules: Rules, **ar
     return result.warn(*notes, *incomplete)
 
 
+def _outcomes_suffice(session: Session, selection: Selection) -> bool:
+    """Whether the counts made at ingest have all the columns that the selection needs."""
+    lacking = {"columns", "responses", *map(str.lower, session.columns("episodes"))} - TABLES["outcomes"].keys()
+    runs = session.manifest.selected_runs(selection.runs)
+    return not selection.words() & lacking and all(run.has_outcomes for run in runs)
+
+
 def _incomplete(session: Session, selection: Selection, rules: Rules) -> list[str]:
-    rows, parameters = session.selected(Selection(selection.runs), "incomplete_sources")
-    found = session.fetch(f"SELECT source, episodes, usual {rows} ORDER BY run, source", parameters)
+    runs = {run.run for run in session.manifest.selected_runs(selection.runs)}
     names = [
-        f"{source} ({count:,} of {usual:,})" if usual and count < usual else source for source, count, usual in found
+        f"{source} ({count:,} of {usual:,})" if usual and count < usual else source
+        for run, source, count, usual in session.incomplete_sources
+        if run in runs
     ]
     fate = "included" if rules.include_incomplete else "left out until they are whole; --include-incomplete counts them"
     return [f"These files seem incomplete, and are {fate}: {listing(names, 4)}."] * bool(names)

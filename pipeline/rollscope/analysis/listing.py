@@ -9,6 +9,7 @@ from rollscope.analysis.selection import Selection
 from rollscope.analysis.session import Session
 from rollscope.errors import UsageError, counted, did_you_mean
 from rollscope.plaintext import sql_name
+from rollscope.schema.tables import GROUP_KEYS
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,9 @@ def _with_texts(session: Session) -> str:
 
 
 def _group(session: Session, episode: dict[str, Any]) -> Result:
-    keys = ("run", "split", "iteration", "env", "policy", "seed", "group_id")
+    keys = {key: episode[key] for key in GROUP_KEYS}
     same = " AND ".join(f"{key} IS NOT DISTINCT FROM ${key}" for key in keys)
-    ids = session.fetch(f"SELECT episode_id FROM episodes WHERE {same}", {key: episode[key] for key in keys}).column(
-        "episode_id"
-    )
+    ids = session.fetch(f"SELECT episode_id FROM episodes WHERE {same}", keys).column("episode_id")
     # The range lets DuckDB skip all other texts.
     return session.fetch(
         "SELECT episode_id, e.total_reward, advantage, success, length, length_unit, t.response FROM episodes AS e "

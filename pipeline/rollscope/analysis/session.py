@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -59,6 +60,11 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.connection.close()
         shutil.rmtree(self._spill, ignore_errors=True)
+
+    @cached_property
+    def incomplete_sources(self) -> Result:
+        """Every query on groups needs these, and a snapshot does not change."""
+        return self.fetch("SELECT run, source, episodes, usual FROM incomplete_sources ORDER BY run, source")
 
     def need(self, query: str) -> None:
         """Create the views and macros that a query mentions, or all of them if it asks the catalog."""

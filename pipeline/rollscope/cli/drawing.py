@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
 from typing import Any
 
+import click
+
 from rollscope.analysis.result import Result, Row
 from rollscope.cli.messages import styled
 from rollscope.plaintext import for_markdown, for_terminal
@@ -35,6 +37,23 @@ def draw_known(result: Result, quiet: Collection[str] = ()) -> str:
     table = draw_table(without(Result(result.columns, rows), empty))
     named = [for_terminal(name) for name in empty if name not in quiet]
     return table + (styled(f"\nUnknown: {', '.join(named)}.", dim=True) if named else "")
+
+
+def draw_folded(result: Result, keys: int, width: int | None) -> str:
+    """As `draw_known`, but in as many tables as it takes to fit the width. Each has the first `keys` columns."""
+    names = list(result.columns)
+    known = [name for name in names[keys:] if any(value is not None for value in result.column(name))]
+    if width is None or not known:
+        return draw_known(result)
+    rule = click.unstyle(draw_table(result)).split("\n")[1]
+    widths = {name: len(dashes) + 2 for name, dashes in zip(names, rule.split(), strict=True)}
+    folds: list[list[str]] = [[]]
+    for name in known:
+        if folds[-1] and sum(map(widths.__getitem__, [*names[:keys], *folds[-1], name])) - 2 > width:
+            folds.append([])
+        folds[-1].append(name)
+    tables = [without(result, set(names[keys:]) - set(fold)) for fold in folds[:-1]]
+    return "\n\n".join([*map(draw_table, tables), draw_known(without(result, set(known) - set(folds[-1])))])
 
 
 def draw_card(result: Result, *, skip_unknown: bool = False) -> str:

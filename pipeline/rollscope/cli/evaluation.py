@@ -7,7 +7,7 @@ import click
 
 from rollscope.analysis.result import Result
 from rollscope.cli import options
-from rollscope.cli.drawing import draw_card, draw_histogram, draw_known, without
+from rollscope.cli.drawing import draw_card, draw_folded, draw_histogram, without
 from rollscope.cli.options import Command, output_of, selection_of, session_of
 
 _buckets = click.option("--buckets", type=int, default=10, show_default=True, metavar="N", help="How many buckets.")
@@ -33,7 +33,8 @@ def evaluate(ci: bool, success_threshold: float | None, **given: Any) -> None:
             report = evaluate_with_intervals(session, selection_of(given), success_threshold, **intervals)
         else:
             report = evaluation.evaluate(session, selection_of(given), success_threshold)
-        output_of(given).write(report, _draw_report)
+        output = output_of(given)
+        output.write(report, partial(_draw_report, width=output.width))
 
 
 @click.group()
@@ -67,12 +68,13 @@ def length(buckets: int, width: int | None, **given: Any) -> None:
         output_of(given).write(result, partial(draw_histogram, whole_numbers=True))
 
 
-def _draw_report(report: Result) -> str:
-    is_grouped = next(iter(report.columns)) != "episodes"
+def _draw_report(report: Result, width: int | None) -> str:
+    keys = list(report.columns).index("episodes")
     # The warnings say all that these would.
     hidden = ["partly_known"] + [
-        name for name in ("non_finite", "unfinished") if is_grouped and set(report.column(name)) == {0}
+        name for name in ("non_finite", "unfinished") if keys and set(report.column(name)) == {0}
     ]
     if set(report.column("length_unit")) <= {"steps", None}:
         hidden.append("length_unit")
-    return (draw_known if is_grouped else draw_card)(without(report, hidden))
+    shown = without(report, hidden)
+    return draw_folded(shown, keys, width) if keys else draw_card(shown)

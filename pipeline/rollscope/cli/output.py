@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -46,6 +47,11 @@ class Output:
         if path and path.is_dir():
             raise UsageError(f"-o {path} is a folder. Name a file.")
         return cls(name, path)
+
+    @property
+    def width(self) -> int | None:
+        """That of the terminal, if the result goes to one."""
+        return shutil.get_terminal_size().columns if self.path is None and sys.stdout.isatty() else None
 
     def write(self, result: Result, draw: Callable[[Result], str] = draw_table, **more_json: Any) -> None:
         """`draw` makes the table format. `more_json` adds keys to the JSON document."""

@@ -40,12 +40,12 @@ def stragglers(**given: Any) -> None:
 
 def _draw_time(result: Result) -> str:
     hidden = ["iteration_basis"] * ("iteration" not in result.columns)
-    if {"role", "task"} & result.columns.keys():
+    if {"role", "task"} & result.columns.keys() or all(result.column("attributed")):
         hidden.append("attributed")
     shares = result.column("share")
     shown = without(result, hidden)
     lines = draw_known(shown, quiet=shown.columns).split("\n")
-    width = max(map(len, lines[2:]), default=0)
+    width = max(map(len, click.unstyle("\n".join(lines)).split("\n")))
     rows = (
         f"{line:<{width}}  {bar(share or 0, 1, 20)}".rstrip() for line, share in zip(lines[2:], shares, strict=True)
     )

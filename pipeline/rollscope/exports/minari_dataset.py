@@ -1,10 +1,10 @@
-"""Writes steps as a Minari dataset in HDF5 storage. It needs h5py alone, and holds a few MB of an episode at a time."""
+"""Writes steps as a Minari dataset in HDF5 storage. It needs h5py alone."""
 
 import json
 import re
 import shutil
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, groupby
 from pathlib import Path
@@ -14,14 +14,13 @@ import numpy as np
 import pyarrow as pa
 
 from rollscope.errors import UsageError
-from rollscope.exports.minari_arrays import Array, Leaves, UnfitError, are_equal, fields_of, leaves_of
+from rollscope.exports.minari_arrays import Leaves, UnfitError, are_equal, fields_of, leaves_of
+from rollscope.exports.minari_group import EpisodeGroup
 from rollscope.exports.minari_spaces import Space
-from rollscope.options import MB
 from rollscope.schema.arrow import episode_slices
 
-# Minari opens only the versions that it knows, so this is the oldest that the `minari` extra allows.
+# Minari opens only the versions that it knows, so this is the oldest one that the export is tested with.
 _VERSION = "0.5.3"
-_HELD_BYTES = 8 * MB
 _ATTRIBUTES = ("seed", "env", "policy", "split", "iteration", "agent_id", "options")
 _SCORES = ("ref_min_score", "ref_max_score")
 _NOT_INFOS = {"run", "episode_id", "step", "reward", "terminated", "truncated", "done", *_ATTRIBUTES, *_SCORES}
@@ -71,7 +70,7 @@ class _Dataset:
 
     def add(self, key: int, parts: Iterator[pa.Table]) -> None:
         group = self._file.create_group(f"episode_{self._episodes}")
-        arrays, steps, part = _Arrays(group), 0, next(parts)
+        arrays, steps, part = EpisodeGroup(group), 0, next(parts)
         arrays.extend(self._reset_infos(part))
         attributes = self._attributes(part)
         while True:
@@ -213,53 +212,3 @@ class _Dataset:
         if list(spaces) == [f"_index_{n}" for n in range(len(spaces))]:
             return {"type": "Tuple", "subspaces": list(spaces.values())}
         return {"type": "Dict", "subspaces": spaces}
-
-
-class _Arrays:
-    """The datasets of one episode's group. They can grow only if the episode is too large to write at once."""
-
-    def __init__(self, group: Any) -> None:
-        self._group = group
-        self._held: defaultdict[str, list[Array]] = defaultdict(list)
-        self._rows: Counter[str] = Counter()
-        self._layouts: dict[str, object] = {}
-        self._bytes = 0
-
-    def extend(self, leaves: Leaves) -> None:
-        if self._bytes > _HELD_BYTES:
-            self._write(more=True)
-        for path, values in leaves.items():
-            # Only an info can change its layout here. It then ends up short of rows, and is left out.
-            if self._layouts.setdefault(path, layout := (values.dtype, values.shape[1:])) == layout:
-                self._held[path].append(values)
-                self._rows[path] += len(values)
-                self._bytes += sum(map(len, values.flat)) if values.dtype == object else values.nbytes
-
-    def close(self, info_rows: int) -> list[str]:
-        """Returns the infos that were left out for lack of rows."""
-        self._write(more=False)
-        short = [path for path, rows in self._rows.items() if path.startswith("infos/") and rows != info_rows]
-        for path in short:
-            del self._group[path]
-        return short
-
-    def _write(self, *, more: bool) -> None:
-        import h5py
-
-        for path, parts in self._held.items():
-            values = np.concatenate(parts)
-            dtype = values.dtype
-            if dtype.hasobject and isinstance(values.flat[0], bytes):
-                dtype = h5py.vlen_dtype(np.uint8)
-                frames = (np.frombuffer(each, np.uint8) for each in values.flat)
-                values = np.fromiter(frames, dtype, values.size).reshape(values.shape)
-            elif dtype.hasobject:
-                dtype = h5py.string_dtype()
-            if self._rows[path] == len(values):
-                growth = {"maxshape": (None, *values.shape[1:]), "chunks": True} if more else {}
-                self._group.create_dataset(path, data=values, dtype=dtype, **growth)
-            else:
-                self._group[path].resize(self._rows[path], axis=0)
-                self._group[path].write_direct(values, dest_sel=np.s_[self._rows[path] - len(values) :])
-        self._held.clear()
-        self._bytes = 0

@@ -14,6 +14,7 @@ from rollscope.ingestion.jobs import Job, Outcome, Stamp, Task, TaskResult
 from rollscope.ingestion.rows import Emit, SourceRows
 from rollscope.ingestion.sample import sample_of
 from rollscope.ingestion.source import read_source
+from rollscope.ingestion.tally import TallyingPacker
 from rollscope.readers.base import Context
 from rollscope.schema.arrow import arrow_schema
 from rollscope.store.packer import Packer
@@ -24,7 +25,7 @@ def run_task(task: Task, on_rows: Callable[[int], None] | None = None) -> TaskRe
     resources = task.options.resources
     if resources.threads:
         pa.set_cpu_count(resources.threads)
-    packer = Packer(task.destination, task.jobs[0].run, resources)
+    packer = TallyingPacker(Packer(task.destination, task.jobs[0].run, resources))
     held: list[tuple[str, pa.Table, bool]] = []
 
     def emit(table: str, data: pa.Table, unfinished: bool) -> None:
@@ -135,4 +136,5 @@ def _record(job: Job, rows: SourceRows, contexts: list[Context]) -> dict[str, An
         "names": sorted(rows.names),
         "splits": sorted(rows.splits),
         "length_units": sorted(rows.length_units),
+        "has_outcomes": True,
     }

@@ -36,6 +36,7 @@ TABLES: dict[str, dict[str, str]] = {
         "names": "VARCHAR[]",
         "splits": "VARCHAR[]",
         "length_units": "VARCHAR[]",
+        "has_outcomes": "BOOLEAN",
     },
     "episodes": {
         "run": "VARCHAR",
@@ -69,6 +70,20 @@ TABLES: dict[str, dict[str, str]] = {
         "terminated": "BOOLEAN",
         "truncated": "BOOLEAN",
     },
+    # Derived from episodes: how many responses of a group have each reward and flag.
+    "outcomes": {
+        "run": "VARCHAR",
+        "source_id": "BIGINT",
+        "env": "VARCHAR",
+        "policy": "VARCHAR",
+        "seed": "UBIGINT",
+        "split": "VARCHAR",
+        "iteration": "BIGINT",
+        "group_id": "VARCHAR",
+        "total_reward": "DOUBLE",
+        "success": "BOOLEAN",
+        "times": "BIGINT",
+    },
     "texts": {"episode_id": "BIGINT", "prompt": "VARCHAR", "response": "VARCHAR", "extras": "VARCHAR"},
     "spans": _OF_PROCESS | {"tid": "BIGINT", "kind": "VARCHAR", "name": "VARCHAR"} | _INTERVAL,
     "captures": _OF_PROCESS | {"name": "VARCHAR", "iteration": "BIGINT"} | _INTERVAL | {"has_device": "BOOLEAN"},
@@ -81,6 +96,9 @@ JOINED = ("framework", "algorithm", "backend", "role", "micro_batch_type")
 
 # Columns of `episodes` that a label may fill.
 LABELLED = ("env", "policy", "seed", "split", "iteration", "task", "micro_batch", "group_id", "prompt_id")
+
+# Columns of `episodes` that tell one group of responses from another.
+GROUP_KEYS = ("run", "split", "iteration", "env", "policy", "seed", "group_id")
 
 RESERVED = frozenset(TABLES["episodes"]) | frozenset(JOINED)
 

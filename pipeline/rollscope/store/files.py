@@ -20,8 +20,9 @@ from rollscope.store.manifest import DATA, DataFile
 # One episode is fetched by reading one row group, so groups stay small.
 _GROUP_ROWS = 1 << 18
 _GROUP_BYTES = 16 * MB
-# DuckDB gives a row group to one thread.
-_EPISODE_GROUP_ROWS = 1 << 15
+# The tables that reports read. DuckDB gives a row group to one thread, so theirs are smaller still.
+_REPORTED = ("episodes", "outcomes")
+_REPORTED_GROUP_ROWS = 1 << 15
 _COUNTERS = {"start_ns", "end_ns"}
 
 
@@ -55,7 +56,7 @@ class FileWriter:
         self._ids: list[int] = []
         coded, counters = _encodings(table, schema)
         # Steps and episodes are mostly floats and ids, which zstd shrinks by little more than LZ4 at half the speed.
-        codec = "lz4" if table in ("steps", "episodes") or not destination.durable else "zstd"
+        codec = "lz4" if table in ("steps", *_REPORTED) or not destination.durable else "zstd"
         self._writer = pq.ParquetWriter(
             destination.root / self._path,
             schema,
@@ -72,7 +73,7 @@ class FileWriter:
         )
 
     def write(self, data: pa.Table) -> None:
-        most = _EPISODE_GROUP_ROWS if self._table == "episodes" else _GROUP_ROWS
+        most = _REPORTED_GROUP_ROWS if self._table in _REPORTED else _GROUP_ROWS
         size = data.nbytes
         rows = max(1, min(most, _GROUP_BYTES * data.num_rows // max(1, size)))
         self._writer.write_table(data, row_group_size=rows)
@@ -113,9 +114,10 @@ class FileWriter:
 
 def _encodings(table: str, schema: pa.Schema) -> tuple[list[str], list[str]]:
     """The columns that get a dictionary, and those stored as differences."""
-    if table == "episodes":
+    if table in _REPORTED:
         # Nearly all that a report reads repeats, and is decoded several times faster from a dictionary.
-        return [name for name in schema.names if name not in ("episode_id", "episode_key")], ["episode_id"]
+        coded = [name for name in schema.names if name not in ("episode_id", "episode_key")]
+        return coded, ["episode_id"] * (table == "episodes")
     texts = [field.name for field in schema if is_text(field.type) or pa.types.is_dictionary(field.type)]
     return [] if table == "texts" else texts, sorted(_COUNTERS.intersection(schema.names, TABLES[table]))
 

@@ -58,6 +58,8 @@ class Run:
     # The values that its episodes have. A split of "" stands for episodes with none.
     splits: list[str] = field(default_factory=list)
     length_units: list[str] = field(default_factory=list)
+    # The outcomes table covers all of its sources.
+    has_outcomes: bool = False
     # Sources of which rows or events were left out.
     partial_sources: int = 0
     # The trainer steps that its traces cover, where they do not say so themselves.

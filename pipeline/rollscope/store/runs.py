@@ -84,6 +84,7 @@ def resolve(run: Run, configs: Sequence[Config], sources: pa.Table) -> None:
     run.backend = named.get("backend") or detect_backend(config, names).value
     run.tasks = _lookups(config, names) if config else []
     run.splits, run.length_units = sorted(_distinct(sources["splits"])), sorted(_distinct(sources["length_units"]))
+    run.has_outcomes = not sources["has_outcomes"].null_count
     run.partial_sources = pc.sum(sources["is_partial"]).as_py() or 0
 
 
