@@ -2,6 +2,7 @@
 
 import math
 import os
+import subprocess
 import time
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import polars as pl
 import pytest
 
 import rollscope
-from tests.support import write
+from tests.support import ROLLSCOPE, write
 
 DAY = 86400
 
@@ -170,3 +171,26 @@ def test_a_wrong_option_leaves_no_old_pass(cli, slip):
     cli(*nightly)
     cli(*nightly, *slip, code=2)
     assert not Path("nightly/check.json").exists()
+
+
+def test_a_nightly_checks_each_run_whatever_a_rule_groups_by(cli):
+    log("good/a.jsonl", [1] * 20)
+    log("bad/a.jsonl", [0])
+    rules = write("rules.toml", "by = 'env'\nmin = {mean_reward = 0.5}\n")
+    cli("nightly", "good", "bad", "--rules", rules, code=1)
+
+
+def test_a_link_under_path_is_no_leftover(cli):
+    Path("links").mkdir()
+    Path("links/a.jsonl").symlink_to(log("real/a.jsonl", [[1]]).absolute())
+    assert cli("nightly", "links", "--min", "mean_reward=1").err == ""
+
+
+@pytest.mark.parametrize("command", ["check", "nightly"])
+def test_a_gate_fails_also_when_no_one_reads_its_output(command):
+    read, written = os.pipe()
+    os.close(read)
+    arguments = [ROLLSCOPE, command, log("a.jsonl", [0]), "--min", "mean_reward=1"]
+    ran = subprocess.run(arguments, stdout=written, stderr=subprocess.PIPE)
+    os.close(written)
+    assert (ran.returncode, ran.stderr) == (1, b"")

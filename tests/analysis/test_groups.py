@@ -209,7 +209,8 @@ def test_the_counts_made_at_ingest_give_the_figures_of_the_responses(monkeypatch
     for numbers in (range(6), [1, 4]):
         for number in numbers:
             log(number)
-        rollscope.ingest("run")
+        rollscope.ingest("run", labels={"times": 3})
+    assert rollscope.groups(by="times")["times"].to_list() == ["3"]
     grouped = rollscope.sql("SELECT count(group_id) FROM episodes").item()
     rows, responses = rollscope.sql("SELECT count(*), sum(_times)::BIGINT FROM _outcomes()").row(0)
     assert rows < responses == grouped

@@ -1,7 +1,6 @@
 """Whether a gate is looking at current data: how old its files are, and whether some are left from an earlier run."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 from rollscope.analysis.selection import Selection, label_of
 from rollscope.analysis.session import Session
 from rollscope.errors import counted, listing
-from rollscope.options import StrPath
 from rollscope.plaintext import sql_name
 
 # The clocks of a file server and its clients may differ by this many seconds.
@@ -37,22 +35,22 @@ def ages(session: Session, selection: Selection, limit: float, notes: list[str])
         }
 
 
-def leftovers(session: Session, runs: Sequence[str], paths: Sequence[StrPath]) -> tuple[list[str], bool]:
-    """Notes on the runs' sources that are not under the paths, and whether those hold a run's latest iterations."""
-    roots = tuple(os.path.join(os.path.realpath(path), "") for path in paths)
+def leftovers(session: Session, runs: Sequence[str], absent_ids: Collection[int]) -> tuple[list[str], bool]:
+    """Notes on the runs' sources that an ingest did not find, and whether those hold a run's latest iterations."""
+    if not absent_ids:
+        return [], False
     stored = session.fetch(
-        "SELECT run, source, paths, last FROM sources LEFT JOIN "
+        "SELECT run, source, source_id, coalesce(last, -1) FROM sources JOIN "
         "(SELECT run, source, max(iteration) AS last FROM _stored('episodes') WHERE run IN $runs GROUP BY ALL) "
-        "USING (run, source) WHERE run IN $runs AND episodes > 0 AND len(paths) > 0 ORDER BY run, source_id",
+        "USING (run, source) ORDER BY source_id",
         {"runs": list(runs)},
     )
     notes, is_ahead = [], False
     for run in runs:
         present: dict[str, int] = {}
         absent: dict[str, int] = {}
-        for _, source, (path, *_), last in (row for row in stored if row[0] == run):
-            is_there = f"{path}/".startswith(roots) and os.path.exists(path)
-            (present if is_there else absent)[source] = -1 if last is None else last
+        for _, source, number, last in (row for row in stored if row[0] == run):
+            (absent if number in absent_ids else present)[source] = last
         if absent:
             ahead = max(absent.values()) > max(present.values(), default=-1)
             is_ahead |= ahead

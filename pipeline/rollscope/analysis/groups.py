@@ -11,7 +11,7 @@ from rollscope.analysis.selection import Selection
 from rollscope.analysis.session import Session
 from rollscope.errors import UsageError, counted, did_you_mean, listing
 from rollscope.plaintext import sql_name
-from rollscope.schema.tables import GROUP_KEYS, TABLES
+from rollscope.schema.tables import GROUP_KEYS, OUTCOME_KEYS
 
 STATUSES = ("never-solved", "always-solved", "learned", "forgotten", "mixed")
 # Columns that every response of a group shares. Selecting by any other may cut a group in two.
@@ -126,7 +126,7 @@ def _call(session: Session, macro: str, selection: Selection, rules: Rules, **ar
 
 def _outcomes_suffice(session: Session, selection: Selection) -> bool:
     """Whether the counts made at ingest have all the columns that the selection needs."""
-    lacking = {"columns", "responses", *map(str.lower, session.columns("episodes"))} - TABLES["outcomes"].keys()
+    lacking = {"columns", "responses", *map(str.lower, session.columns("episodes"))} - set(OUTCOME_KEYS)
     runs = session.manifest.selected_runs(selection.runs)
     return not selection.words() & lacking and all(run.has_outcomes for run in runs)
 

@@ -11,7 +11,7 @@ from importlib import import_module
 import click
 
 from rollscope import __version__
-from rollscope.cli.messages import tell
+from rollscope.cli.messages import ignoring_closed_pipe, tell
 from rollscope.errors import RollscopeError, did_you_mean
 from rollscope.executors.lean import start_lean
 
@@ -61,12 +61,9 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> object:
-        try:
+        with ignoring_closed_pipe():
             return super().invoke(ctx)
-        except BrokenPipeError:
-            # `| head` has seen enough. Python would complain again when it flushes on exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 0
+        return 0
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -96,6 +93,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop is cleaned up like Ctrl-C.
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 (a scheduler may have closed it)
     start_lean()
     codes: list[int] = []
     atexit.register(_leave, codes)  # Registered first, so it runs after every library's own handler.
@@ -105,11 +103,11 @@ def main() -> None:
 
 def _leave(codes: list[int]) -> None:
     """Exit without taking every module apart, which is a tenth of the time of a short query."""
-    with suppress(OSError):  # Python then reports the failure itself.
-        if codes:
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(codes[0])
+    if codes:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            with suppress(OSError):  # Results are flushed as they are written, so that failure has been reported.
+                stream.flush()
+        os._exit(codes[0])
 
 
 def _report(error: Exception, *, debug: bool) -> int:

@@ -1,9 +1,9 @@
-"""Everything that goes to stderr: errors, warnings and the progress bar."""
+"""What a command says beside its result: errors, warnings, notes and the progress bar."""
 
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -21,7 +21,22 @@ def styled(text: str, **style: Any) -> str:
 
 def tell(kind: str, message: str) -> None:
     label, text = styled(f"{kind}:", fg=_COLOURS[kind], bold=True), for_terminal(message, keep="\n")
-    click.echo(f"{label} {text}", err=True)
+    with suppress(OSError):  # There is nowhere to report it, and it must not change the exit code.
+        click.echo(f"{label} {text}", err=True)
+
+
+def say(line: str) -> None:
+    with ignoring_closed_pipe():
+        click.echo(line)
+
+
+@contextmanager
+def ignoring_closed_pipe() -> Iterator[None]:
+    """`| head` has seen enough. The command goes on to its exit code, and further output is dropped."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def warn(messages: Iterable[str]) -> None:

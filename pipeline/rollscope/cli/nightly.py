@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from rollscope.analysis.result import Result
 from rollscope.analysis.selection import Selection
 from rollscope.analysis.verdict import EXIT_CODES, Judged, overall
 from rollscope.cli import options
-from rollscope.cli.messages import progress_bar, tell
+from rollscope.cli.messages import progress_bar, say, tell, warn
 from rollscope.cli.options import Command, Given, ingest_options, selection_of, settings_of
 from rollscope.cli.output import Output
-from rollscope.cli.verdicts import checking, comparing, intervals, rules_of, write_verdict
+from rollscope.cli.verdicts import checking, comparing, intervals, rules_of
 from rollscope.errors import UsageError
 from rollscope.options import store_path
 from rollscope.plaintext import for_terminal
@@ -86,20 +87,26 @@ def nightly(paths: tuple[str, ...], folder: Path, **given: Any) -> int:
         with progress_bar() as bar:
             ingested = ingest_paths(paths, Target(root), reading, bar)
         with Session(root, reading.resources) as session:
-            notes, is_outdated = leftovers(session, runs, paths)
+            notes, is_outdated = leftovers(session, runs, set(ingested.absent))
             session.warnings = (*ingested.refusals, *ingested.warnings, *notes)
             gates = dict(_gates(session, runs, given))
             for name, gate in gates.items():
                 if ingested.refusals or is_outdated:  # What was refused may be just what would have failed.
                     gate = gates[name] = replace(gate, verdict=overall([gate.verdict, "undecided"]))
-                write_verdict(gate, Output("json", folder / name))
+                Output("json", folder / name).write_silently(gate.result, verdict=gate.verdict)
                 written.add(name)
-                click.echo(f"{Path(name).stem}: {gate.verdict}")
-            _describe(session, runs, _of_episodes(given), folder, [folder / name for name in gates])
+            report = _describe(session, runs, _of_episodes(given), folder, [folder / name for name in gates])
             written.update(("evaluate.json", "report.html"))
+    warn(
+        dict.fromkeys(
+            note for result in (*(gate.result for gate in gates.values()), report) for note in result.warnings
+        )
+    )
+    for name, gate in gates.items():
+        say(f"{Path(name).stem}: {gate.verdict}")
     if not gates:
         tell("note", "Nothing was judged. For a gate, pass --baseline, --min, --max, --max-age or --rules.")
-    click.echo(f"Wrote {for_terminal(str(folder / 'report.html'))}.")
+    say(f"Wrote {for_terminal(str(folder / 'report.html'))}.")
     ingested.raise_if_refused()
     return EXIT_CODES[overall(gate.verdict for gate in gates.values())] if gates else 0
 
@@ -129,14 +136,14 @@ def _gates(session: "Session", runs: tuple[str, ...], given: Given) -> Iterator[
 
     if given["baseline"]:
         yield "compare.json", compare(session, selection_of(given), settings_of(Comparison, given))
-    # Each run answers for itself, so that a good one cannot make up for another.
-    by = ("run",) * (len(runs) > 1) + _of_episodes(given)["by"]
-    rules = rules_of(given | {"runs": runs, "by": by})
+    rules = rules_of(_of_episodes(given) | {"runs": runs})
+    for rule in rules if len(runs) > 1 else ():
+        rule.by = ["run", *Selection.of(by=rule.by).by]  # So that a good run cannot make up for another.
     if not all(rule.is_empty for rule in rules):
         yield "check.json", check(session, rules, pool_splits=given["pool_splits"])
 
 
-def _describe(session: "Session", runs: tuple[str, ...], given: Given, folder: Path, gates: list[Path]) -> None:
+def _describe(session: "Session", runs: tuple[str, ...], given: Given, folder: Path, gates: list[Path]) -> Result:
     """The report covers the runs of PATH, and any that they were compared with."""
     from rollscope.analysis.evaluation import evaluate
     from rollscope.analysis.sides import runs_of
@@ -148,9 +155,10 @@ def _describe(session: "Session", runs: tuple[str, ...], given: Given, folder: P
     shown = tuple(run for run in dict.fromkeys((*runs, *compared)) if run in session.manifest.runs)
     selection = replace(selection_of(given), runs=shown) if shown else Selection(where="false")
     report = evaluate(session, replace(selection, by=("run", *selection.by)), given["success_threshold"])
-    Output("json", folder / "evaluate.json").write(report)
+    Output("json", folder / "evaluate.json").write_silently(report)
     request = Request(folder / "report.html", None, given["success_threshold"], tuple(map(Banner.read, gates)))
     write_report(session, selection, request)
+    return report
 
 
 @contextmanager

@@ -18,7 +18,7 @@ import click
 from rollscope.analysis.duckdb_errors import translated_errors
 from rollscope.analysis.result import Result
 from rollscope.cli.drawing import draw_markdown, draw_table
-from rollscope.cli.messages import warn
+from rollscope.cli.messages import ignoring_closed_pipe, warn
 from rollscope.errors import UsageError, listing
 from rollscope.plaintext import for_spreadsheet
 from rollscope.store.durable import replacing
@@ -55,7 +55,12 @@ class Output:
 
     def write(self, result: Result, draw: Callable[[Result], str] = draw_table, **more_json: Any) -> None:
         """`draw` makes the table format. `more_json` adds keys to the JSON document."""
-        with translated_errors():
+        self.write_silently(result, draw, **more_json)
+        warn(result.warnings)
+
+    def write_silently(self, result: Result, draw: Callable[[Result], str] = draw_table, **more_json: Any) -> None:
+        """The same, but the caller prints the warnings."""
+        with ignoring_closed_pipe(), translated_errors():
             if self.format == "parquet":
                 self._write_parquet(result)
             else:
@@ -66,7 +71,6 @@ class Output:
                         _write_csv(result, file)
                     elif result.columns:
                         click.echo((draw if self.format == "table" else draw_markdown)(result), file)
-        warn(result.warnings)
 
     @contextmanager
     def _opened(self) -> Iterator[TextIO]:

@@ -1,16 +1,16 @@
-"""Tells whether a file at a new path is a source that the store already has: moved, renamed, copied or compressed."""
+"""Tells whether a file is a source that the store has under another path: moved, renamed, copied or compressed."""
 
-import filecmp
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from rollscope.ingestion.discover import COMPRESSED, Found, printable
 from rollscope.ingestion.jobs import Job, Stamp
-from rollscope.ingestion.sample import HEAD_BYTES, head_digest, sample_of
+from rollscope.ingestion.sample import HEAD_BYTES, digest, head_of, sample_of
 
 # A row of the sources table.
 Stored = dict[str, Any]
@@ -23,6 +23,16 @@ class Identity:
     replaces: Stored | None = None
     refusal: str | None = None
     warning: str | None = None
+
+
+@dataclass
+class _Gone:
+    """The sources of one file or folder that is no longer there."""
+
+    by_stamp: dict[tuple[Any, ...], list[Stored]] = field(default_factory=lambda: defaultdict(list))
+    by_sample: dict[str, list[Stored]] = field(default_factory=lambda: defaultdict(list))
+    # By the length of the head, and then by its digest.
+    by_head: dict[int, dict[str, list[Stored]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
 
 
 class Known:
@@ -40,9 +50,6 @@ class Known:
                 self._by_name[_member_name(stored, path)].append((stored, Path(path)))
         self._claimed: set[int] = set()
         self._stamps: dict[int, Stamp | None] = {}
-        self._is_indexed = False
-        self._by_head: dict[int, dict[str, list[Stored]]] = defaultdict(lambda: defaultdict(list))
-        self._by_stamp: dict[tuple[Any, ...], list[Stored]] = defaultdict(list)
 
     def current_stamp(self, stored: Stored) -> Stamp | None:
         """None if a file of it is gone."""
@@ -54,46 +61,57 @@ class Known:
         return self._stamps[stored["source_id"]]
 
     def identify(self, found: Found, job: Job) -> Identity:
+        """For a file at a path that the run does not have."""
         by_name = self._by_its_name(found, job)
-        identity = by_name if by_name.replaces or by_name.refusal else self._by_its_content(found, job) or by_name
-        if identity.replaces:
-            self._claimed.add(identity.replaces["source_id"])
-        return identity
+        if by_name.replaces or by_name.refusal:
+            return by_name
+        if former := self._other_form(found, job) or self.renamed_from(found, job):
+            return Identity(former)
+        return self._by_its_beginning(found, job) or by_name
+
+    def renamed_from(self, found: Found, job: Job) -> Stored | None:
+        """The source that is gone, and had this one's size, time and content. Times alone can agree by chance."""
+        alike = self._gone.by_stamp.get((job.reader, job.stamp.bytes, job.stamp.modified), [])
+        same = (each for each in self._free(alike, job) if not each["sample"] or _begins_with(found, each))
+        return next(map(self._claim, same), None)
 
     def _by_its_name(self, found: Found, job: Job) -> Identity:
-        namesakes = self._by_name.get(job.source, [])
-        alike = [each for each in namesakes if each[0]["settings"] == job.settings or len(each[0]["paths"]) > 1]
-        free = [each for each in alike or namesakes if len(each[0]["paths"]) > 1 or self._is_free(each[0])]
-        if self._moved and free:
+        namesakes = [each for each in self._by_name.get(job.source, []) if self._is_free(each[0])]
+        alike = [each for each in namesakes if each[0]["settings"] == job.settings or is_linked(each[0])]
+        if self._moved and (chosen := alike or namesakes):
             # Of several, one that is still in its old place has not moved.
-            if len(free) > 1 and len(free := [each for each in free if not each[1].exists()]) != 1:
+            if len(chosen) > 1 and len(chosen := [each for each in chosen if not each[1].exists()]) != 1:
                 return Identity(
                     refusal=f"{found.path}: run '{job.run}' has several sources named '{job.source}', so --moved "
                     "cannot tell which this is. Pass the labels that it had, or ingest the folder above them all."
                 )
-            return Identity(free[0][0])
+            return Identity(self._claim(chosen[0][0]))
         for stored, old in alike:
-            is_gone = not old.exists()
-            if is_gone and job.stamp.fingerprint == stored["fingerprint"] and _may_be(stored, found):
-                return Identity(stored)
-            if is_gone or _same_content(old, found.path):
+            is_copy = _begins_with(found, stored) if stored["sample"] else _same_size_and_ends(old, found.path)
+            if (
+                not old.exists()
+                and job.stamp.fingerprint == stored["fingerprint"]
+                and (is_copy or not stored["sample"])
+            ):
+                return Identity(self._claim(stored))
+            if not old.exists() or (is_copy and stored["rows"]):
                 return Identity(refusal=_already_has(found, job, stored["source"], old))
         note = f"Run '{job.run}' now pools {found.root.path} with another path. Use --run to part them."
         return Identity(warning=note if alike and not self._is_named else None)
 
-    def _by_its_content(self, found: Found, job: Job) -> Identity | None:
-        self._index_gone()
+    def _other_form(self, found: Found, job: Job) -> Stored | None:
+        """The source that this is, compressed or decompressed where it was."""
         stem = found.real.rpartition(".")[0] if found.real.endswith(COMPRESSED) else found.real
-        forms = [stored for suffix in ("", *COMPRESSED) if (stored := self.by_path.get(printable(stem + suffix)))]
-        renamed = [
-            each for each in self._by_stamp.get((job.stamp.bytes, job.stamp.modified), ()) if _may_be(each, found)
-        ]
-        for stored in (*forms, *sorted(renamed, key=lambda each: each["settings"] != job.settings)):
-            if self._is_free(stored) and stored["reader"] == job.reader and self.current_stamp(stored) is None:
-                return Identity(stored)
-        for stored in sorted(self._beginnings(found), key=lambda each: each["settings"] != job.settings):
+        for path in (printable(stem + suffix) for suffix in ("", *COMPRESSED)):
+            stored = self.by_path.get(path)
+            if stored and self._is_free(stored) and stored["reader"] == job.reader and not os.path.exists(path):
+                return self._claim(stored)
+        return None
+
+    def _by_its_beginning(self, found: Found, job: Job) -> Identity | None:
+        for stored in self._free(self._beginnings(found, job), job):
             if self._moved:
-                return Identity(stored)
+                return Identity(self._claim(stored))
             if stored["settings"] == job.settings:
                 return Identity(refusal=_already_has(found, job, stored["source"], stored["paths"][0]))
             return Identity(
@@ -102,31 +120,54 @@ class Known:
             )
         return None
 
-    def _beginnings(self, found: Found) -> Iterator[Stored]:
-        """The sources that are gone, and with whose content this file begins."""
-        if self._by_head and not found.is_folder:
-            with found.path.open("rb") as file:
-                head = file.read(HEAD_BYTES)
-            for length, digests in self._by_head.items():
-                for stored in digests.get(head_digest(head[:length]), ()):
-                    if self._is_free(stored) and sample_of(found.path, stored["bytes"]) == stored["sample"]:
-                        yield stored
+    def _beginnings(self, found: Found, job: Job) -> Iterator[Stored]:
+        """The sources that are gone, and with whose content this one begins."""
+        if not self._gone.by_sample:
+            return
+        if found.is_folder:
+            yield from self._gone.by_sample.get(sample_of(found.path, job.stamp.bytes) or "", ())
+            return
+        for head in {head_of(found.path), head_of(found.path, unpack=True)}:
+            for length, digests in self._gone.by_head.items():
+                yield from (each for each in digests.get(digest(head[:length]), ()) if _begins_with(found, each))
 
-    def _index_gone(self) -> None:
-        for stored in () if self._is_indexed else self.by_path.values():
-            if len(stored["paths"]) == 1 and self.current_stamp(stored) is None:
-                self._by_stamp[stored["bytes"], stored["modified"]].append(stored)
+    @cached_property
+    def _gone(self) -> _Gone:
+        gone = _Gone()
+        for stored in self.by_path.values():
+            if not is_linked(stored) and self.current_stamp(stored) is None:
+                gone.by_stamp[stored["reader"], stored["bytes"], stored["modified"]].append(stored)
                 if stored["sample"] and stored["rows"]:
-                    self._by_head[min(HEAD_BYTES, stored["bytes"])][stored["sample"].partition(":")[0]].append(stored)
-        self._is_indexed = True
+                    gone.by_sample[stored["sample"]].append(stored)
+                    gone.by_head[min(HEAD_BYTES, stored["bytes"])][stored["sample"].partition(":")[0]].append(stored)
+        return gone
+
+    def _free(self, sources: Iterable[Stored], job: Job) -> list[Stored]:
+        """Those with the job's labels and options come first."""
+        return sorted(filter(self._is_free, sources), key=lambda each: each["settings"] != job.settings)
 
     def _is_free(self, stored: Stored) -> bool:
-        return len(stored["paths"]) == 1 and stored["source_id"] not in self._claimed
+        return is_linked(stored) or stored["source_id"] not in self._claimed
+
+    def _claim(self, stored: Stored) -> Stored:
+        self._claimed.add(stored["source_id"])
+        return stored
 
 
-def _may_be(stored: Stored, found: Found) -> bool:
-    """Sizes and times can agree by chance, as where an archive has set every time."""
-    return not stored["sample"] or sample_of(found.path, stored["bytes"]) == stored["sample"]
+def is_linked(stored: Stored) -> bool:
+    """It is several files, which share episodes."""
+    return len(stored["paths"]) > 1
+
+
+def _begins_with(found: Found, stored: Stored) -> bool:
+    ways = (False, True) if found.real.endswith(COMPRESSED) else (False,)
+    return any(sample_of(found.path, stored["bytes"], unpack=way) == stored["sample"] for way in ways)
+
+
+def _same_size_and_ends(first: Path, second: Path) -> bool:
+    if not (first.is_file() and second.is_file()) or (size := first.stat().st_size) != second.stat().st_size:
+        return False
+    return sample_of(first, size) == sample_of(second, size)
 
 
 def _already_has(found: Found, job: Job, name: str, old: object) -> str:
@@ -139,10 +180,5 @@ def _already_has(found: Found, job: Job, name: str, old: object) -> str:
 def _member_name(stored: Stored, path: str) -> str:
     """The name that one of a source's files asked for, or would have as a source of its own."""
     name: str = stored["found_as"] or stored["source"]
-    return (
-        name if path == stored["paths"][0] else os.path.normpath(f"{name}/{os.path.relpath(path, stored['paths'][0])}")
-    )
-
-
-def _same_content(first: Path, second: Path) -> bool:
-    return first.is_file() and second.is_file() and filecmp.cmp(first, second, shallow=False)
+    first = stored["paths"][0]
+    return name if path == first else os.path.normpath(f"{name}/{os.path.relpath(path, first)}")

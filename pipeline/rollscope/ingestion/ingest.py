@@ -120,4 +120,5 @@ def _report(driver: Driver, plan: Plan, runs: Sequence[str]) -> Ingested:
         rows=sum(record["rows"] for record in records),
         warnings=(*plan.warnings, *notes, *_twins(records), *driver.writer.warnings),
         refusals=refusals,
+        absent=tuple(plan.absent),
     )

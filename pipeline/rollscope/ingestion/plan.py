@@ -15,7 +15,7 @@ import xxhash
 from rollscope.errors import UsageError, counted, listing
 from rollscope.ingestion.discover import Discovery, Found, Root, discover, printable
 from rollscope.ingestion.families import family_of
-from rollscope.ingestion.identity import Known, Stored
+from rollscope.ingestion.identity import Known, Stored, is_linked
 from rollscope.ingestion.jobs import Job, Part, Stamp
 from rollscope.ingestion.labels import Labeller
 from rollscope.options import IngestOptions
@@ -40,6 +40,8 @@ class Plan:
     families: dict[int, str] = field(default_factory=dict)
     refused: list[str] = field(default_factory=list)
     skipped_files: int = 0
+    # The ids of the runs' sources that the paths do not have.
+    absent: list[int] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -91,6 +93,10 @@ class Planner:
             except OSError as error:
                 plan.refused.append(f"{error.filename}: {error.strerror}. Run the ingest again.")
         stored_paths = ChainMap(*(known.by_path for known in self._known.values()))
+        stored_ids = {each["source_id"]: each for known in self._known.values() for each in known.by_path.values()}
+        _keep_linked_whole(stored_ids, plan)
+        seen = {number for job in (*plan.jobs, *plan.unchanged) for number in (job.source_id, *job.replaces)}
+        plan.absent = sorted(stored_ids.keys() - seen)
         if lost := [path for path in discovery.skipped if os.path.realpath(path) in stored_paths]:
             plan.warnings.append(f"No longer readable, so their earlier rows stay: {listing(lost, 4)}.")
         plan.warnings += [
@@ -140,7 +146,9 @@ class Planner:
         as_stored = stored["fingerprint"], stored["settings"], stored["reader"]
         if (job.stamp.fingerprint, job.settings, job.reader) != as_stored or stricter:
             self._note_labels(job, stored)
-            plan.jobs.append(replace(job, replaces=(job.source_id,)))
+            # Where logs rotate, a known path can now hold the file that another source was.
+            former = None if is_linked(stored) else self._known[job.run].renamed_from(found, job)
+            plan.jobs.append(replace(job, replaces=(job.source_id, *([former["source_id"]] if former else []))))
         else:
             plan.unchanged.append(job)
             if stored["family"]:
@@ -172,7 +180,7 @@ class Planner:
         if former := identity.replaces:
             # The files of a linked source are read one by one, and linked again.
             number = former["source_id"]
-            job = replace(job, source_id=-1 if len(former["paths"]) > 1 else number, replaces=(number,))
+            job = replace(job, source_id=-1 if is_linked(former) else number, replaces=(number,))
             if name in (former["source"], former["found_as"]):
                 known.names.discard(former["source"])
             self._note_labels(job, former)
@@ -196,6 +204,19 @@ class Planner:
 
     def settings(self, parts: Sequence[Part]) -> str:
         return _digest([self._shaping, [part.labels for part in parts]])
+
+
+def _keep_linked_whole(stored: dict[int, Stored], plan: Plan) -> None:
+    """A linked source can be replaced only by all of its files, or the rows of the others would be lost."""
+    members = Counter(number for job in plan.jobs if job.source_id < 0 for number in job.replaces)
+    short = {number for number, count in members.items() if count < len(stored[number]["paths"])}
+    plan.refused += [
+        f"{job.paths[0]}: it is one of {len(stored[number]['paths']):,} files that share episodes, and not all of them "
+        "have moved or been compressed with it. The stored rows stay. Ingest all of the files, or these as a new --run."
+        for job in plan.jobs
+        for number in short.intersection(job.replaces)
+    ]
+    plan.jobs = [job for job in plan.jobs if short.isdisjoint(job.replaces)]
 
 
 def _digest(value: object) -> str:

@@ -35,6 +35,8 @@ class Ingested:
     rows: int
     warnings: tuple[str, ...]
     refusals: tuple[str, ...]
+    # The source_id of each file that the runs have from earlier ingests, and the paths do not.
+    absent: tuple[int, ...]
 
     def raise_if_refused(self) -> None:
         if self.refusals:

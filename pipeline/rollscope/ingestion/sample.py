@@ -1,23 +1,50 @@
 """A digest of the two ends of a file, by which it is known under another name, also after it has grown."""
 
+import io
+import zlib
 from pathlib import Path
 
+import pyarrow as pa
 import xxhash
+
+from rollscope.options import MB
+from rollscope.readers.text.stream import open_bytes
 
 HEAD_BYTES = 1024
 _TAIL_BYTES = 8192
+_UNREADABLE = (OSError, EOFError, zlib.error, pa.ArrowException)
 
 
-def head_digest(head: bytes) -> str:
-    return xxhash.xxh3_64_hexdigest(head)
-
-
-def sample_of(path: Path, size: int) -> str | None:
-    """Of its first `size` bytes. None for a folder, or a file that cannot be read."""
+def head_of(path: Path, *, unpack: bool = False) -> bytes:
     try:
-        with path.open("rb") as file:
-            head = file.read(min(size, HEAD_BYTES))
-            file.seek(max(0, size - _TAIL_BYTES))
-            return f"{head_digest(head)}:{xxhash.xxh3_64_hexdigest(file.read(min(size, _TAIL_BYTES)))}"
-    except OSError:
+        with open_bytes(path) if unpack else path.open("rb") as file:
+            return file.read(HEAD_BYTES)
+    except _UNREADABLE:
+        return b""
+
+
+def digest(data: bytes) -> str:
+    return xxhash.xxh3_64_hexdigest(data)
+
+
+def sample_of(path: Path, size: int, *, unpack: bool = False) -> str | None:
+    """Of its first `size` bytes, with `unpack` once decompressed. A folder goes by its largest file."""
+    try:
+        if path.is_dir():
+            size, path = max(
+                ((each.stat().st_size, each) for each in path.rglob("*") if each.is_file()), default=(0, path)
+            )
+        with open_bytes(path) if unpack else path.open("rb") as file:
+            _skip(file, max(0, size - _TAIL_BYTES))
+            tail = file.read(min(size, _TAIL_BYTES))
+    except _UNREADABLE:
         return None
+    return f"{digest(head_of(path, unpack=unpack)[:size])}:{digest(tail)}"
+
+
+def _skip(file: io.BufferedReader, count: int) -> None:
+    if file.seekable():
+        file.seek(count)
+        return
+    while count and (block := file.read(min(count, MB))):
+        count -= len(block)

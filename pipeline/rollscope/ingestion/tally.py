@@ -2,12 +2,11 @@
 
 import pyarrow as pa
 
-from rollscope.schema.tables import GROUP_KEYS
+from rollscope.schema.tables import OUTCOME_KEYS
 from rollscope.store.files import source_ids
 from rollscope.store.manifest import DataFile
 from rollscope.store.packer import Packer
 
-_KEYS = (*GROUP_KEYS, "total_reward", "success")
 _HELD_ROWS = 1 << 16
 
 
@@ -21,7 +20,7 @@ class TallyingPacker:
     def add(self, table: str, data: pa.Table, *, unfinished: bool = False) -> None:
         self._packer.add(table, data, unfinished=unfinished)
         if table == "episodes" and "group_id" in data.column_names:
-            keys = data.select([name for name in _KEYS if name in data.column_names])
+            keys = data.select([name for name in OUTCOME_KEYS if name in data.column_names])
             self._held.append(keys.append_column("source_id", source_ids(data, table)))
             if sum(map(len, self._held)) >= _HELD_ROWS:
                 self._count()

@@ -99,6 +99,7 @@ LABELLED = ("env", "policy", "seed", "split", "iteration", "task", "micro_batch"
 
 # Columns of `episodes` that tell one group of responses from another.
 GROUP_KEYS = ("run", "split", "iteration", "env", "policy", "seed", "group_id")
+OUTCOME_KEYS = (*GROUP_KEYS, "total_reward", "success")
 
 RESERVED = frozenset(TABLES["episodes"]) | frozenset(JOINED)
 
