@@ -16,7 +16,7 @@ SET VARIABLE _tables = (
         (name, {
             'files': [
                 getvariable('_folder') || path
-                FOR path IN ['empty.parquet'] || [f.path FOR f IN m.files IF f."table" = name]
+                FOR path IN coalesce(nullif([f.path FOR f IN m.files IF f."table" = name], []), ['empty.parquet'])
             ],
             'columns': map_from_entries([
                 (c.name, {'name': c.name, 'type': c.type, 'default_value': NULL::VARCHAR})

@@ -90,7 +90,7 @@ class RollUp:
         high = low = np.zeros(len(starts))
         if "reward" in names:
             unknown = pc.is_null(take_sorted(data["reward"], starts)).to_numpy()
-            high, low = split_sums(data["reward"].to_numpy(), starts)
+            high, low = split_sums(data["reward"].combine_chunks().to_numpy(zero_copy_only=False), starts)
         if "step" in names:
             columns |= {"first_step": take_sorted(data["step"], starts), "last_step": take_sorted(data["step"], lasts)}
             stepless = pc.is_null(columns["first_step"]).to_numpy()

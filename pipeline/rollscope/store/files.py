@@ -15,7 +15,7 @@ from rollscope.options import MB
 from rollscope.schema.arrow import is_text, loosened, sql_type
 from rollscope.schema.tables import IDS_PER_SOURCE, TABLES, id_column
 from rollscope.store.durable import sync
-from rollscope.store.manifest import DATA, DataFile
+from rollscope.store.manifest import DATA, WRITERS, DataFile
 
 # One episode is fetched by reading one row group, so groups stay small.
 _GROUP_ROWS = 1 << 18
@@ -43,7 +43,7 @@ class Destination:
     @property
     def scratch(self) -> Path:
         """A folder for spill files, on the store's disk, since /tmp is often memory."""
-        return self.root / "writers" / f"{self.token}.scratch"
+        return self.root / WRITERS / f"{self.token}.scratch"
 
 
 class FileWriter:

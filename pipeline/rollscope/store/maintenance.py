@@ -7,10 +7,11 @@ from pathlib import Path
 
 from rollscope.options import Resources
 from rollscope.store.files import problem_with
-from rollscope.store.manifest import DATA, EMPTY_FILE, MANIFEST, OPEN_SQL, read_manifest
+from rollscope.store.locks import commit_lock, live_tokens
+from rollscope.store.manifest import DATA, EMPTY_FILE, MANIFEST, OPEN_SQL, WRITERS, read_manifest
 from rollscope.store.merging import merge_small
 from rollscope.store.upkeep import Damage, Tidied
-from rollscope.store.writer import WRITERS, Change, commit_lock, live_tokens, open_writer
+from rollscope.store.writer import Change, open_writer
 
 
 def verify(root: Path) -> list[Damage]:

@@ -15,7 +15,8 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 OPEN_SQL = "open.sql"
 DATA = "data"
-# DuckDB refuses an empty list of files, so every table's list starts with this one, which has no rows.
+WRITERS = "writers"
+# DuckDB refuses an empty list of files, so a table without any is given this one, which has no rows.
 EMPTY_FILE = "empty.parquet"
 
 

@@ -1,17 +1,8 @@
-"""The one way to change a store.
-
-Three kinds of lock, all in writers/, and all released by the system when their process dies:
-
-- The commit lock is held for the moment in which the manifest is read again and replaced.
-- A run lock is held for as long as a writer may replace that run's files, so two ingests of one run take turns.
-- A lease is held for a writer's whole life. It shields the writer's uncommitted files from vacuum, and its claim on
-  source ids from other writers.
-"""
+"""The one way to change a store."""
 
 import os
 import shutil
 import time
-import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -25,13 +16,20 @@ from rollscope.errors import StoreError, listing
 from rollscope.schema.arrow import arrow_schema
 from rollscope.store.durable import replacing, sync, write_text
 from rollscope.store.files import Destination, open_file
-from rollscope.store.manifest import DATA, EMPTY_FILE, MANIFEST, OPEN_SQL, DataFile, Manifest, Run, read_manifest
+from rollscope.store.locks import commit_lock, lease_path, live_tokens, run_locks
+from rollscope.store.manifest import (
+    DATA,
+    EMPTY_FILE,
+    MANIFEST,
+    OPEN_SQL,
+    WRITERS,
+    DataFile,
+    Manifest,
+    Run,
+    read_manifest,
+)
 from rollscope.store.runs import Naming, resolve, stored_configs, update_configs
 from rollscope.store.sql_library import open_script
-
-WRITERS = "writers"
-# Runs share this many lock files, so that ingesting thousands of runs at once needs few descriptors.
-_RUN_LOCKS = 128
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class StoreWriter:
         self, destination: Destination, commit_lock: FileLock, published: set[str], runs: Collection[str]
     ) -> None:
         self.destination, self.root, self._commit_lock = destination, destination.root, commit_lock
-        self.lease = _lease(destination)
+        self.lease = lease_path(destination.root, destination.token)
         self.manifest = read_manifest(self.root)
         self.warnings: list[str] = []
         self._published, self._runs = published, runs
@@ -73,7 +71,7 @@ class StoreWriter:
             is_held = run in self._runs
             if not is_held:
                 with suppress(Timeout):
-                    stack.enter_context(_run_lock(self.root, _slot(run)).acquire(blocking=False))
+                    stack.enter_context(run_locks(self.root, [run])[run].acquire(blocking=False))
                     self.manifest, is_held = read_manifest(self.root), True
             yield is_held
 
@@ -168,10 +166,8 @@ def open_writer(
         with lock:
             _furnish(root)
             stack.callback(_clean_up, destination, lock, published)
-            stack.enter_context(FileLock(_lease(destination), thread_local=False))
-        # Always taken in the same order, so two writers never wait for each other.
-        for slot, run in sorted({_slot(run): run for run in runs}.items()):
-            run_lock = _run_lock(root, slot)
+            stack.enter_context(FileLock(lease_path(destination.root, destination.token), thread_local=False))
+        for run, run_lock in run_locks(root, runs).items():
             try:
                 stack.enter_context(run_lock.acquire(blocking=False))
             except Timeout:
@@ -201,35 +197,6 @@ def name_run(root: Path, run: str | None, naming: Naming) -> list[str]:
         naming.check(writer.manifest)
         writer.commit(Change(runs=runs, naming=naming))
         return writer.warnings
-
-
-def commit_lock(root: Path) -> FileLock:
-    (root / WRITERS).mkdir(exist_ok=True)
-    return FileLock(root / WRITERS / "commit.lock")
-
-
-def live_tokens(root: Path) -> set[str]:
-    """The tokens of running writers. Call it under the commit lock, under which leases are made and removed."""
-    live = set()
-    for lease in (root / WRITERS).glob("*.lease"):
-        try:
-            with FileLock(lease, blocking=False):
-                continue
-        except Timeout:
-            live.add(lease.stem)
-    return live
-
-
-def _slot(run: str) -> int:
-    return zlib.crc32(run.encode()) % _RUN_LOCKS
-
-
-def _run_lock(root: Path, slot: int) -> FileLock:
-    return FileLock(root / WRITERS / f"run-{slot}.lock")
-
-
-def _lease(destination: Destination) -> Path:
-    return destination.root / WRITERS / f"{destination.token}.lease"
 
 
 def _make_folders(root: Path) -> None:
