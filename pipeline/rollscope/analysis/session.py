@@ -45,6 +45,7 @@ class Session:
         self.warnings: tuple[str, ...] = ()
         self._spill = Path(tempfile.gettempdir()) / f"rollscope-{os.urandom(6).hex()}"
         settings: dict[str, Any] = {"threads": resources.cores, "temp_directory": str(self._spill)}
+        settings["async_threads"] = 0  # DuckDB would add eight for I/O, beyond what --threads allows.
         if resources.memory_bytes:
             settings["memory_limit"] = f"{resources.memory_bytes * 2 // 3}B"
         self.connection = duckdb.connect(config=settings | {"autoinstall_known_extensions": False})
