@@ -1,7 +1,6 @@
 """Ascend's trace_view.json, alone or in its capture folder."""
 
 import re
-from collections import defaultdict
 from typing import Any
 
 import msgspec
@@ -15,13 +14,12 @@ from rollscope.readers.traces.events import Event, Intervals, complete_by_catego
 from rollscope.readers.traces.operators import kind_of
 from rollscope.readers.traces.recording import UNKNOWN, Recording, distinct, recording
 
-_TREATMENT = {"cpu_op": "operators"} | dict.fromkeys(("python_function", "enqueue", "dequeue"), "framework")
+_FRAMEWORK = {"cpu_op", "python_function", "enqueue", "dequeue"}
 _RANGES = ("push/pop", "start/end")
 _OVERLAP = "Overlap Analysis"
 _BUSY = {"Computing", "Communication"}
 # These mark the session, whether anything ran in it or not.
 _SWITCHES = {"PROFILING_ENABLE", "PROFILING_DISABLE"}
-_NAMED = _BUSY | _SWITCHES
 # A lane of msprof's has the process id above its low ten bits, and the device in the lowest five.
 _PID_SHIFT, _DEVICE_MASK = 10, 31
 
@@ -69,18 +67,15 @@ def read(context: Context) -> Batches:
     with recording(context) as record:
         for events in EventStream(context, _Event, file):
             metadata: list[_Event] = []
-            # Each conversion to columns has a fixed cost, so the categories that are treated alike share one.
-            groups: dict[str, list[_Event]] = defaultdict(list)
             for category, group in complete_by_category(events, metadata):
-                groups[_TREATMENT.get(category or "", "msprof")] += group
-            _add_msprof(record, groups.pop("msprof", []))
-            for treatment, group in groups.items():
-                work = Intervals.of(group)
-                work.observe(record)
-                lanes.python.update(distinct(work.lanes))
-                if treatment == "operators":
-                    work.keep(record, kind_of)
-            groups.clear()
+                if category in _FRAMEWORK:
+                    work = Intervals.of(group)
+                    work.observe(record)
+                    lanes.python.update(distinct(work.lanes))
+                    if category == "cpu_op":
+                        work.keep(record, kind_of)
+                else:
+                    _add_msprof(record, group)
             lanes.describe(metadata)
         yield from record.batches(origin, pid_of=lambda lane: lanes.pid(lane, origin.pid), device_of=lanes.device)
 
@@ -90,12 +85,9 @@ def _add_msprof(record: Recording, events: list[_Event]) -> None:
     ranges, busy, others = [], [], []
     for event in events:
         arguments = event.args
-        kind = arguments and arguments.event_type
-        if kind is None and event.name not in _NAMED:  # Nearly all of them, so this is asked first.
-            others.append(event)
-        elif kind in _RANGES:
+        if arguments and arguments.event_type in _RANGES:
             ranges.append(event)
-        elif event.name in _BUSY and kind is None and (arguments is None or arguments.task is None):
+        elif event.name in _BUSY and (not arguments or (arguments.event_type is None and arguments.task is None)):
             busy.append(event)
         elif event.name not in _SWITCHES:
             others.append(event)
