@@ -1,25 +1,22 @@
 """A digest of the two ends of a file, by which it is known under another name, also after it has grown."""
 
 import io
-import zlib
 from pathlib import Path
 
-import pyarrow as pa
 import xxhash
 
 from rollscope.options import MB
-from rollscope.readers.text.stream import open_bytes
+from rollscope.readers.text.stream import UNREADABLE, open_bytes
 
 HEAD_BYTES = 1024
 _TAIL_BYTES = 8192
-_UNREADABLE = (OSError, EOFError, zlib.error, pa.ArrowException)
 
 
 def head_of(path: Path, *, unpack: bool = False) -> bytes:
     try:
         with open_bytes(path) if unpack else path.open("rb") as file:
             return file.read(HEAD_BYTES)
-    except _UNREADABLE:
+    except UNREADABLE:
         return b""
 
 
@@ -37,7 +34,7 @@ def sample_of(path: Path, size: int, *, unpack: bool = False) -> str | None:
         with open_bytes(path) if unpack else path.open("rb") as file:
             _skip(file, max(0, size - _TAIL_BYTES))
             tail = file.read(min(size, _TAIL_BYTES))
-    except _UNREADABLE:
+    except UNREADABLE:
         return None
     return f"{digest(head_of(path, unpack=unpack)[:size])}:{digest(tail)}"
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +12,9 @@ import pyarrow as pa
 
 from rollscope.options import IngestOptions
 from rollscope.readers import arrow_files
-from rollscope.readers.text.stream import MAX_LINE_BYTES, open_text
+from rollscope.readers.text.stream import MAX_LINE_BYTES, UNREADABLE, open_text
 
 _HEAD = 1 << 16
-_UNREADABLE = (OSError, EOFError, zlib.error, pa.ArrowException)
 
 
 @dataclass(frozen=True)
@@ -76,13 +74,13 @@ class Probe:
     def schema(self) -> pa.Schema | None:
         """The schema of a Parquet or Arrow IPC file, unless it is damaged."""
         if arrow_files.is_arrow(self.magic):
-            with suppress(*_UNREADABLE, UnicodeDecodeError):
+            with suppress(*UNREADABLE, UnicodeDecodeError):
                 return arrow_files.read_schema(self.path)
         return None
 
     def _head(self, size: int) -> str:
         blocks = []
-        with suppress(*_UNREADABLE), open_text(self.path, self.options.encoding, errors="replace") as stream:
+        with suppress(*UNREADABLE), open_text(self.path, self.options.encoding, errors="replace") as stream:
             while size > 0 and (block := stream.read(min(size, max(_HEAD // 8, size // 64)))):
                 blocks.append(block)
                 size -= len(block)

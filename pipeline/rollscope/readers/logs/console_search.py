@@ -1,16 +1,13 @@
 """Decides whether a file is a console log, whose first step can follow megabytes of start-up messages."""
 
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-
-import pyarrow as pa
 
 from rollscope.options import MB
 from rollscope.readers.logs.step_lines import Layout, lines_with, step_lines
 from rollscope.readers.probe import Probe
-from rollscope.readers.text.stream import open_text
+from rollscope.readers.text.stream import UNREADABLE, open_text
 
 SEARCH_BYTES = 64 * MB
 
@@ -50,7 +47,7 @@ def _pieces(probe: Probe, limit: int | None) -> Iterator[bytes]:
     """The file up to the limit. A line that is cut at the end of one piece starts the next."""
     done, rest = 0, b""
     with (
-        suppress(OSError, EOFError, UnicodeError, zlib.error, pa.ArrowException),
+        suppress(*UNREADABLE, UnicodeError),
         open_text(probe.path, probe.options.encoding, errors="replace") as stream,
     ):
         while (limit is None or done < limit) and (fresh := stream.read(MB)):

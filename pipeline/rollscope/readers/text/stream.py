@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from rollscope.readers.base import Context
 
 MAX_LINE_BYTES = 128 * MB
 BLOCK_BYTES = 8 * MB
+# What reading a file raises if it is gone, or its compression is cut or corrupt.
+UNREADABLE = (OSError, EOFError, zlib.error, pa.ArrowException)
 
 
 @dataclass(frozen=True)
