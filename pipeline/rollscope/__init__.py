@@ -6,15 +6,21 @@ Names are imported on first use, so that the command line starts without what it
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from rollscope.moved import MovedModules
+
+MovedModules.install()
+
 if TYPE_CHECKING:
     from rollscope.api.everything import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> Any:
-        public = import_module("rollscope.api.everything") if name == "__all__" or name[0] != "_" else None
-        if public is None or name not in (*public.__all__, "__all__"):
-            raise AttributeError(f"module 'rollscope' has no attribute '{name}'")
-        return getattr(public, name)
+        # Tools ask modules for names such as `__wrapped__`, which is no reason to import everything.
+        if name == "__all__" or not name.startswith("_"):
+            public = import_module("rollscope.api.everything")
+            if name == "__all__" or name in public.__all__:
+                return getattr(public, name)
+        raise AttributeError(f"module 'rollscope' has no attribute '{name}'")
 
     def __dir__() -> list[str]:
         return sorted(__getattr__("__all__"))
