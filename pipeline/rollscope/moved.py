@@ -8,6 +8,30 @@ from types import ModuleType
 # Each former path below `rollscope`, and the module that has its content now.
 MOVED: dict[str, str] = {
     # Queries, metrics and verdicts.
+    "analysis.aggregation": "verdicts.aggregate",
+    "analysis.checking": "verdicts.check",
+    "analysis.comparison": "verdicts.compare",
+    "analysis.confidence": "metrics.evaluation.confidence",
+    "analysis.curves": "metrics.evaluation.curves",
+    "analysis.duckdb_errors": "query.duckdb_errors",
+    "analysis.evaluation": "metrics.evaluation.summary",
+    "analysis.extremes": "metrics.evaluation.extremes",
+    "analysis.freshness": "verdicts.freshness",
+    "analysis.groups": "metrics.groups",
+    "analysis.lazy": "query.lazy",
+    "analysis.listing": "query.listing",
+    "analysis.result": "query.result",
+    "analysis.rules": "verdicts.rules",
+    "analysis.samples": "metrics.statistics",
+    "analysis.scopes": "query.scopes",
+    "analysis.selection": "query.selection",
+    "analysis.session": "query.session",
+    "analysis.side_samples": "verdicts.side_samples",
+    "analysis.sides": "verdicts.sides",
+    "analysis.timeline": "metrics.time.timeline",
+    "analysis.timeline_sample": "metrics.time.timeline_sample",
+    "analysis.timing": "metrics.time.timing",
+    "analysis.verdict": "verdicts.verdict",
     # Ingestion.
     # Readers.
     # The store.

@@ -12,8 +12,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from rollscope.analysis import evaluation
 from rollscope.cli.main import COMMANDS
+from rollscope.metrics.evaluation import summary as evaluation
 from tests.support import ROLLSCOPE, steps_of, write
 
 HOSTILE = "=cmd|\x1b[31m<b>'; DROP TABLE x; --"

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import rollscope
-from rollscope.analysis.session import Session
 from rollscope.cli.sql import duckdb_binary
+from rollscope.query.session import Session
 from rollscope.store.sql_library import files_for, library
 from tests.support import PROJECT, ROLLSCOPE
 

@@ -1,1 +1,1 @@
-"""Queries over a store. Everything here returns tables; nothing prints or draws."""
+"""The former home of query/, metrics/ and verdicts/. It keeps the old import paths working."""

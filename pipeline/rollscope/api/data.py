@@ -11,12 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from rollscope.analysis.duckdb_errors import translated_errors
-from rollscope.analysis.result import Result
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import RollscopeWarning, UsageError
 from rollscope.options import IngestOptions, Resources, StrPath, seconds, store_path
+from rollscope.query.duckdb_errors import translated_errors
+from rollscope.query.result import Result
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 from rollscope.store.manifest import MANIFEST, is_store, no_store
 
 if TYPE_CHECKING:

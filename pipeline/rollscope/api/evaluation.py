@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Literal, Unpack
 
-from rollscope.analysis import evaluation
-from rollscope.analysis.evaluation import Summary
-from rollscope.analysis.result import Result
-from rollscope.analysis.selection import WINDOW, Names, Unit
 from rollscope.api.data import Data, frame, raise_warnings
 from rollscope.api.query import Filters, query
 from rollscope.errors import UsageError
+from rollscope.metrics.evaluation import summary as evaluation
+from rollscope.metrics.evaluation.summary import Summary
+from rollscope.query.result import Result
+from rollscope.query.selection import WINDOW, Names, Unit
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,7 +27,7 @@ def evaluate(
     """The evaluation report, one row per group. `ci`, which `confidence` and `unit` imply, adds intervals."""
     if not (ci or unit) and confidence is None:
         return frame(query(data, by, filters, lambda s, rows: evaluation.evaluate(s, rows, success_threshold)))
-    from rollscope.analysis.confidence import evaluate_with_intervals
+    from rollscope.metrics.evaluation.confidence import evaluate_with_intervals
 
     level = 0.95 if confidence is None else confidence
     return frame(

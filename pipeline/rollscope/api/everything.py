@@ -1,6 +1,5 @@
 """The names that `import rollscope` offers."""
 
-from rollscope.analysis.evaluation import Summary
 from rollscope.api.data import Store
 from rollscope.api.evaluation import evaluate, histogram, length_histogram, reward_histogram, success_rate, summarize
 from rollscope.api.export import export
@@ -22,6 +21,7 @@ from rollscope.generation.cases import (
     workload_size,
 )
 from rollscope.ingestion.report import Ingested
+from rollscope.metrics.evaluation.summary import Summary
 from rollscope.mstx.files import builtin_configs, dump_configs, load_configs
 from rollscope.mstx.model import Backend, Config, MicroBatch, Task
 from rollscope.recording.recorder import Recorder

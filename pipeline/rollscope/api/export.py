@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Literal, Unpack
 
-from rollscope.analysis.selection import Names
 from rollscope.api.data import Data, raise_warnings
 from rollscope.api.query import Filters, selecting
 from rollscope.exports.request import Exported, Request
 from rollscope.options import StrPath
+from rollscope.query.selection import Names
 
 
 def export(

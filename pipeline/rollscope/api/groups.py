@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
-from rollscope.analysis import groups as analysis
-from rollscope.analysis.result import Result
-from rollscope.analysis.selection import Names
 from rollscope.api.data import Data, frame
 from rollscope.api.query import Filters, selecting
+from rollscope.metrics import groups as analysis
 from rollscope.options import numbers
+from rollscope.query.result import Result
+from rollscope.query.selection import Names
 
 if TYPE_CHECKING:
     import polars as pl

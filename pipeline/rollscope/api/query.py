@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rollscope.analysis.result import Result
-from rollscope.analysis.selection import Names, Selection
-from rollscope.analysis.session import Session
 from rollscope.api.data import Data, opened
 from rollscope.options import IngestOptions, ReadArguments
+from rollscope.query.result import Result
+from rollscope.query.selection import Names, Selection
+from rollscope.query.session import Session
 
 
 class Filters(ReadArguments, total=False):

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from rollscope.analysis.selection import Names
 from rollscope.api.data import Data, raise_warnings
 from rollscope.api.query import Filters, selecting
 from rollscope.api.verdicts import Verdict
 from rollscope.options import StrPath
+from rollscope.query.selection import Names
 from rollscope.reports.banners import Banner
 from rollscope.reports.request import Reported, Request
 

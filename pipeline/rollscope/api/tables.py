@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import msgspec
 
-from rollscope.analysis import listing
-from rollscope.analysis.duckdb_errors import translated_errors
-from rollscope.analysis.lazy import lazy_table
-from rollscope.analysis.selection import Names, Selection
-from rollscope.analysis.session import Session
 from rollscope.api.data import Data, frame, opened, raise_warnings
 from rollscope.errors import UsageError, did_you_mean
 from rollscope.mstx.detect import named_configs
 from rollscope.mstx.model import Config
 from rollscope.options import IngestOptions, ReadArguments
+from rollscope.query import listing
+from rollscope.query.duckdb_errors import translated_errors
+from rollscope.query.lazy import lazy_table
+from rollscope.query.selection import Names, Selection
+from rollscope.query.session import Session
 from rollscope.store.sql_library import public_views
 
 if TYPE_CHECKING:

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Unpack
 
-from rollscope.analysis import timing
-from rollscope.analysis.selection import Names
 from rollscope.api.data import Data, frame
 from rollscope.api.query import Filters, query
+from rollscope.metrics.time import timing
+from rollscope.query.selection import Names
 
 if TYPE_CHECKING:
     import polars as pl

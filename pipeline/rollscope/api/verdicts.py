@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
-from rollscope.analysis.rules import Rule, gather_rules
-from rollscope.analysis.selection import Names, Selection, Unit
-from rollscope.analysis.verdict import Judged, Outcome
 from rollscope.api.data import Data, frame
 from rollscope.api.query import Filters, selecting
 from rollscope.options import StrPath, numbers
+from rollscope.query.selection import Names, Selection, Unit
+from rollscope.verdicts.rules import Rule, gather_rules
+from rollscope.verdicts.verdict import Judged, Outcome
 
 if TYPE_CHECKING:
     import polars as pl
@@ -45,7 +45,7 @@ def compare(
     **filters: Unpack[Filters],
 ) -> Verdict:
     """Compare two runs, label selections or iteration ranges. It fails on a verdict of `fail_on`, or worse."""
-    from rollscope.analysis import comparison
+    from rollscope.verdicts import compare as comparison
 
     asked = comparison.Comparison(
         candidate, baseline, metric, success_threshold, margin, paired, unit, better, confidence, fail_on
@@ -70,7 +70,7 @@ def check(
     **filters: Unpack[Filters],
 ) -> Verdict:
     """Hold figures against limits, such as min={'mean_reward': 100}. Unknown, absent or stale data never passes."""
-    from rollscope.analysis import checking
+    from rollscope.verdicts import check as checking
 
     selection = Selection.of(filters.get("run"), filters.get("where"), by, window=filters.get("window"))
     rule = Rule(
@@ -101,8 +101,8 @@ def aggregate(
     **filters: Unpack[Filters],
 ) -> "pl.DataFrame":
     """IQM, mean, median and optimality gap per policy, across envs and seeds, with bootstrap intervals."""
-    from rollscope.analysis import aggregation
     from rollscope.readers.baselines import read_baselines
+    from rollscope.verdicts import aggregate as aggregation
 
     scale = baselines if baselines is None or isinstance(baselines, Mapping) else read_baselines(Path(baselines))
     asked = aggregation.Aggregation(scale, improvement, numbers(profile, float, "profile"), draws, seed, confidence)

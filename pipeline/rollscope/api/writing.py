@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from rollscope.analysis.evaluation import Summary
 from rollscope.api.data import Data, raise_warnings, write
 from rollscope.api.evaluation import summarize
 from rollscope.errors import UsageError
 from rollscope.generation.cases import BenchmarkCase, RandomCase, resolve_cases
 from rollscope.ingestion.report import Ingested, Progress
+from rollscope.metrics.evaluation.summary import Summary
 from rollscope.options import IngestOptions, ReadArguments, StrPath, store_path
 
 if TYPE_CHECKING:

@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from rollscope.analysis.result import Result
-from rollscope.analysis.selection import Selection
 from rollscope.cli import options
 from rollscope.cli.drawing import draw_card, draw_known, without
 from rollscope.cli.messages import styled
 from rollscope.cli.options import Command, Given, output_of, selection_of, session_of
 from rollscope.plaintext import for_terminal
+from rollscope.query.result import Result
+from rollscope.query.selection import Selection
 
 _TABLE_ROWS = 20
 _TEXTS = ("prompt", "response", "extras")
@@ -44,7 +44,7 @@ _limit = click.option(
 @options.stacked(_limit, options.filtered)
 def episodes(sort: tuple[str, ...], **given: Any) -> None:
     """List episodes. The best ten are `--sort -total_reward --limit 10`."""
-    from rollscope.analysis import listing
+    from rollscope.query import listing
 
     with session_of(given, whole=True) as session:
         result = listing.episodes(session, selection_of(given), Selection.of(by=sort).by, _limit_of(given))
@@ -56,7 +56,7 @@ def episodes(sort: tuple[str, ...], **given: Any) -> None:
 @options.stacked(_limit, options.source)
 def show(episode_id: int, **given: Any) -> None:
     """Show one episode and its steps, or a response and its group. ID is an episode_id from `rollscope episodes`."""
-    from rollscope.analysis import listing
+    from rollscope.query import listing
 
     with session_of(given, whole=True) as session:
         shown = listing.show(session, episode_id, _limit_of(given))
@@ -69,7 +69,7 @@ def show(episode_id: int, **given: Any) -> None:
 @options.source
 def runs(**given: Any) -> None:
     """List the runs, with their sizes and configs."""
-    from rollscope.analysis import listing
+    from rollscope.query import listing
 
     with session_of(given) as session:
         output_of(given).write(listing.runs(session), lambda result: draw_known(result, quiet=result.columns))

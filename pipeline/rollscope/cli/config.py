@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from rollscope.analysis.result import Result
 from rollscope.cli import options
 from rollscope.cli.drawing import draw_known, without
 from rollscope.cli.messages import tell, warn
 from rollscope.cli.options import Command, ingest_options, output_of
 from rollscope.errors import UsageError
 from rollscope.options import store_path
+from rollscope.query.result import Result
 from rollscope.store.durable import write_text
 from rollscope.store.manifest import is_store
 
@@ -32,10 +32,10 @@ def config(write: str | None, mindstudio: bool, **given: Any) -> None:
 
     Without a store it shows the built-in configs. Changing a run's config reads none of its files again.
     """
-    from rollscope.analysis import listing
-    from rollscope.analysis.session import Session
     from rollscope.mstx.detect import named_configs
     from rollscope.mstx.files import dump_configs
+    from rollscope.query import listing
+    from rollscope.query.session import Session
     from rollscope.store.runs import Naming, stored_configs
     from rollscope.store.writer import name_run
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from rollscope.analysis.result import Result, Row
 from rollscope.cli.messages import styled
 from rollscope.plaintext import for_markdown, for_terminal
+from rollscope.query.result import Result, Row
 
 UNKNOWN = "-"
 _BAR_WIDTH = 40

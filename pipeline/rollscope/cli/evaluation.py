@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from rollscope.analysis.result import Result
 from rollscope.cli import options
 from rollscope.cli.drawing import draw_card, draw_folded, draw_histogram, without
 from rollscope.cli.options import Command, output_of, selection_of, session_of
+from rollscope.query.result import Result
 
 _buckets = click.option("--buckets", type=int, default=10, show_default=True, metavar="N", help="How many buckets.")
 
@@ -23,12 +23,12 @@ def evaluate(ci: bool, success_threshold: float | None, **given: Any) -> None:
 
     It reads the store, or each PATH if any is given.
     """
-    from rollscope.analysis import evaluation
+    from rollscope.metrics.evaluation import summary as evaluation
 
     intervals = {name: given[name] for name in ("confidence", "unit") if given[name] is not None}
     with session_of(given) as session:
         if ci or intervals:
-            from rollscope.analysis.confidence import evaluate_with_intervals
+            from rollscope.metrics.evaluation.confidence import evaluate_with_intervals
 
             report = evaluate_with_intervals(session, selection_of(given), success_threshold, **intervals)
         else:
@@ -49,7 +49,7 @@ def histogram() -> None:
 @options.grouped
 def reward(lower: float | None, upper: float | None, buckets: int, **given: Any) -> None:
     """Count episodes by return. Those outside the bounds count in the first or last bucket."""
-    from rollscope.analysis.evaluation import reward_histogram
+    from rollscope.metrics.evaluation.summary import reward_histogram
 
     with session_of(given) as session:
         output_of(given).write(reward_histogram(session, selection_of(given), lower, upper, buckets), draw_histogram)
@@ -61,7 +61,7 @@ def reward(lower: float | None, upper: float | None, buckets: int, **given: Any)
 @options.grouped
 def length(buckets: int, width: int | None, **given: Any) -> None:
     """Count episodes by length. The last bucket takes the overflow."""
-    from rollscope.analysis.evaluation import length_histogram
+    from rollscope.metrics.evaluation.summary import length_histogram
 
     with session_of(given) as session:
         result = length_histogram(session, selection_of(given), buckets, width)

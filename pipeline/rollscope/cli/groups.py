@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from rollscope.analysis import groups as analysis
-from rollscope.analysis.result import Result
 from rollscope.cli import options
 from rollscope.cli.drawing import draw_card, draw_known, draw_table, without
 from rollscope.cli.messages import styled
 from rollscope.cli.options import Command, output_of, selection_of, session_of, settings_of
 from rollscope.errors import counted
+from rollscope.metrics import groups as analysis
+from rollscope.query.result import Result
 
 _TABLE_ROWS = 30
 _incomplete = click.option(

@@ -8,9 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rollscope.analysis.result import Result
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.verdict import EXIT_CODES, Judged, overall
 from rollscope.cli import options
 from rollscope.cli.messages import progress_bar, say, tell, warn
 from rollscope.cli.options import Command, Given, ingest_options, selection_of, settings_of
@@ -19,9 +16,12 @@ from rollscope.cli.verdicts import checking, comparing, intervals, rules_of
 from rollscope.errors import UsageError
 from rollscope.options import store_path
 from rollscope.plaintext import for_terminal
+from rollscope.query.result import Result
+from rollscope.query.selection import Selection
+from rollscope.verdicts.verdict import EXIT_CODES, Judged, overall
 
 if TYPE_CHECKING:
-    from rollscope.analysis.session import Session
+    from rollscope.query.session import Session
 
 _FOLDER = "nightly"
 _GATES = ("compare.json", "check.json")
@@ -75,10 +75,10 @@ def nightly(paths: tuple[str, ...], folder: Path, **given: Any) -> int:
     The limits apply to the runs of PATH. All results are written also when a gate fails. It then exits 3 if a source
     was refused, 1 if a gate failed, and 4 if one could not tell.
     """
-    from rollscope.analysis.freshness import leftovers
-    from rollscope.analysis.session import Session
     from rollscope.ingestion.discover import roots_of
     from rollscope.ingestion.ingest import Target, ingest_paths
+    from rollscope.query.session import Session
+    from rollscope.verdicts.freshness import leftovers
 
     with _results_in(folder) as written:
         root, reading = store_path(given["store"]), ingest_options(given)
@@ -131,8 +131,8 @@ def _of_episodes(given: Given) -> Given:
 
 
 def _gates(session: "Session", runs: tuple[str, ...], given: Given) -> Iterator[tuple[str, Judged]]:
-    from rollscope.analysis.checking import check
-    from rollscope.analysis.comparison import Comparison, compare
+    from rollscope.verdicts.check import check
+    from rollscope.verdicts.compare import Comparison, compare
 
     if given["baseline"]:
         yield "compare.json", compare(session, selection_of(given), settings_of(Comparison, given))
@@ -145,11 +145,11 @@ def _gates(session: "Session", runs: tuple[str, ...], given: Given) -> Iterator[
 
 def _describe(session: "Session", runs: tuple[str, ...], given: Given, folder: Path, gates: list[Path]) -> Result:
     """The report covers the runs of PATH, and any that they were compared with."""
-    from rollscope.analysis.evaluation import evaluate
-    from rollscope.analysis.sides import runs_of
+    from rollscope.metrics.evaluation.summary import evaluate
     from rollscope.reports.banners import Banner
     from rollscope.reports.report import write_report
     from rollscope.reports.request import Request
+    from rollscope.verdicts.sides import runs_of
 
     compared = [run for side in (given["candidate"], given["baseline"]) if side for run in runs_of(session, side)]
     shown = tuple(run for run in dict.fromkeys((*runs, *compared)) if run in session.manifest.runs)

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
-from rollscope.analysis.selection import Selection, all_of
 from rollscope.cli.messages import progress_bar
 from rollscope.cli.output import FORMATS, Output
 from rollscope.errors import UsageError
 from rollscope.options import IngestOptions, numbers
+from rollscope.query.selection import Selection, all_of
 
 if TYPE_CHECKING:
-    from rollscope.analysis.session import Session
+    from rollscope.query.session import Session
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")

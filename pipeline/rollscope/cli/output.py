@@ -15,12 +15,12 @@ from typing import Any, Self, TextIO
 
 import click
 
-from rollscope.analysis.duckdb_errors import translated_errors
-from rollscope.analysis.result import Result
 from rollscope.cli.drawing import draw_markdown, draw_table
 from rollscope.cli.messages import ignoring_closed_pipe, warn
 from rollscope.errors import UsageError, listing
 from rollscope.plaintext import for_spreadsheet
+from rollscope.query.duckdb_errors import translated_errors
+from rollscope.query.result import Result
 from rollscope.store.durable import replacing
 
 FORMATS = ("table", "json", "csv", "markdown", "parquet")

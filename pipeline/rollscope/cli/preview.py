@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from rollscope.analysis.result import Result
 from rollscope.cli.drawing import draw_table
 from rollscope.cli.messages import styled
 from rollscope.cli.output import Output
@@ -11,6 +10,7 @@ from rollscope.errors import InputError, counted, listing
 from rollscope.ingestion.preview import Preview, preview
 from rollscope.options import IngestOptions
 from rollscope.plaintext import for_terminal
+from rollscope.query.result import Result
 
 _COLUMNS = dict.fromkeys(("run", "source", "reader", "table"), "VARCHAR")
 _NESTED = dict.fromkeys(("labels", "roles", "other_columns", "first_rows"), "JSON")

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rollscope.analysis.result import Result
 from rollscope.api.data import Store
 from rollscope.cli import options
 from rollscope.cli.duration import Duration
 from rollscope.cli.options import Command, Given, output_of
 from rollscope.errors import StoreError, counted
 from rollscope.plaintext import for_terminal
+from rollscope.query.result import Result
 
 if TYPE_CHECKING:
     from rollscope.store.upkeep import Tidied

@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from rollscope.analysis.result import Result
 from rollscope.cli import options
 from rollscope.cli.drawing import bar, draw_known, without
 from rollscope.cli.messages import styled
 from rollscope.cli.options import Command, output_of, selection_of, session_of
+from rollscope.query.result import Result
 
 
 @click.command(cls=Command)
@@ -18,7 +18,7 @@ def time(**given: Any) -> None:
 
     The groups are role and task, unless --by names others, such as iteration, rank or micro_batch_type.
     """
-    from rollscope.analysis import timing
+    from rollscope.metrics.time import timing
 
     with session_of(given) as session:
         output_of(given).write(timing.time(session, selection_of(given)), _draw_time)
@@ -31,7 +31,7 @@ def stragglers(**given: Any) -> None:
 
     The groups are run and task, and any that --by adds.
     """
-    from rollscope.analysis import timing
+    from rollscope.metrics.time import timing
 
     with session_of(given) as session:
         result = timing.stragglers(session, selection_of(given))

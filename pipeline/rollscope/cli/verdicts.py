@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rollscope.analysis.result import Result
-from rollscope.analysis.verdict import EXIT_CODES, Judged
 from rollscope.cli import options
 from rollscope.cli.drawing import draw_known
 from rollscope.cli.duration import Duration
@@ -15,10 +13,12 @@ from rollscope.cli.messages import styled
 from rollscope.cli.options import Command, Given, output_of, selection_of, session_of, settings_of
 from rollscope.cli.output import Output
 from rollscope.options import numbers, store_path
+from rollscope.query.result import Result
 from rollscope.store.manifest import is_store, read_manifest
+from rollscope.verdicts.verdict import EXIT_CODES, Judged
 
 if TYPE_CHECKING:
-    from rollscope.analysis.rules import Rule
+    from rollscope.verdicts.rules import Rule
 
 _COLOURS = {"passed": "green", "failed": "red", "undecided": "yellow"}
 
@@ -72,7 +72,7 @@ def compare(**given: Any) -> int:
     Each is a run, labels such as policy=ppo,lr=0.1, or a folder. Add @FIRST..LAST for a range of iterations, in which
     -1 is the latest. Too little data for a verdict exits 4.
     """
-    from rollscope.analysis import comparison
+    from rollscope.verdicts import compare as comparison
 
     given = _with_folders(given)
     asked = settings_of(comparison.Comparison, given)
@@ -89,7 +89,7 @@ def compare(**given: Any) -> int:
 @options.stacked(checking, intervals, options.success_threshold, options.by, options.pool_splits, options.filtered)
 def check(**given: Any) -> int:
     """Hold figures against limits. Exits 1 if one fails, and 4 if the data is absent, unknown or too old."""
-    from rollscope.analysis import checking
+    from rollscope.verdicts import check as checking
 
     rules = rules_of(given)
     with session_of(given, mentions=repr(rules)) as session:
@@ -113,7 +113,7 @@ def check(**given: Any) -> int:
 @options.stacked(options.confidence, options.grouped)
 def aggregate(baselines: Path | None, **given: Any) -> None:
     """Give each policy's IQM, mean, median and optimality gap across envs and seeds, with bootstrap intervals."""
-    from rollscope.analysis import aggregation
+    from rollscope.verdicts import aggregate as aggregation
 
     scale = None
     if baselines:
@@ -126,7 +126,7 @@ def aggregate(baselines: Path | None, **given: Any) -> None:
 
 
 def rules_of(given: Given) -> "list[Rule]":
-    from rollscope.analysis.rules import Rule, gather_rules
+    from rollscope.verdicts.rules import Rule, gather_rules
 
     names = ("max_age", "last", "success_threshold", "tolerance", "confidence", "unit")
     rule = Rule(given["least"], given["most"], **{name: given[name] for name in names})
@@ -144,7 +144,7 @@ def _draw_known(result: Result) -> str:
 
 def _with_folders(given: Given) -> Given:
     """Sides that are paths, and not runs of the store, are read as PATHs and named as their runs."""
-    from rollscope.analysis.sides import split_range
+    from rollscope.verdicts.sides import split_range
 
     sides = (given["candidate"], given["baseline"])
     paths, ranges = zip(*((side, "") if os.path.exists(side) else split_range(side) for side in sides), strict=True)

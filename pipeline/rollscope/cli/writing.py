@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from rollscope.analysis.result import Result
 from rollscope.cli import options
 from rollscope.cli.messages import progress_bar
 from rollscope.cli.options import Command, Given, ingest_options, output_of
@@ -17,6 +16,7 @@ from rollscope.generation.cases import RandomCase, benchmark_cases, resolve_case
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.options import store_path
 from rollscope.plaintext import for_terminal
+from rollscope.query.result import Result
 
 _COUNTS = ("added", "replaced", "unchanged", "refused", "skipped_files", "episodes", "rows")
 

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import UsageError, counted
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 
 Ties = Literal["keep", "cut"]
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
-from rollscope.analysis.timeline import Bar, bars
 from rollscope.errors import UsageError
+from rollscope.metrics.time.timeline import Bar, bars
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 from rollscope.store.durable import replacing
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode

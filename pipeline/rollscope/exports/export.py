@@ -2,9 +2,6 @@
 
 import pyarrow as pa
 
-from rollscope.analysis.duckdb_errors import translated_errors
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import UsageError
 from rollscope.exports.chosen import Chosen, choose
 from rollscope.exports.chrome_trace import write_trace
@@ -13,6 +10,9 @@ from rollscope.exports.request import Exported, Request
 from rollscope.exports.steps import ChosenSteps
 from rollscope.exports.table_files import WRITERS, write_per_episode
 from rollscope.plaintext import sql_name
+from rollscope.query.duckdb_errors import translated_errors
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 from rollscope.store.durable import replacing, replacing_folder
 
 

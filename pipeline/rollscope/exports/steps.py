@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope.analysis.session import Session
 from rollscope.errors import UsageError, counted
 from rollscope.exports.chosen import Chosen
 from rollscope.plaintext import sql_name
+from rollscope.query.session import Session
 from rollscope.readers.unify import as_type
 from rollscope.schema.arrow import arrow_schema, decoded, loosened, with_columns
 from rollscope.schema.tables import LABELLED, TABLES

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rollscope.analysis.extremes import extremes, texts_of
-from rollscope.analysis.scopes import Scope
-from rollscope.analysis.session import Session
+from rollscope.metrics.evaluation.extremes import extremes, texts_of
+from rollscope.query.scopes import Scope
+from rollscope.query.session import Session
 from rollscope.reports.blocks import Cell, Table, identifier, shortened, table
 from rollscope.reports.series import name_of
 

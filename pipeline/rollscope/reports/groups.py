@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rollscope.analysis import groups
-from rollscope.analysis.result import Result
-from rollscope.analysis.scopes import Scope, equals
-from rollscope.analysis.selection import WINDOW
-from rollscope.analysis.session import Session
 from rollscope.errors import counted, listing
+from rollscope.metrics import groups
+from rollscope.query.result import Result
+from rollscope.query.scopes import Scope, equals
+from rollscope.query.selection import WINDOW
+from rollscope.query.session import Session
 from rollscope.reports.blocks import Chart, Table, figure, percent, plotted, table
 from rollscope.reports.returns import windows_note
 from rollscope.reports.series import each_series

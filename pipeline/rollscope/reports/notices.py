@@ -2,9 +2,9 @@
 
 import re
 
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import listing
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 
 _FOLDERS = re.compile(r"(?<![^\s'\"(=])(?:/[^\s/]+)+/(?=[^\s/])")
 

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from rollscope.analysis import curves, evaluation
-from rollscope.analysis.groups import Rules
-from rollscope.analysis.scopes import Scope, kept_apart, scopes
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import counted, listing
+from rollscope.metrics.evaluation import curves
+from rollscope.metrics.evaluation import summary as evaluation
+from rollscope.metrics.groups import Rules
+from rollscope.query.scopes import Scope, kept_apart, scopes
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 from rollscope.reports import returns
 from rollscope.reports.blocks import Chart, Section, shortened
 from rollscope.reports.extremes import best_and_worst

@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from rollscope.analysis import curves, evaluation
-from rollscope.analysis.result import Result
-from rollscope.analysis.scopes import Scope, equals
-from rollscope.analysis.session import Session
 from rollscope.errors import counted, listing
+from rollscope.metrics.evaluation import curves
+from rollscope.metrics.evaluation import summary as evaluation
+from rollscope.query.result import Result
+from rollscope.query.scopes import Scope, equals
+from rollscope.query.session import Session
 from rollscope.reports.blocks import Chart, figure, plotted
 from rollscope.reports.series import each_series
 

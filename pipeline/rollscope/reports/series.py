@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rollscope.analysis.result import Result
-from rollscope.analysis.scopes import Scope
+from rollscope.query.result import Result
+from rollscope.query.scopes import Scope
 from rollscope.reports.blocks import shortened
 
 _SELF_EXPLAINING = ("run", "policy", "split", "length_unit")

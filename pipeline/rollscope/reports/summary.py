@@ -1,7 +1,7 @@
 """The summary: the evaluation report of every series."""
 
-from rollscope.analysis.result import Result
 from rollscope.errors import counted, listing
+from rollscope.query.result import Result
 from rollscope.reports.blocks import Section, figure, identifier, percent, table
 
 MAX_ROWS = 500

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
-from rollscope.analysis.timeline_sample import timeline_sample
 from rollscope.errors import counted
+from rollscope.metrics.time.timeline_sample import timeline_sample
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 from rollscope.reports.blocks import Chart, shortened
 
 # Of the whole page, for its size; and of one view, for the time that a browser takes to draw it.

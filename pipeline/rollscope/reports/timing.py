@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from rollscope.analysis import groups, timing
-from rollscope.analysis.curves import window_for
-from rollscope.analysis.result import Result
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import counted
+from rollscope.metrics import groups
+from rollscope.metrics.evaluation.curves import window_for
+from rollscope.metrics.time import timing
+from rollscope.query.result import Result
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 from rollscope.reports.blocks import Chart, Section, Table, identifier, percent, plotted, shortened, table
 from rollscope.reports.returns import POINTS, windows_note
 from rollscope.reports.timeline import timeline

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from rollscope.analysis import evaluation
-from rollscope.analysis.result import Result, Row
-from rollscope.analysis.samples import NOTHING, Observed, alpha_of, natural_unit, observe, unit_notes
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
+from rollscope.metrics.evaluation import summary as evaluation
+from rollscope.metrics.statistics import NOTHING, Observed, alpha_of, natural_unit, observe, unit_notes
+from rollscope.query.result import Result, Row
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 from rollscope.statistics.intervals import one_sample, wilson
 
 COLUMNS = {"unit": "VARCHAR", "units": "BIGINT"} | dict.fromkeys(

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rollscope.analysis.evaluation import require_threshold
-from rollscope.analysis.result import Row
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import UsageError
+from rollscope.metrics.evaluation.summary import require_threshold
+from rollscope.query.result import Row
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 from rollscope.statistics.intervals import Sample
 
 

@@ -12,12 +12,12 @@ from typing import Any, Self
 
 import duckdb
 
-from rollscope.analysis.duckdb_errors import translated_errors
-from rollscope.analysis.result import Result, Stream
-from rollscope.analysis.selection import WINDOW, Selection
 from rollscope.errors import UsageError, did_you_mean, listing
 from rollscope.options import Resources, StrPath
 from rollscope.plaintext import sql_name
+from rollscope.query.duckdb_errors import translated_errors
+from rollscope.query.result import Result, Stream
+from rollscope.query.selection import WINDOW, Selection
 from rollscope.schema.tables import JOINED
 from rollscope.store.manifest import read_manifest
 from rollscope.store.sql_library import SqlFile, files_for, library

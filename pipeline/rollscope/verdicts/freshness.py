@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from rollscope.analysis.selection import Selection, label_of
-from rollscope.analysis.session import Session
 from rollscope.errors import counted, listing
 from rollscope.plaintext import sql_name
+from rollscope.query.selection import Selection, label_of
+from rollscope.query.session import Session
 
 # The clocks of a file server and its clients may differ by this many seconds.
 _CLOCK_SKEW = 600

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from rollscope.analysis.duckdb_errors import translated_errors
-from rollscope.analysis.session import Session
 from rollscope.errors import UsageError
+from rollscope.query.duckdb_errors import translated_errors
+from rollscope.query.session import Session
 from rollscope.schema.tables import TABLES
 from rollscope.store.manifest import EMPTY_FILE
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from rollscope.analysis.selection import Selection, Unit, all_of
 from rollscope.errors import InputError, UsageError, listing
 from rollscope.options import StrPath
+from rollscope.query.selection import Selection, Unit, all_of
 
 
 class Rule(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):

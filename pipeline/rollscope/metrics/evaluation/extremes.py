@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.plaintext import sql_name
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 
 
 def extremes(session: Session, selection: Selection, count: int, *, worst: bool) -> list[dict[str, Any]]:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import UsageError, did_you_mean
 from rollscope.plaintext import sql_name, sql_text
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 
 _RANGE = re.compile(r"(.*)@(-?\d{1,18})?(?:(\.\.|:|-)(-?\d{1,18})?)?")
 

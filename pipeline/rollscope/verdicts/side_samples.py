@@ -4,12 +4,12 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from rollscope.analysis.result import Row
-from rollscope.analysis.samples import NOTHING, Observed, observe
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
-from rollscope.analysis.sides import names_column
 from rollscope.errors import UsageError, listing
+from rollscope.metrics.statistics import NOTHING, Observed, observe
+from rollscope.query.result import Row
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
+from rollscope.verdicts.sides import names_column
 
 Groups = dict[Row, Observed]
 

@@ -1,8 +1,8 @@
 """As much of a timeline as a page can hold."""
 
-from rollscope.analysis.result import Result
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
+from rollscope.query.result import Result
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 
 
 def timeline_sample(session: Session, selection: Selection, iterations: int, bars: int, each: int) -> Result:

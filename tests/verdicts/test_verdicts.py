@@ -8,10 +8,10 @@ import pytest
 from scipy import stats
 
 import rollscope
-from rollscope.analysis import comparison
-from rollscope.analysis.samples import observe
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
+from rollscope.metrics.statistics import observe
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
+from rollscope.verdicts import compare as comparison
 from tests.samples import llm
 from tests.support import write
 

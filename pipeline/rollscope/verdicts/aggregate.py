@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from rollscope.analysis.result import Result, Row
-from rollscope.analysis.samples import alpha_of
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import InsufficientDataError, UsageError, counted, listing
+from rollscope.metrics.statistics import alpha_of
+from rollscope.query.result import Result, Row
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 from rollscope.statistics import aggregates
 
 _COLUMNS = {"metric": "VARCHAR"} | dict.fromkeys(("value", "ci_low", "ci_high", "threshold"), "DOUBLE")

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import UsageError
 from rollscope.plaintext import sql_name, sql_text
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 
 MAX_SERIES = 100_000
 

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass, fields, replace
 
-from rollscope.analysis.result import Result
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import UsageError, counted
+from rollscope.query.result import Result
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 
 MAX_BUCKETS = 100_000
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from rollscope.analysis.result import Result
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import UsageError, counted, did_you_mean, listing
+from rollscope.query.result import Result
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 from rollscope.store.manifest import Run
 
 _ACTIVITY = ("role", "task", "micro_batch_type")

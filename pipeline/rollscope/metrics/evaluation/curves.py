@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from rollscope.analysis.result import Result
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import counted
 from rollscope.plaintext import sql_name
+from rollscope.query.result import Result
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 
 _EPISODES_PER_POINT = 10
 

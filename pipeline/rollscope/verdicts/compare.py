@@ -4,15 +4,15 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from rollscope.analysis import side_samples
-from rollscope.analysis.result import Result
-from rollscope.analysis.samples import NOTHING, Observed, alpha_of, natural_unit, unit_notes
-from rollscope.analysis.selection import Selection, Unit
-from rollscope.analysis.session import Session
-from rollscope.analysis.sides import missing_run, narrowed
-from rollscope.analysis.verdict import Judged, overall
 from rollscope.errors import UsageError, counted, did_you_mean
+from rollscope.metrics.statistics import NOTHING, Observed, alpha_of, natural_unit, unit_notes
+from rollscope.query.result import Result
+from rollscope.query.selection import Selection, Unit
+from rollscope.query.session import Session
 from rollscope.statistics.intervals import Sample, Test, difference, holm, more_cautious, newcombe, one_sample, welch
+from rollscope.verdicts import side_samples
+from rollscope.verdicts.sides import missing_run, narrowed
+from rollscope.verdicts.verdict import Judged, overall
 
 METRICS = ("reward", "success", "length", "time")
 _FAILING = {"regressed": ("regressed",), "inconclusive": ("regressed", "inconclusive")}

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 
 
 class Bar(NamedTuple):

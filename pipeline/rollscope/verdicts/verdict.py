@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from rollscope.analysis.result import Result
+from rollscope.query.result import Result
 
 Outcome = Literal["passed", "failed", "undecided"]
 EXIT_CODES = {"passed": 0, "failed": 1, "undecided": 4}

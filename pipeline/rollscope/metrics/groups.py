@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rollscope.analysis import timing
-from rollscope.analysis.evaluation import require_threshold
-from rollscope.analysis.result import Result
-from rollscope.analysis.selection import Selection
-from rollscope.analysis.session import Session
 from rollscope.errors import UsageError, counted, did_you_mean, listing
+from rollscope.metrics.evaluation.summary import require_threshold
+from rollscope.metrics.time import timing
 from rollscope.plaintext import sql_name
+from rollscope.query.result import Result
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
 from rollscope.schema.tables import GROUP_KEYS, OUTCOME_KEYS
 
 STATUSES = ("never-solved", "always-solved", "learned", "forgotten", "mixed")

@@ -6,16 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
-from rollscope.analysis import confidence, evaluation, freshness, groups
-from rollscope.analysis.result import Result, Row
-from rollscope.analysis.rules import Rule
-from rollscope.analysis.samples import observe
-from rollscope.analysis.selection import Selection, label_of
-from rollscope.analysis.session import Session
-from rollscope.analysis.sides import within
-from rollscope.analysis.verdict import Judged, overall
 from rollscope.errors import UsageError, did_you_mean, listing
+from rollscope.metrics import groups
+from rollscope.metrics.evaluation import confidence
+from rollscope.metrics.evaluation import summary as evaluation
+from rollscope.metrics.statistics import observe
 from rollscope.options import seconds
+from rollscope.query.result import Result, Row
+from rollscope.query.selection import Selection, label_of
+from rollscope.query.session import Session
+from rollscope.verdicts import freshness
+from rollscope.verdicts.rules import Rule
+from rollscope.verdicts.sides import within
+from rollscope.verdicts.verdict import Judged, overall
 
 _COLUMNS = {
     "selection": "VARCHAR",

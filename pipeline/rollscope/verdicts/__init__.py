@@ -1,0 +1,1 @@
+"""Gates and statistics over the metrics: compare, check, aggregate and nightly."""
