@@ -1,14 +1,19 @@
 """What tests of several parts share."""
 
+import io
 import json
 import random
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
+from rollscope.cli.main import cli, run
 
 PROJECT = Path(__file__).parents[1]
 CORPUS = PROJECT.parent / "shared" / "corpus"
@@ -24,6 +29,26 @@ class Ran:
     @property
     def json(self):
         return json.loads(self.out)
+
+
+def run_command(*arguments):
+    """Runs the command line in this process. Unlike the fixture `cli`, it also works outside a test."""
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+        code = run([str(argument) for argument in arguments])
+    return Ran(code, out.getvalue(), err.getvalue())
+
+
+def commands(group=cli):
+    """Every command that the command line lists, by its whole name, such as 'store verify'."""
+    found = {}
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if isinstance(command, click.Group):
+            found |= {f"{name} {inner}": leaf for inner, leaf in commands(command).items()}
+        else:
+            found[name] = command
+    return found
 
 
 def write(path, content):
