@@ -11,12 +11,14 @@ import venv
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[1]
+# An environment is installed again when one of these changes, or the project moves.
+INPUTS = ("pyproject.toml", "requirements.lock", "hatch_build.py")
 
 
 def main(folder: Path, extra: str = "") -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 (this script runs before anything has checked)
         sys.exit("rollscope needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")
-    inputs = b"".join((PROJECT / name).read_bytes() for name in ("pyproject.toml", "requirements.lock"))
+    inputs = b"".join((PROJECT / name).read_bytes() for name in INPUTS)
     wanted = hashlib.sha256(inputs + bytes(PROJECT)).hexdigest()
     stamp = folder / f".installed-{extra or 'core'}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -29,10 +31,10 @@ def main(folder: Path, extra: str = "") -> None:
             venv.create(folder, with_pip=True, symlinks=True)
         install = [str(folder / "bin" / "python"), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
         target = f"{PROJECT}[{extra}]" if extra else str(PROJECT)
-        if code := subprocess.call(
-            [*install, "-c", str(PROJECT / "requirements.lock"), "-e", target], stdout=sys.stderr
-        ):
-            sys.exit(code)
+        locked = ["--constraint", str(PROJECT / "requirements.lock")]
+        exit_code = subprocess.call([*install, *locked, "--editable", target], stdout=sys.stderr)
+        if exit_code:
+            sys.exit(exit_code)
         stamp.write_text(wanted)
 
 

@@ -5,10 +5,37 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions, requires
 from pathlib import Path
 
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 from tests.support import PROJECT
+
+# Runs commands with the modules of argv[1] hidden, and prints how often each absent module was searched for.
+WITH_MODULES_HIDDEN = """
+import collections, importlib.machinery, json, sys
+hidden, commands = json.loads(sys.argv[1]), json.loads(sys.argv[2])
+missed = collections.Counter()
+
+class Finder(importlib.machinery.PathFinder):
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        spec = None if name in hidden else super().find_spec(name, path, target)
+        if spec is None:
+            missed[name] += 1
+        return spec
+
+sys.meta_path[sys.meta_path.index(importlib.machinery.PathFinder)] = Finder
+from rollscope.cli.main import run
+exit_codes = [run(command) for command in commands]
+print(json.dumps([exit_codes, missed]))
+"""
 
 
 def make(*arguments):
@@ -19,11 +46,80 @@ def make(*arguments):
     )
 
 
-def test_the_wheel_runs_the_main_job_from_another_folder(tmp_path):
-    subprocess.run(
-        [sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path, PROJECT], check=True, capture_output=True
+def modules_of_extras():
+    """The modules of this environment that `pip install .` would not bring."""
+    waiting = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]
+    needed = {"rollscope"}
+    while waiting:
+        requirement = Requirement(waiting.pop())
+        name = canonicalize_name(requirement.name)
+        if name not in needed and (not requirement.marker or requirement.marker.evaluate({"extra": ""})):
+            needed.add(name)
+            waiting += requires(name) or []
+    providers = packages_distributions()
+    return [module for module in providers if needed.isdisjoint(map(canonicalize_name, providers[module]))]
+
+
+def run_without(modules, *commands):
+    """The commands' exit codes, the count of failed imports by module, and stderr."""
+    arguments = [sys.executable, "-c", WITH_MODULES_HIDDEN, json.dumps(modules), json.dumps(commands)]
+    ran = subprocess.run(arguments, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    exit_codes, missed = json.loads(ran.stdout.splitlines()[-1])
+    return exit_codes, missed, ran.stderr
+
+
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
+    """A folder with the sdist, and the wheel that is built from it."""
+    folder = tmp_path_factory.mktemp("dist")
+    command = [sys.executable, "-m", "build", "--no-isolation", "-o", folder, PROJECT]
+    subprocess.run(command, check=True, capture_output=True)
+    return folder
+
+
+def test_the_declared_dependencies_suffice_and_no_import_fails_for_each_file():
+    for number in range(30):
+        Path("logs").mkdir(exist_ok=True)
+        Path(f"logs/{number}.csv").write_text("episode_id,step,reward,done\n0,0,1,true\n")
+    hidden = modules_of_extras()
+    assert {"scipy", "plotly", "pandas"} <= set(hidden)
+    exit_codes, missed, errors = run_without(
+        hidden,
+        ["ingest", "logs", "--threads", "1"],
+        ["ingest", str(PROJECT / "data/grpo"), "--threads", "1"],
+        ["evaluate", "--ci"],
+        ["report", "-o", "report.html"],
     )
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall("site")
+    assert exit_codes == [0, 0, 0, 0], errors
+    assert "plotly.js v" in Path("report.html").read_text()
+    assert {name: count for name, count in missed.items() if count >= 30} == {}
+
+
+def test_a_report_without_its_script_says_how_to_get_it():
+    exit_codes, _, errors = run_without(["rollscope_assets"], ["generate", "all"], ["report", "-o", "report.html"])
+    assert exit_codes == [0, 3]
+    assert "Install rollscope again" in errors
+
+
+def test_plotlys_script_and_licence_are_in_the_wheel_but_not_in_the_sources(dist):
+    with zipfile.ZipFile(next(dist.glob("*.whl"))) as wheel:
+        assert b"Licensed under the MIT license" in wheel.read("rollscope_assets/plotly.min.js")[:200]
+        assert b"Permission is hereby granted" in wheel.read("rollscope_assets/plotly.LICENSE.txt")
+    with tarfile.open(next(dist.glob("*.tar.gz"))) as sources:
+        assert [name for name in sources.getnames() if "plotly" in name] == []
+
+
+def test_an_editable_install_has_plotlys_script_too(tmp_path):
+    build = "import sys, hatchling.build; hatchling.build.build_editable(sys.argv[1])"
+    subprocess.run([sys.executable, "-c", build, tmp_path], cwd=PROJECT, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert "rollscope_assets/plotly.min.js" in wheel.namelist()
+
+
+def test_the_wheel_runs_the_main_job_from_another_folder(dist, tmp_path):
+    with zipfile.ZipFile(next(dist.glob("*.whl"))) as wheel:
+        wheel.extractall("site")
     job = (
         "import rollscope, rollscope.store.sql_library as sql\n"
         "print(sql.sql_folder())\n"
