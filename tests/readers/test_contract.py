@@ -1,5 +1,7 @@
-"""What every reader must do. A new one inherits these tests by adding a sample."""
+"""What every reader must do. A new one inherits these tests by adding to SAMPLES and DECLARED in tests/samples."""
 
+from collections import Counter
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
@@ -7,43 +9,128 @@ import pytest
 
 import rollscope
 from rollscope.readers.registry import READERS
+from tests.samples._declared import COLUMNS, Declared
 from tests.support import PROJECT, snapshot
 
-SAMPLES = {
-    name: make
-    for path in sorted((PROJECT / "tests/samples").glob("[a-z]*.py"))
-    for name, make in import_module(f"tests.samples.{path.stem}").SAMPLES.items()
-}
+MODULES = [import_module(f"tests.samples.{path.stem}") for path in sorted(PROJECT.glob("tests/samples/[a-z]*.py"))]
+SAMPLES = {reader: make for module in MODULES for reader, make in module.SAMPLES.items()}
+DECLARED = {reader: declared for module in MODULES for reader, declared in module.DECLARED.items()}
+READ_UP_TO_A_CUT = [reader for reader, declared in DECLARED.items() if declared.before_cut]
+REFUSED_WHEN_CUT = [reader for reader, declared in DECLARED.items() if not declared.before_cut]
 
 
-@pytest.fixture(params=READERS)
+@dataclass
+class Sample:
+    reader: str
+    folder: Path
+    declared: Declared
+
+    def cut(self):
+        """Cuts the largest file short. Returns its path, and the bytes that it lost."""
+        files = [path for path in sorted(self.folder.rglob("*")) if path.is_file()]
+        largest = max(files, key=lambda path: path.stat().st_size)
+        content = largest.read_bytes()
+        kept = content.rindex(self.declared.cut_at.encode()) if self.declared.cut_at else len(content) // 2
+        largest.write_bytes(content[:kept])
+        return largest, content[kept:]
+
+
+@pytest.fixture(params=SAMPLES)
 def sample(request, tmp_path):
-    (folder := tmp_path / "input [1]").mkdir()
+    folder = tmp_path / "input [1]"
+    folder.mkdir()
     SAMPLES[request.param](folder)
-    return request.param, folder
+    return Sample(request.param, folder, DECLARED[request.param])
 
 
-def test_it_finds_its_sample_and_leaves_the_folder_as_it_was(sample):
-    reader, folder = sample
-    before = snapshot(folder)
-    assert rollscope.ingest(folder).rows > 0
-    assert set(rollscope.sql("FROM sources")["reader"]) == {reader}
-    assert snapshot(folder) == before
-    again = rollscope.ingest(folder)
-    assert (again.added, again.replaced, again.rows) == (0, 0, 0)
+def assert_holds(expected, data=None):
+    """The store, or `data`, has exactly these rows, and no row in any other view."""
+    assert any(expected.values()), "the sample declares no rows"
+    assert expected.keys() <= COLUMNS.keys()
+    # One query for all views, since each query on a path reads it again.
+    lists = ", ".join(f"(SELECT list(({', '.join(columns)})) FROM {view})" for view, columns in COLUMNS.items())
+    found = rollscope.sql(f"SELECT {lists}", data).row(0)
+    for view, rows in zip(COLUMNS, found, strict=True):
+        assert Counter(tuple(row.values()) for row in rows or []) == Counter(expected.get(view, [])), view
+
+
+def is_partial():
+    return rollscope.sql("SELECT bool_or(is_partial) FROM sources").item()
+
+
+def test_every_reader_has_a_sample_that_declares_its_rows():
+    assert set(READERS) == SAMPLES.keys() == DECLARED.keys()
+
+
+def test_it_stores_the_declared_rows_once_and_leaves_the_folder_as_it_was(sample):
+    before = snapshot(sample.folder)
+    assert rollscope.ingest(sample.folder).added == 1
+    assert rollscope.sql("SELECT reader, is_partial FROM sources").rows() == [(sample.reader, False)]
+    assert_holds(sample.declared.whole)
+    assert snapshot(sample.folder) == before
+    again = rollscope.ingest(sample.folder)
+    assert (again.added, again.replaced, again.unchanged, again.rows) == (0, 0, 1, 0)
     assert rollscope.Store().verify() == []
 
 
-def test_a_query_on_the_path_equals_one_on_the_store(sample):
-    rollscope.ingest(sample[1])
-    assert rollscope.evaluate(sample[1]).equals(rollscope.evaluate())
+def test_a_query_on_the_path_finds_the_declared_rows(sample):
+    assert_holds(sample.declared.whole, sample.folder)
+    # Unlike `sql`, these read only the columns that they need.
+    if episodes := sample.declared.whole.get("episodes"):
+        summary = rollscope.summarize(sample.folder)
+        assert summary.episodes == len(episodes)
+        assert summary.total_reward == sum(reward for reward, _ in episodes)
+        assert summary.total_steps == sum(length for _, length in episodes)
+    else:
+        rollscope.ingest(sample.folder)
+        time = rollscope.time(sample.folder)
+        assert time["wall_s"].sum() > 0
+        assert time.equals(rollscope.time())
 
 
-def test_a_file_cut_in_half_is_no_crash(sample, cli):
-    largest = max((path for path in Path(sample[1]).rglob("*") if path.is_file()), key=lambda path: path.stat().st_size)
-    largest.write_bytes(largest.read_bytes()[: largest.stat().st_size // 2])
-    assert cli("ingest", sample[1], code=None).code in (0, 3)
+@pytest.mark.parametrize("sample", REFUSED_WHEN_CUT, indirect=True)
+def test_a_cut_file_is_refused_by_name_and_its_stored_rows_stay(sample, cli):
+    cli("ingest", sample.folder)
+    file, _ = sample.cut()
+    (refusal,) = cli.json("ingest", sample.folder, code=3)["refusals"]
+    assert str(file) in refusal
+    assert_holds(sample.declared.whole)
 
 
-def test_the_docs_name_it(sample):
-    assert any(f"`{sample[0]}`" in path.read_text() for path in (PROJECT / "docs").glob("*.md"))
+@pytest.mark.parametrize("sample", READ_UP_TO_A_CUT, indirect=True)
+def test_a_cut_loses_only_the_cut_part_with_a_warning_until_the_rest_arrives(sample, cli):
+    file, rest = sample.cut()
+    warnings = cli.json("ingest", sample.folder)["warnings"]
+    assert any(file.name in warning and "cut short" in warning for warning in warnings), warnings
+    assert_holds(sample.declared.before_cut)
+    assert is_partial()
+
+    with file.open("ab") as growing:
+        growing.write(rest)
+    warnings = cli.json("ingest", sample.folder)["warnings"]
+    assert not any("cut short" in warning for warning in warnings), warnings
+    assert_holds(sample.declared.whole)
+    assert not is_partial()
+
+
+@pytest.mark.parametrize("sample", READ_UP_TO_A_CUT, indirect=True)
+def test_with_strict_any_cut_file_is_refused_and_its_stored_rows_stay(sample, cli):
+    cli("ingest", sample.folder)
+    file, _ = sample.cut()
+    (refusal,) = cli.json("ingest", sample.folder, "--strict", code=3)["refusals"]
+    assert str(file) in refusal
+    assert_holds(sample.declared.whole)
+
+
+@pytest.mark.parametrize("sample", READ_UP_TO_A_CUT, indirect=True)
+def test_a_stored_file_that_is_cut_loses_the_cut_part(sample, cli):
+    cli("ingest", sample.folder)
+    sample.cut()
+    assert cli.rows("ingest", sample.folder)[0]["replaced"] == 1
+    assert_holds(sample.declared.before_cut)
+    assert is_partial()
+
+
+@pytest.mark.parametrize("reader", SAMPLES)
+def test_the_docs_name_it(reader):
+    assert any(f"`{reader}`" in path.read_text() for path in (PROJECT / "docs").glob("*.md"))

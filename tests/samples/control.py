@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
+from tests.samples._declared import Declared, rows_of_steps
 from tests.support import write
 
 # Every minimal source holds two episodes, with these rewards.
@@ -151,4 +152,13 @@ SAMPLES = {
     "lerobot": lambda folder: lerobot_dataset(folder / "robot"),
     "rllib": lambda folder: rllib_file(folder / "output-worker-0_0.json"),
     "sb3-evaluations": lambda folder: evaluations_file(folder / "evaluations.npz"),
+}
+DECLARED = {
+    "minari": Declared(rows_of_steps(*REWARDS)),
+    "d4rl": Declared(rows_of_steps(*REWARDS)),
+    "robomimic": Declared(rows_of_steps(*REWARDS)),
+    "lerobot": Declared(rows_of_steps(*REWARDS)),
+    # The first line has only two of the first episode's three steps.
+    "rllib": Declared(rows_of_steps(*REWARDS), cut_at="dones", before_cut=rows_of_steps([1, 2])),
+    "sb3-evaluations": Declared({"episodes": [(6, 3), (9, 2)]}),
 }

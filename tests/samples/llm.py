@@ -9,6 +9,7 @@ import statistics
 import uuid
 from pathlib import Path
 
+from tests.samples._declared import Declared
 from tests.support import write
 
 GROUPS = [[1, 0, 0, 0], [0, 0, 0, 0], [1, 1, 1, 1]]
@@ -134,9 +135,46 @@ def areal_version(folder, version=0, groups=GROUPS, *, validation=False):
     return [write(folder / f"{task}.jsonl", areal_rows(task, rewards, version)) for task, rewards in enumerate(groups)]
 
 
+def _rows_of(responses):
+    """The rows of responses that are given as (reward, length, prompt, response)."""
+    return {
+        "episodes": [(reward, length) for reward, length, _, _ in responses],
+        "texts": [(prompt, response) for _, _, prompt, response in responses],
+    }
+
+
+def _cut_in_last_line(responses, cut_at):
+    return Declared(_rows_of(responses), cut_at, before_cut=_rows_of(responses[:-1]))
+
+
+def _chat(messages):
+    return json.dumps(messages, separators=(",", ":"), sort_keys=True)
+
+
+_VERL = [(row["score"], len(row["output"]), row["input"], row["output"]) for row in verl_rows()]
+_TRL = [
+    (reward, len(answer(number, rollout)), question(number), answer(number, rollout))
+    for number, rewards in enumerate(GROUPS)
+    for rollout, reward in enumerate(rewards)
+]
+_VERIFIERS = [
+    (row["reward"], row["token_usage"]["output_tokens"], _chat(row["prompt"]), _chat(row["completion"]))
+    for row in verifiers_rows()
+]
+_AREAL = [
+    (row["reward"], row["seqlen"] - row["prompt_len"], row["prompt"], row["completion"])
+    for row in areal_rows(0, GROUPS[0])
+]
+
 SAMPLES = {
     "verl": verl_step,
     "trl": trl_step,
     "verifiers": verifiers_eval,
     "areal": lambda folder: areal_version(folder, groups=GROUPS[:1])[0],
+}
+DECLARED = {
+    "verl": _cut_in_last_line(_VERL, cut_at="step"),
+    "trl": Declared(_rows_of(_TRL)),
+    "verifiers": _cut_in_last_line(_VERIFIERS, cut_at="timing"),
+    "areal": _cut_in_last_line(_AREAL, cut_at="completion"),
 }

@@ -1,5 +1,6 @@
 """Small synthetic trainer logs. `steps` maps each iteration to its metrics."""
 
+from tests.samples._declared import Declared
 from tests.support import write
 
 RAY = "\x1b[36m(TaskRunner pid=4021)\x1b[0m "
@@ -34,4 +35,15 @@ def mindspeed_console(folder, steps=MINDSPEED_STEPS):
     return write(folder / "train.log", "Loading the model\n" + "".join(mindspeed_line(*step) for step in steps.items()))
 
 
+def _declared(steps, cut_at):
+    """The cut is in the line of step 2, after some of its metrics. They go with the rest of that line."""
+    rows = {step: [(step, name, value) for name, value in metrics.items()] for step, metrics in steps.items()}
+    return Declared({"trainer_metrics": rows[1] + rows[2]}, cut_at, before_cut={"trainer_metrics": rows[1]})
+
+
 SAMPLES = {"verl-console": verl_console, "verl-metrics": verl_metrics, "mindspeed-console": mindspeed_console}
+DECLARED = {
+    "verl-console": _declared(VERL_STEPS, cut_at="update_actor"),
+    "verl-metrics": _declared(VERL_STEPS, cut_at="update_actor"),
+    "mindspeed-console": _declared(MINDSPEED_STEPS, cut_at="update"),
+}

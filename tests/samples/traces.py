@@ -15,6 +15,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from tests.samples._declared import Declared
+
 # Odd, so that any detour through a double shows.
 EPOCH_NS = 1_760_000_000_000_000_123
 KINETO_BASE_NS = EPOCH_NS // (7_889_238 * 10**9) * 7_889_238 * 10**9
@@ -185,7 +187,9 @@ def _sqlite(path, tables):
                 kinds = {
                     key: "TEXT" if any(isinstance(row[key], str) for row in rows) else "INTEGER" for key in rows[0]
                 }
-                columns = (f'"{key}" {kind}' + " PRIMARY KEY" * (key == "id") for key, kind in kinds.items())
+                if "id" in kinds:
+                    kinds["id"] += " PRIMARY KEY"
+                columns = (f'"{key}" {kind}' for key, kind in kinds.items())
                 connection.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
                 connection.executemany(f"INSERT INTO {table} VALUES ({', '.join(f':{key}' for key in kinds)})", rows)
         connection.commit()
@@ -202,4 +206,20 @@ SAMPLES = {
     "torch": lambda folder: kineto_json(Path(folder) / "trace.json", _RANGES, **_WORK),
     "nsys-sqlite": lambda folder: nsys_sqlite(Path(folder) / "report.sqlite", _RANGES, **_WORK),
     "nsys-jsonl": lambda folder: nsys_jsonl(Path(folder) / "report.jsonl", _RANGES, **_WORK),
+}
+
+_SPANS = [(name, EPOCH_NS + start, EPOCH_NS + end) for name, start, end in _RANGES]
+# Compute takes 2 ms and communication 3 ms, and they overlap by 1 ms.
+_WHOLE = {"spans": _SPANS, "captures": [(4000, True)], "device_time": [(2_000_000, 3_000_000, 4_000_000)]}
+_ONE_UNNAMED = _WHOLE | {"spans": [_SPANS[0], ("", EPOCH_NS + 4_000_000, EPOCH_NS + 9_000_000)]}
+_ONLY_COMPUTE = _WHOLE | {"device_time": [(2_000_000, 0, 2_000_000)]}
+
+DECLARED = {
+    "ascend-db": Declared(_WHOLE),
+    # The cut is in the first event of update_actor on the device. No device activity comes before it.
+    "ascend-json": Declared(_WHOLE, cut_at="update_actor", before_cut={"spans": _SPANS, "captures": [(4000, False)]}),
+    "torch": Declared(_WHOLE, cut_at="AllReduce", before_cut=_ONLY_COMPUTE),
+    "nsys-sqlite": Declared(_WHOLE),
+    # The strings come last, so the cut takes only the name of the second range.
+    "nsys-jsonl": Declared(_WHOLE, cut_at="update_actor", before_cut=_ONE_UNNAMED),
 }

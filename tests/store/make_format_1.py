@@ -1,6 +1,7 @@
-"""How format_1/ was made: `python -m tests.store.make_format_1`, with rollscope 0.1.0.
+"""How format_1/ was made: `python -m tests.store.make_format_1`, with an early build of rollscope 0.1.0.
 
-The store stands for those that users already have, so it is never made again. A new format gets a store of its own.
+It has no `outcomes` table, and fewer columns in `sources` than the release's own store in tests/released. It stands for
+stores that users already have, so it is never made again. A new format gets a store of its own.
 """
 
 import json

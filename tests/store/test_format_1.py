@@ -1,4 +1,4 @@
-"""A store that version 0.1.0 wrote. If a test here fails, the code must change, not the store."""
+"""A store from an early build of version 0.1.0. If a test here fails, the code must change, not the store."""
 
 import shutil
 import subprocess
