@@ -64,7 +64,7 @@ format: setup-dev ## Format the code, and rewrite the generated reference pages
 	$(BIN)/ruff format --quiet .
 	$(BIN)/python -m docs.reference
 
-bench: setup-dev ## Measure speed and memory, and rewrite their table in the docs; BENCH= adds options
+bench: setup-dev ## Measure a clean install's size, speed and memory, and rewrite their table in the docs; BENCH= adds options
 	$(BIN)/python -m benchmarks $(BENCH)
 
 lock: setup-dev ## Lock the newest versions that pyproject.toml allows

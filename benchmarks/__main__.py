@@ -14,9 +14,10 @@ import click
 import psutil
 
 import rollscope
-from benchmarks.harness import Row
+from benchmarks.harness import Row, SizeRow, installation
+from benchmarks.install import install_cleanly
 
-SUITES = ("steps", "traces", "control", "llm", "aggregate", "report", "scale")
+SUITES = ("install", "steps", "growth", "traces", "control", "llm", "aggregate", "report", "scale")
 PAGE = Path(__file__).parents[1] / "docs/performance.md"
 HEADER = "| Work | rollscope | Peak | Beside | Its time | Ratio | Target |\n|---|--:|--:|---|--:|--:|---|\n"
 
@@ -25,21 +26,43 @@ HEADER = "| Work | rollscope | Peak | Beside | Its time | Ratio | Target |\n|---
 @click.argument("suites", nargs=-1, type=click.Choice(SUITES))
 @click.option("--scale", default=1.0, help="A factor for the sizes. Only a run at 1 is written to the docs.")
 @click.option("--folder", type=click.Path(file_okay=False), help="Where to put the data. It needs about 30 GB.")
-def main(suites: tuple[str, ...], scale: float, folder: str | None) -> None:
+@click.option(
+    "--install",
+    type=click.Choice(["clean", "dev"]),
+    default="clean",
+    help="Measure the commands of a new `pip install .`, as users have them, or those of this environment, which "
+    "starts sooner. Only a run on a clean install is written to the docs.",
+)
+def main(suites: tuple[str, ...], scale: float, folder: str | None, install: str) -> None:
     """Run the named suites, or all."""
     # An installed package is compiled, and a checkout may not be.
     compileall.compile_dir(Path(rollscope.__file__).parent, quiet=1)
-    for suite in suites or SUITES:
-        with tempfile.TemporaryDirectory(prefix="rollscope-bench-", dir=folder) as scratch:
-            lines = []
-            for row in import_module(f"benchmarks.{suite}").rows(Path(scratch), scale):
-                lines.append(_line(row))
-                click.echo(lines[-1])
-        if scale == 1:
-            _record(suite, lines)
+    with tempfile.TemporaryDirectory(prefix="rollscope-install-", dir=folder) as prefix:
+        if install == "clean":
+            installation.prefix = install_cleanly(Path(prefix).absolute())
+        for suite in suites or SUITES:
+            lines = _run(suite, scale, folder)
+            if scale == 1 and install == "clean":
+                _record(suite, lines)
 
 
-def _line(row: Row) -> str:
+def _run(suite: str, scale: float, folder: str | None) -> list[str]:
+    """The suite's lines of the table. Each is printed as soon as it is measured."""
+    lines = []
+    with tempfile.TemporaryDirectory(prefix="rollscope-bench-", dir=folder) as scratch:
+        for row in import_module(f"benchmarks.{suite}").rows(Path(scratch), scale):
+            line = _size_line(row) if isinstance(row, SizeRow) else _time_line(row)
+            click.echo(line)
+            lines.append(line)
+    return lines
+
+
+def _size_line(row: SizeRow) -> str:
+    target = _outcome(f"at most {row.at_most_mb:,} MB", row.megabytes <= row.at_most_mb)
+    return f"| {row.work} | {row.megabytes:,} MB |  |  |  |  | {target} |"
+
+
+def _time_line(row: Row) -> str:
     ratio = row.ours.seconds / row.peer.seconds
     goals = []
     if row.at_most:
@@ -55,9 +78,13 @@ def _line(row: Row) -> str:
         row.beside,
         _duration(row.peer.seconds),
         f"{1 / ratio:.1f}x faster" if row.faster else f"{ratio:.2f}x",
-        "; ".join(f"{goal}: {'met' if met else '**missed**'}" for goal, met in goals),
+        "; ".join(_outcome(goal, is_met) for goal, is_met in goals),
     )
     return f"| {' | '.join(cells)} |"
+
+
+def _outcome(goal: str, is_met: bool) -> str:
+    return f"{goal}: met" if is_met else f"{goal}: **missed**"
 
 
 def _duration(seconds: float) -> str:
@@ -67,6 +94,7 @@ def _duration(seconds: float) -> str:
 def _record(suite: str, lines: list[str]) -> None:
     """Each suite's first row carries its name, so that it can be rerun alone."""
     before, table, after = re.split(r"<!-- table -->\n|<!-- end -->", PAGE.read_text())
+    # A suite's block runs from its name to the next suite's, or to the blank line that ends the table.
     blocks = dict(re.findall(r"\| <!-- (\w+) -->(.*?\n)(?=\| <!--|\n)", table, re.DOTALL))
     blocks[suite] = "\n".join(lines).removeprefix("|") + "\n"
     body = "".join(f"| <!-- {name} -->{blocks[name]}" for name in SUITES if name in blocks)

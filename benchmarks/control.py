@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -66,7 +67,9 @@ def _minari(folder: Path, episodes: int) -> Row:
     storage = MinariStorage.new(folder / "data", Box(0, 1, (17,)), Box(0, 1, (6,)))
     storage.update_episodes(map(episode, range(episodes)))
     storage.update_metadata({"dataset_id": folder.name, "minari_version": "0.5.3"})
-    ours, peer = race(rollscope("evaluate", folder, "--format", "json"), python(_MINARI_LOOP, folder / "data"))
+    # A clean install has no Minari, so this peer runs in the development environment.
+    minari_loop = [sys.executable, "-c", _MINARI_LOOP, folder / "data"]
+    ours, peer = race(rollscope("evaluate", folder, "--format", "json"), minari_loop)
     agree([ours.rows[0][name] for name in _FIGURES], json.loads(peer.answer))
     shutil.rmtree(folder)
     return Row(
@@ -92,7 +95,7 @@ def _flat(folder: Path, blocks: int) -> Row:
                 dataset[start : start + block] = values
     ours, peer = race(
         rollscope("ingest", path, "--store", store, "--memory-limit", f"{_LIMIT_MB}MB"),
-        python(_LOAD_AND_WRITE, path, folder / "peer.parquet"),
+        python("-c", _LOAD_AND_WRITE, path, folder / "peer.parquet"),
         before=partial(shutil.rmtree, store, ignore_errors=True),
     )
     report = measure(rollscope("evaluate", "--store", store, "--format", "json")).rows[0]

@@ -1,6 +1,7 @@
 """Times commands and functions beside their peers."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -15,10 +16,24 @@ from typing import Any
 
 import psutil
 
-ROLLSCOPE = str(Path(sys.executable).parent / "rollscope")
 # What "about linear" and "no growth" are taken to mean, as the ratio of ten times the size to the usual size.
 LINEAR, FLAT = 13, 1.5
 Command = Sequence[str | Path]
+
+
+@dataclass
+class Installation:
+    """The virtual environment whose `rollscope` and `python` commands are measured."""
+
+    prefix: Path
+
+    @property
+    def is_clean(self) -> bool:
+        return self.prefix != Path(sys.prefix)
+
+
+# The one that runs the benchmarks, until `main` replaces its prefix with that of a clean install.
+installation = Installation(Path(sys.prefix))
 
 
 @dataclass(frozen=True)
@@ -48,12 +63,29 @@ class Row:
     under_mb: float | None = None
 
 
+@dataclass(frozen=True)
+class SizeRow:
+    """A line of the table that gives a size on disk instead of a time."""
+
+    work: str
+    megabytes: int
+    at_most_mb: int
+
+
 def rollscope(*arguments: str | Path) -> Command:
-    return [ROLLSCOPE, *arguments]
+    return [installation.prefix / "bin/rollscope", *arguments]
 
 
-def python(code: str, *arguments: str | Path) -> Command:
-    return [sys.executable, "-c", code, *arguments]
+def python(*arguments: str | Path) -> Command:
+    return [installation.prefix / "bin/python", *arguments]
+
+
+def environment_variables(*, clean: bool) -> dict[str, str]:
+    """PYTHONPATH would bring other code into a clean install."""
+    variables = dict(os.environ)
+    if clean:
+        variables.pop("PYTHONPATH", None)
+    return variables
 
 
 def measure(work: Command | Callable[[], Any]) -> Measured:
@@ -62,9 +94,10 @@ def measure(work: Command | Callable[[], Any]) -> Measured:
         answer = work()
         return Measured(time.perf_counter() - start, None, answer)
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        process = subprocess.Popen([str(part) for part in work], stdout=out, stderr=err)
+        variables = environment_variables(clean=installation.is_clean)
+        process = subprocess.Popen([str(part) for part in work], stdout=out, stderr=err, env=variables)
         done, peaks = threading.Event(), [0]
-        watcher = threading.Thread(target=_watch, args=(psutil.Process(process.pid), done, peaks))
+        watcher = threading.Thread(target=_sample_memory, args=(psutil.Process(process.pid), done, peaks))
         watcher.start()
         code = process.wait()
         seconds = time.perf_counter() - start
@@ -103,8 +136,9 @@ def agree(ours: Sequence[Any], theirs: Sequence[Any], tolerance: float = 1e-9) -
             raise AssertionError(f"The answers differ: {list(ours)} and {list(theirs)}")
 
 
-def _watch(process: psutil.Process, done: threading.Event, peaks: list[int]) -> None:
+def _sample_memory(process: psutil.Process, done: threading.Event, peaks: list[int]) -> None:
     while not done.wait(0.1):
         with suppress(psutil.Error):
             memory = [each.memory_info() for each in (process, *process.children(recursive=True))]
-            peaks.append(sum(each.rss - each.shared for each in memory) + max(each.shared for each in memory))
+            private = sum(each.rss - each.shared for each in memory)
+            peaks.append(private + max(each.shared for each in memory))

@@ -85,7 +85,7 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
     files = list(dumps.iterdir())
     ingest = rollscope("ingest", dumps, "--store", store)
 
-    ours, peer = race(ingest, python(_COPY, dumps, copy), before=lambda: shutil.rmtree(store, ignore_errors=True))
+    ours, peer = race(ingest, python("-c", _COPY, dumps, copy), before=lambda: shutil.rmtree(store, ignore_errors=True))
     agree(_stored_totals(store), _totals(copy))
     copy.unlink()
     size = sum(path.stat().st_size for path in files) / 1e9
@@ -100,7 +100,8 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
     agree(ours.answer, peer.answer)
     yield Row("`groups` on that store, in process", "DuckDB over the JSON", ours, peer, faster=20)
 
-    maker, steps, latest, alone = Dumps(), count(len(files) + 1), folder / "llm-latest", folder / "llm-alone"
+    maker, steps = Dumps(), count(len(files) + 1)
+    latest, alone = folder / "llm-latest", folder / "llm-alone"
 
     def add_step() -> None:
         for each in (latest, alone):
@@ -118,9 +119,9 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
 
 def _write_dumps(folder: Path, scale: float) -> Path:
     dumps = folder / "dumps"
-    if missing := [
-        step for step in range(1, max(2, round(STEPS * scale)) + 1) if not (dumps / f"{step}.jsonl").exists()
-    ]:
+    steps = range(1, max(2, round(STEPS * scale)) + 1)
+    missing = [step for step in steps if not (dumps / f"{step}.jsonl").exists()]
+    if missing:
         maker = Dumps()
         for step in missing:
             maker.write(dumps, step)

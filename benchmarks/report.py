@@ -43,9 +43,14 @@ def write_episodes(folder: Path, count: int) -> None:
     """Two policies of three seeds each, which learn over 500 iterations, in groups of eight."""
     random = np.random.default_rng(0)
     group = np.arange(count) // 8
-    iteration, seed, policy = 1 + group * 500 // (group[-1] + 1), group % 3, group // 3 % 2
+    group_count = group[-1] + 1
+    iteration = 1 + group * 500 // group_count
+    seed = group % 3
+    policy = group // 3 % 2
     skill = (1 - np.exp(-iteration / (140 + 30 * seed + 150 * policy))) * 5 - 2
-    right = random.random(count) < 1 / (1 + np.exp(-skill - 2 * random.normal(size=group[-1] + 1)[group]))
+    luck = random.random(count)
+    ease = 2 * random.normal(size=group_count)[group]
+    right = luck < 1 / (1 + np.exp(-skill - ease))
     table = {
         "policy": np.array(["grpo", "dapo"])[policy],
         "seed": seed,
@@ -69,11 +74,8 @@ def write_traces(folder: Path, ranks: int) -> None:
             for task, longest in _STAGES.items():
                 seconds = longest * random.uniform(0.55 if task == "generate_sequences" else 0.92, 1)
                 ranges.append(("user_annotation", task, at, seconds))
-                for index in range(_MICRO_BATCHES * (task == "update_actor")):
-                    each = seconds / (_MICRO_BATCHES + 1)
-                    start = at + index * each
-                    ranges.append(("user_annotation", "FullyShardedDataParallel.forward", start + each / 20, each / 4))
-                    ranges.append(("cpu_op", "autograd::engine::evaluate_function: Mm", start + each / 3, each * 0.6))
+                if task == "update_actor":
+                    ranges += _passes(at, seconds)
                 at += longest + 0.2
             events = [
                 {"ph": "X", "cat": kind, "name": name, "pid": 100 + rank, "tid": 1}
@@ -82,3 +84,12 @@ def write_traces(folder: Path, ranks: int) -> None:
             ]
             head = {"schemaVersion": 1, "distributedInfo": {"rank": rank}, "baseTimeNanoseconds": _BASE_NS}
             (folder / f"rank{rank}.{iteration}.json").write_text(json.dumps(head | {"traceEvents": events}))
+
+
+def _passes(task_start: float, task_seconds: float) -> Iterator[tuple[str, str, float, float]]:
+    """The category, name, start and length of a forward and a backward pass for each micro-batch."""
+    seconds = task_seconds / (_MICRO_BATCHES + 1)
+    for index in range(_MICRO_BATCHES):
+        start = task_start + index * seconds
+        yield "user_annotation", "FullyShardedDataParallel.forward", start + seconds / 20, seconds / 4
+        yield "cpu_op", "autograd::engine::evaluate_function: Mm", start + seconds / 3, seconds * 0.6

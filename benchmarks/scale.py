@@ -124,11 +124,11 @@ def _ranks(folder: Path, count: int) -> api.Store:
         ranges.append(("update_actor", start, start + 900_000))
         for at in range(start, start + 800_000, 100_000):
             ranges.append(("TransformerBlock", at, at + 40_000))
-            ranges += [
-                ("TransformerLayer", at + base + 2000 * n, at + base + 2000 * n + 1000)
-                for base in (1, 50_000)
-                for n in range(16)
-            ]
+            forward_start, backward_start = at + 1, at + 50_000
+            for pass_start in (forward_start, backward_start):
+                for layer in range(16):
+                    layer_start = pass_start + 2000 * layer
+                    ranges.append(("TransformerLayer", layer_start, layer_start + 1000))
     for rank in range(count):
         traces.kineto_json(folder / f"traces/{rank}.json", ranges, rank=rank, pid=1000 + rank)
     api.ingest(folder / "traces", folder / "store")

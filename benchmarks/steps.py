@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -41,7 +40,7 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
     episodes = str(int(200_000 * scale))
     ours, peer = race(
         rollscope("generate", "random", "--episodes", episodes, "--store", store, "--format", "json"),
-        python(PYARROW_GENERATE, episodes, copy),
+        python("-c", PYARROW_GENERATE, episodes, copy),
         before=clear,
     )
     agree([ours.rows[0]["rows"]], [pq.read_metadata(copy).num_rows])
@@ -54,7 +53,7 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
         if length == 200:
             ours, peer = race(
                 rollscope("ingest", source, "--store", store, "--format", "json"),
-                python(POLARS_COPY, source, copy),
+                python("-c", POLARS_COPY, source, copy),
                 before=clear,
             )
             agree([ours.rows[0]["rows"]], [pq.read_metadata(copy).num_rows])
@@ -83,14 +82,14 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
         32,
     )
 
-    ours, peer = race(
-        rollscope("evaluate", source, "--format", "json"), [sys.executable, peers.__file__, source], rounds=5
-    )
+    ours, peer = race(rollscope("evaluate", source, "--format", "json"), python(peers.__file__, source), rounds=5)
     agree([ours.rows[0][name] for name in FIGURES], json.loads(peer.answer))
     yield Row("`evaluate PATH`, the same, no store", "a Polars script", ours, peer, at_most=2)
 
     wanted = json.loads(peer.answer)
-    ours, peer = race(rollscope("evaluate", "--store", store, "--format", "json"), python("import duckdb"), rounds=15)
+    ours, peer = race(
+        rollscope("evaluate", "--store", store, "--format", "json"), python("-c", "import duckdb"), rounds=15
+    )
     agree([ours.rows[0][name] for name in FIGURES], wanted)
     yield Row("`evaluate` on that store", "`python -c 'import duckdb'`", ours, peer, at_most=1.75)
 

@@ -51,7 +51,7 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
             ("Kineto's on one line", partial(write_trace, one_line=True)),
         ):
             write(trace, size)
-            ours, peer = race(ingest(trace), python(_LOAD, trace), before=clear)
+            ours, peer = race(ingest(trace), python("-c", _LOAD, trace), before=clear)
             agree(stored(store), json.loads(peer.answer), tolerance=0)
             yield Row(
                 f"`ingest` of a {size / 1e6:,.0f} MB trace, {shape}", "`json.load`", ours, peer, faster=3, under_mb=400
@@ -88,7 +88,8 @@ def write_trace(path: Path, size: int, *, one_line: bool = False, rank: int = 0)
         ranges = 0
         while written < size:
             # Each range has a tenth of a second to itself, and "@" stands for the digits of a time above that.
-            written += file.write("," * bool(ranges) + str(44_586_765 + ranges).join(pieces))
+            separator = "," if ranges else ""
+            written += file.write(separator + str(44_586_765 + ranges).join(pieces))
             ranges += 1
         file.write(f'], "baseTimeNanoseconds": {_BASE_NS}}}')
     return [ranges, ranges * 99_000_125]
