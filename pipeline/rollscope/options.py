@@ -1,6 +1,5 @@
 """Options that travel from the command line or the API down to the readers."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -41,7 +40,8 @@ def numbers(given: str | N | Iterable[N], kind: type[N], option: str) -> list[N]
     with suppress(ValueError):
         if kind is not int or all(re.fullmatch("[0-9]{1,18}", part) for part in parts):
             return [kind(part) for part in parts]
-    raise UsageError(f"{option}: '{given}' is not a list of {'whole ' * (kind is int)}numbers, such as 1,4,8.")
+    expected = "whole numbers" if kind is int else "numbers"
+    raise UsageError(f"{option}: '{given}' is not a list of {expected}, such as 1,4,8.")
 
 
 @dataclass(frozen=True)
@@ -79,12 +79,47 @@ class Resources:
 
 
 @dataclass(frozen=True)
-class IngestOptions:
-    """How to read and label input. Each field is the command-line option of the same name."""
+class ReadOptions:
+    """The options that all readers share. Each field is the command-line option of the same name."""
 
-    run: str | None = None
     reader: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+    payload: bool = True
+    strict: bool = False
+    skip_bad_rows: bool = False
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    success_rule: Literal["last", "any"] | None = None
+    drop_autoreset: bool = False
+    # The options of single readers, by name. Each reader is given its own, checked, as its `Options`.
+    reader_options: Mapping[str, Any] = field(default_factory=dict)
+    threads: int | None = None
+    memory_limit: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise UsageError("--decimal is '.' or ','.")
+        if self.success_rule not in (None, "last", "any"):
+            raise UsageError("--success-rule is 'last' or 'any'.")
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, UnicodeError):
+            raise UsageError(f"--encoding '{self.encoding}' is unknown. Try cp1252, latin-1 or utf-16-le.") from None
+
+    @property
+    def resources(self) -> Resources:
+        return Resources(self.threads, self.memory_limit)
+
+
+# Options of built-in readers that also have a flag, and a keyword argument, of their own.
+READER_FLAGS = ("max_steps", "split_on", "reward_columns", "group_size", "tokenizer")
+
+
+@dataclass(frozen=True)
+class IngestOptions(ReadOptions):
+    """How to read input, and how to name and label it in the store."""
+
+    run: str | None = None
     labels: Mapping[str, str | int | float] = field(default_factory=dict)
     path_labels: str | None = None
     config: StrPath | None = None
@@ -92,52 +127,45 @@ class IngestOptions:
     algorithm: str | None = None
     backend: str | None = None
     profiled_iterations: Sequence[int] | None = None
-    payload: bool = True
-    strict: bool = False
-    skip_bad_rows: bool = False
     moved: bool = False
-    encoding: str | None = None
-    decimal: Literal[".", ","] | None = None
-    success_rule: Literal["last", "any"] | None = None
-    drop_autoreset: bool = False
-    max_steps: int | None = None
-    split_on: Literal["flags", "timeouts"] | None = None
-    reward_columns: Mapping[str, float] = field(default_factory=dict)
-    group_size: int | None = None
-    tokenizer: str | None = None
+    reread: bool = False
+    forget_options: bool = False
     executor: Literal["local", "ray"] = "local"
     ray_address: str | None = None
-    threads: int | None = None
-    memory_limit: str | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.run is not None and not self.run.strip():
             raise UsageError("--run needs a name.")
-        if self.decimal not in (None, ".", ","):
-            raise UsageError("--decimal is '.' or ','.")
-        if self.success_rule not in (None, "last", "any"):
-            raise UsageError("--success-rule is 'last' or 'any'.")
         if self.executor not in ("local", "ray"):
             raise UsageError("--executor is 'local' or 'ray'.")
         if self.ray_address and self.executor != "ray":
             raise UsageError("--ray-address needs --executor ray.")
-        try:
-            codecs.lookup(self.encoding or "utf-8")
-        except LookupError:
-            raise UsageError(f"--encoding '{self.encoding}' is unknown. Try cp1252, latin-1 or utf-16-le.") from None
+
+    @classmethod
+    def names(cls) -> list[str]:
+        """The keyword arguments that `of` takes."""
+        return [*cls.__dataclass_fields__, *READER_FLAGS]
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any], **more: Any) -> Self:
-        """From the keyword arguments that an API function has left over."""
-        for name in arguments.keys() - cls.__dataclass_fields__.keys():
-            known = [*cls.__dataclass_fields__, *{"run", "where", "by"} - {name}]
-            hint = "Pass the store as `data`." if name == "store" else did_you_mean(name, sorted(set(known)))
+        """From the options of a command, or the keyword arguments that an API function has left over."""
+        if unknown := sorted(arguments.keys() - set(cls.names())):
+            name = unknown[0]
+            known = {*cls.names(), "where", "by"} - {name}
+            hint = "Pass the store as `data`." if name == "store" else did_you_mean(name, sorted(known))
             raise UsageError(f"This function has no argument '{name}'. {hint}")
-        return cls(**arguments, **more)
+        shared = {name: value for name, value in arguments.items() if name not in READER_FLAGS}
+        return cls(**(shared | more | {"reader_options": _reader_options(arguments)}))
 
-    @property
-    def resources(self) -> Resources:
-        return Resources(self.threads, self.memory_limit)
+
+def _reader_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    options = {name.replace("-", "_"): value for name, value in (arguments.get("reader_options") or {}).items()}
+    options |= {name: arguments[name] for name in READER_FLAGS if arguments.get(name)}
+    if "tokenizer" in options and os.path.exists(options["tokenizer"]):
+        # Workers and later ingests have another working directory.
+        options["tokenizer"] = os.path.abspath(options["tokenizer"])
+    return options
 
 
 class ReadArguments(TypedDict, total=False):
@@ -165,6 +193,9 @@ class ReadArguments(TypedDict, total=False):
     reward_columns: Mapping[str, float]
     group_size: int | None
     tokenizer: str | None
+    reader_options: Mapping[str, Any]
+    reread: bool
+    forget_options: bool
     executor: Literal["local", "ray"]
     ray_address: str | None
     threads: int | None

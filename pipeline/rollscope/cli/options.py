@@ -144,6 +144,14 @@ reading = stacked(
         "--group-size", type=click.IntRange(1), metavar="N", help="TRL: responses per prompt. [default: inferred]"
     ),
     _reading("--tokenizer", metavar="FILE|MODEL", help="Count the tokens of responses with this tokenizer."),
+    _reading(
+        "--option",
+        "reader_options",
+        multiple=True,
+        callback=pairs,
+        metavar="NAME=VALUE",
+        help="An option of one reader, such as a plug-in's. Can be repeated.",
+    ),
     _reading("--drop-autoreset", is_flag=True, help="Leave out the row in which a vector environment only resets."),
     _reading("--strict", is_flag=True, help="Refuse a file that is cut short, instead of reading what is whole."),
     _reading("--skip-bad-rows", is_flag=True, help="Leave out and count bad rows, instead of refusing their file."),
@@ -184,7 +192,7 @@ grouped = stacked(by, window, pool_splits, filtered)
 
 
 def ingest_options(given: Given) -> IngestOptions:
-    options = settings_of(IngestOptions, given)
+    options = IngestOptions.of({name: given[name] for name in IngestOptions.names() if given.get(name) is not None})
     if threads := options.resources.threads:
         os.environ["POLARS_MAX_THREADS"] = str(threads)
     return options

@@ -22,7 +22,8 @@ from rollscope.mstx.detect import named_configs
 from rollscope.mstx.files import builtin_configs, load_configs
 from rollscope.mstx.model import Config
 from rollscope.options import IngestOptions
-from rollscope.readers.base import Batch, Batches, Context
+from rollscope.readers.base import Batch, Batches
+from rollscope.readers.reading import Reading
 
 Case = BenchmarkCase | RandomCase
 # A large case is written as several sources, so that workers can share it.
@@ -63,5 +64,5 @@ def _jobs(case: Case, options: IngestOptions, config: Config, payload: tuple[Any
         yield Job(options.run or case.name, name, "generated", (part,), stamp, on_disk=False)
 
 
-def _batches(tables: Callable[[], Iterator[pa.Table]], context: Context) -> Batches:
+def _batches(tables: Callable[[], Iterator[pa.Table]], reading: Reading) -> Batches:
     return (Batch("steps", table) for table in tables())

@@ -15,7 +15,8 @@ from rollscope.ingestion.driver import Driver
 from rollscope.ingestion.jobs import Job, Part, Stamp
 from rollscope.ingestion.labels import Labeller
 from rollscope.options import IngestOptions
-from rollscope.readers.base import Batch, Batches, Context
+from rollscope.readers.base import Batch, Batches
+from rollscope.readers.reading import Reading
 from rollscope.store.runs import Naming
 from rollscope.store.writer import StoreWriter, open_writer, writing_to
 
@@ -45,5 +46,5 @@ class Appender:
             driver.commit(landed)
 
 
-def _batches(tables: Mapping[str, pa.Table], context: Context) -> Batches:
+def _batches(tables: Mapping[str, pa.Table], reading: Reading) -> Batches:
     return (Batch(table, data) for table, data in tables.items())

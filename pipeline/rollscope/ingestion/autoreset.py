@@ -7,15 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rollscope.ingestion.step_columns import END_FLAGS, flagged, run_starts
-from rollscope.readers.base import Context
+from rollscope.readers.reading import Reading
 
 # Fewer endings than this can be followed by a reward of 0 by chance.
 _FEWEST_ENDINGS = 2
 
 
-def without_reset_rows(tables: Iterable[pa.Table], streams: Sequence[str], context: Context) -> Iterator[pa.Table]:
+def without_reset_rows(tables: Iterable[pa.Table], streams: Sequence[str], reading: Reading) -> Iterator[pa.Table]:
     """Drop those rows if asked, or else warn if there seem to be some. `streams` tell environments apart."""
-    drop = context.options.drop_autoreset
+    drop = reading.options.drop_autoreset
     previous: pa.Table | None = None
     resets = zeros = others = 0
     likely, opens_with_reward = True, False
@@ -41,17 +41,19 @@ def without_reset_rows(tables: Iterable[pa.Table], streams: Sequence[str], conte
         if (real := after_end & ~is_reset).any():
             likely = False
             if drop:
-                context.warn(
+                reading.warn(
+                    "TODO",
                     "{n} rows that follow an ending have a reward or a flag, so they are steps, and were kept",
                     int(real.sum()),
                 )
         if kept := table.filter(pa.array(~is_reset)) if drop else table:
             yield kept
     if drop:
-        context.warn("dropped {n} rows that only reset an environment", resets)
+        reading.warn("TODO", "dropped {n} rows that only reset an environment", resets)
     # Sparse rewards are 0 after an ending anyway, and so is the first reward of some environments.
     elif likely and resets >= _FEWEST_ENDINGS and opens_with_reward and zeros < others / 2:
-        context.warn(
+        reading.warn(
+            "TODO",
             "each of {n} endings is followed by a row with reward 0, as when a vector environment resets on the next "
             "step; if so, episodes are one step too long, and --drop-autoreset corrects them",
             resets,

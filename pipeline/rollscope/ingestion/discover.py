@@ -13,6 +13,7 @@ from rollscope.plaintext import natural_key
 from rollscope.readers import registry
 from rollscope.readers.probe import Probe
 from rollscope.readers.unreadable import explain
+from rollscope.sources.location import Location
 from rollscope.store.manifest import is_store
 
 COMPRESSED = (".gz", ".zst")
@@ -91,9 +92,9 @@ def discover(roots: Sequence[Root], options: IngestOptions, known: Callable[[str
         if is_store(root.path):
             raise InputError(f"{root.path} is a store, not a source. Query it with --store, or as the only PATH.")
         for path, real, relative, is_folder, entered in _walk(root.path, seen, result):
-            probe = Probe(path, options, is_folder, named=path == root.path)
+            probe = Probe(Location.local(path), options, is_folder, named=path == root.path)
             try:
-                if reader := known(root.run, real) or registry.detect(probe):
+                if reader := known(root.run, real) or ((hit := registry.detect(probe, [])) and hit[0].name):
                     result.found.append(Found(root, path, real, printable(relative), reader, is_folder))
                     entered.clear()
                 elif not is_folder:

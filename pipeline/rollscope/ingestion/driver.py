@@ -162,9 +162,9 @@ class Driver:
         options = replace(self.options, threads=1, memory_limit=self.options.memory_limit or str(_WORKER_MEMORY))
         # Only this very store has this writer's lease, whereas a node may have a folder of its own at the same path.
         shared = {str(self.writer.lease): f"the store at {self.writer.root}"}
-        if options.tokenizer and os.path.exists(options.tokenizer):
-            tokenizer = os.path.abspath(options.tokenizer)  # Workers have another working directory.
-            options, shared[tokenizer] = replace(options, tokenizer=tokenizer), f"the tokenizer at {tokenizer}"
+        tokenizer = options.reader_options.get("tokenizer")
+        if tokenizer and os.path.exists(tokenizer):
+            shared[tokenizer] = f"the tokenizer at {tokenizer}"
         tasks = [Task(pack, self.writer.destination, options, self.wanted) for pack in packs]
         return self._counted(run_on_ray(run_task, tasks, self.options.threads, shared))
 

@@ -12,7 +12,8 @@ from rollscope.ingestion.sorting import sort_tables
 from rollscope.ingestion.step_columns import END_FLAGS, Indices, Mask, flagged, run_starts
 from rollscope.ingestion.validate import IDENTITY, reject
 from rollscope.options import MB
-from rollscope.readers.base import ROW, Context
+from rollscope.readers.base import ROW
+from rollscope.readers.reading import Reading
 from rollscope.schema.arrow import take_sorted, with_columns
 
 # A column of steps whose episodes are already settled, by linking files. It overrules all other keys.
@@ -44,8 +45,8 @@ class Piece:
 class Splitter:
     """Tries the steps as they come, which costs nothing if they are in order, or with `sort` sorts them first."""
 
-    def __init__(self, context: Context, *, sort: bool) -> None:
-        self._context, self._sort = context, sort
+    def __init__(self, reading: Reading, *, sort: bool) -> None:
+        self._reading, self._sort = reading, sort
         self._keys: list[str] = []
         self._has_id = self._by_step = False
         self._seen: list[pa.Table] = []
@@ -61,19 +62,20 @@ class Splitter:
         if self._has_id:
             # A seed that is logged only at the reset must not make two episodes of one.
             self._keys = [key for key in self._keys if not 0 < first[key].null_count < first.num_rows]
-        elif self._context.is_plain_table and not set(END_FLAGS) & set(names):
-            self._context.warn(
+        elif self._reading.is_plain_table and not set(END_FLAGS) & set(names):
+            self._reading.warn(
+                "TODO",
                 "no column has episode ids or end flags, so rows are steps of one episode until the step restarts; "
-                "if each row is an episode, pass --column total_reward=NAME"
+                "if each row is an episode, pass --column total_reward=NAME",
             )
         stream = _starting_with(first, tables)
         del first
         if self._sort:
             order = [*self._keys, *(["step"] if self._by_step else []), ROW]
-            stream = sort_tables(stream, order, self._context.scratch, 2 * self._context.options.resources.buffer_bytes)
+            stream = sort_tables(stream, order, self._reading.scratch, 2 * self._reading.options.resources.buffer_bytes)
 
-        if self._context.is_plain_table:
-            stream = without_reset_rows(stream, [key for key in self._keys if key != "episode_key"], self._context)
+        if self._reading.is_plain_table:
+            stream = without_reset_rows(stream, [key for key in self._keys if key != "episode_key"], self._reading)
 
         held, continued = None, False
         for table in stream:
@@ -117,14 +119,15 @@ class Splitter:
     def _split_reused_ids(self, data: pa.Table, is_start: Mask) -> None:
         """Without step numbers, an id that goes on after its ending is a new episode. Flags in a row are one ending."""
         ended, is_apart = flagged(data), np.diff(data[ROW].to_numpy()) != 1
-        if self._context.is_plain_table:
+        if self._reading.is_plain_table:
             is_start[1:] |= ended[:-1] & ~ended[1:]
         if self._sort:
             is_start[1:] |= ended[:-1] & is_apart
             if not set(END_FLAGS) & set(data.column_names) and (is_apart & ~is_start[1:]).any():
-                self._context.warn(
+                self._reading.warn(
+                    "TODO",
                     "rows of one id lie apart, with no step numbers, and were taken as one episode; "
-                    "if another column tells them apart, pass --column env_index=NAME"
+                    "if another column tells them apart, pass --column env_index=NAME",
                 )
 
     def _note_changing_labels(self, data: pa.Table, is_start: Mask, steps: Indices) -> None:
@@ -134,9 +137,10 @@ class Splitter:
         starts = starts[steps[starts] == steps[starts - 1] + 1]
         before, after = (take_sorted(data["episode_key"], rows) for rows in (starts - 1, starts))
         if pc.any(pc.equal(before, after)).as_py():
-            self._context.warn(
+            self._reading.warn(
+                "TODO",
                 f"an id's steps run on while its {' or '.join(self._keys[:-1])} changes, which starts another episode; "
-                "to keep it whole, pass --column ROLE= for that role"
+                "to keep it whole, pass --column ROLE= for that role",
             )
 
     def _split_at_restarts(self, data: pa.Table, is_start: Mask) -> None:
@@ -145,7 +149,7 @@ class Splitter:
         if len(wrong := backwards[steps[backwards] > 1]):
             if self._keys and not self._sort:
                 raise OutOfOrderError
-            raise self._context.error(
+            raise self._reading.error(
                 "the step goes backwards, and no column says which episode a row is in. "
                 "Pass --column episode_id=NAME, or --column env_index=NAME for interleaved environments.",
                 data[ROW][int(wrong[0])].as_py(),
@@ -162,7 +166,7 @@ class Splitter:
             f"episode {row['episode_key']} has step {row['step']} twice "
             "(if another column tells such episodes apart, pass --column env_index=NAME)"
         )
-        return reject(data, pa.array(bad), self._context, problem, "step"), np.flatnonzero(is_start[~bad])
+        return reject(data, pa.array(bad), self._reading, problem, "step"), np.flatnonzero(is_start[~bad])
 
     def _note_keys(self, keys: pa.Table) -> None:
         if not _all_distinct(keys):
@@ -189,10 +193,12 @@ class Splitter:
             if not self._sort:
                 raise OutOfOrderError
             reject(
-                data, pa.array(empty & ~at_edge), self._context, "the reward is empty (for NaN, write NaN)", "reward"
+                data, pa.array(empty & ~at_edge), self._reading, "the reward is empty (for NaN, write NaN)", "reward"
             )
-        self._context.warn(
-            "{n} rows that open or close an episode have no reward, and are not steps", int((empty & at_edge).sum())
+        self._reading.warn(
+            "TODO",
+            "{n} rows that open or close an episode have no reward, and are not steps",
+            int((empty & at_edge).sum()),
         )
 
         closing = lasts[empty[lasts]]

@@ -11,7 +11,8 @@ import xxhash
 
 from rollscope.ingestion.labels import Labels
 from rollscope.options import IngestOptions
-from rollscope.readers.base import Batches, Context
+from rollscope.readers.base import Batches
+from rollscope.readers.reading import Reading
 from rollscope.store.files import Destination
 from rollscope.store.manifest import DataFile
 
@@ -44,7 +45,7 @@ class Part:
     """A file or a dataset's folder, or something made in memory, and the function that yields its rows."""
 
     path: Path
-    read: Callable[[Context], Batches]
+    read: Callable[[Reading], Batches]
     labels: Labels = field(default_factory=dict)
 
 

@@ -15,8 +15,9 @@ from rollscope.ingestion.plan import check_options
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.options import IngestOptions
 from rollscope.readers.arrow_files import rebatch
-from rollscope.readers.base import Batches, Context
+from rollscope.readers.base import Batches
 from rollscope.readers.columns import role_count
+from rollscope.readers.reading import Reading
 from rollscope.readers.tables import table_batches
 
 
@@ -50,10 +51,10 @@ def _as_arrow(data: Any) -> pa.Table:
         raise UsageError(f"Expected a store, paths, or an Arrow, Polars or pandas table: {error}") from error
 
 
-def _batches(table: pa.Table, context: Context) -> Batches:
-    if not role_count(table.column_names, context.options.columns):
-        raise context.error(
+def _batches(table: pa.Table, reading: Reading) -> Batches:
+    if not role_count(table.column_names, reading.options.columns):
+        raise reading.error(
             f"none of its columns is known as a reward: {table.column_names}. "
             "Pass columns={'reward': NAME} if its rows are steps, or {'total_reward': NAME} if they are episodes."
         )
-    return table_batches(table.schema, lambda names: rebatch(iter([table.select(names)])), context)
+    return table_batches(table.schema, lambda names: rebatch(iter([table.select(names)])), reading)

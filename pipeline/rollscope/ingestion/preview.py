@@ -17,8 +17,10 @@ from rollscope.ingestion.plan import check_options, check_pattern
 from rollscope.ingestion.source import validated_batches
 from rollscope.options import IngestOptions, StrPath
 from rollscope.readers import registry
-from rollscope.readers.base import ROW, Context
+from rollscope.readers.base import ROW
 from rollscope.readers.columns import ALIASES
+from rollscope.readers.reading import Reading
+from rollscope.sources.location import Location
 
 _OPENED_PER_READER = 3
 _ROWS = 5
@@ -52,20 +54,20 @@ def preview(paths: Sequence[StrPath], options: IngestOptions) -> tuple[list[Prev
             )
             opened[found.reader] += 1
             if opened[found.reader] <= _OPENED_PER_READER:
-                context = Context(found.path, options, Path(scratch), previews[-1].labels)
+                reading = Reading.of(Location.local(found.path), options, Path(scratch), labels=previews[-1].labels)
                 try:
-                    _look(found, context, previews[-1])
+                    _look(found, reading, previews[-1])
                 except InputError as error:
                     discovery.refused.append(str(error))
-                discovery.warnings += [f"{found.relative}: {note}" for note in context.warnings]
+                discovery.warnings += [f"{found.relative}: {note.message}" for note in reading.notices]
     return previews, discovery
 
 
-def _look(found: Found, context: Context, seen: Preview) -> None:
-    with closing(validated_batches(Part(found.path, partial(registry.read, found.reader)), context)) as batches:
+def _look(found: Found, reading: Reading, seen: Preview) -> None:
+    with closing(validated_batches(Part(found.path, partial(registry.read, found.reader)), reading)) as batches:
         if batch := next(batches, None):
             names = [name for name in batch.data.column_names if name != ROW]
             is_role = ALIASES.keys() if batch.table in ("steps", "episodes") else ()
             seen.table, seen.first_rows = batch.table, batch.data.select(names).slice(0, _ROWS).to_pylist()
-            seen.roles = {name: context.column_names.get(name, name) for name in names if name in is_role}
+            seen.roles = {name: reading.column_names.get(name, name) for name in names if name in is_role}
             seen.other_columns = [name for name in names if name not in is_role]

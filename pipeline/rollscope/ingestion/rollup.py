@@ -10,8 +10,9 @@ from rollscope.ingestion.episodes_of_steps import EPISODE, Piece
 from rollscope.ingestion.step_columns import END_FLAGS, Indices, count_flagged, flagged, run_starts
 from rollscope.ingestion.summation import split_sums
 from rollscope.ingestion.validate import IDENTITY
-from rollscope.readers.base import ROW, Context
+from rollscope.readers.base import ROW
 from rollscope.readers.columns import PAYLOAD
+from rollscope.readers.reading import Reading
 from rollscope.schema.arrow import constant, decoded, is_text, take_sorted, with_columns
 from rollscope.schema.tables import LABELLED
 
@@ -48,8 +49,8 @@ class Rolled:
 
 
 class RollUp:
-    def __init__(self, context: Context, episodes_before: int = 0) -> None:
-        self._context = context
+    def __init__(self, reading: Reading, episodes_before: int = 0) -> None:
+        self._reading = reading
         self._episodes = episodes_before
         self._constants: list[str] | None = None
         # The row so far of an episode that spans pieces.
@@ -72,9 +73,9 @@ class RollUp:
 
     def close(self) -> None:
         """Warn of what only the whole source shows."""
-        if self._episodes > 1 and self._longest == 1 and (name := self._context.column_names.get("reward")):
-            self._context.warn(
-                f"every episode has one step; if each row is an episode, pass --column total_reward={name}"
+        if self._episodes > 1 and self._longest == 1 and (name := self._reading.column_names.get("reward")):
+            self._reading.warn(
+                "TODO", f"every episode has one step; if each row is an episode, pass --column total_reward={name}"
             )
 
     def _episode_rows(self, piece: Piece) -> pa.Table:
@@ -155,7 +156,7 @@ class RollUp:
         columns["length_unit"] = constant("steps", rows.num_rows)
         if "_ever" in columns:
             last, ever = columns.pop("_success"), columns.pop("_ever")
-            rule = self._context.options.success_rule or self._context.success_rule
+            rule = self._reading.options.success_rule or self._reading.success_rule
             columns |= {"success": ever if rule == "any" else last, "success_last_step": last, "success_any_step": ever}
         if "episode_key" not in columns and "done" not in columns and any(name in columns for name in END_FLAGS):
             # The flags are what ended episodes here, so one without any is known to be unfinished.
@@ -164,7 +165,9 @@ class RollUp:
 
     def _count_early_flags(self, piece: Piece, last_steps: pa.Table) -> None:
         early = count_flagged(piece.data) - count_flagged(last_steps)
-        self._context.warn("{n} steps have an end flag before their episode's last step, which alone counts", early)
+        self._reading.warn(
+            "TODO", "{n} steps have an end flag before their episode's last step, which alone counts", early
+        )
 
 
 def _last_given(column: pa.ChunkedArray, starts: Indices) -> pa.ChunkedArray:

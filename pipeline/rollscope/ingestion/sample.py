@@ -7,6 +7,7 @@ import xxhash
 
 from rollscope.options import MB
 from rollscope.readers.text.stream import UNREADABLE, open_bytes
+from rollscope.sources.location import Location
 
 HEAD_BYTES = 1024
 _TAIL_BYTES = 8192
@@ -14,7 +15,7 @@ _TAIL_BYTES = 8192
 
 def head_of(path: Path, *, unpack: bool = False) -> bytes:
     try:
-        with open_bytes(path) if unpack else path.open("rb") as file:
+        with open_bytes(Location.local(path)) if unpack else path.open("rb") as file:
             return file.read(HEAD_BYTES)
     except UNREADABLE:
         return b""
@@ -31,7 +32,7 @@ def sample_of(path: Path, size: int, *, unpack: bool = False) -> str | None:
             size, path = max(
                 ((each.stat().st_size, each) for each in path.rglob("*") if each.is_file()), default=(0, path)
             )
-        with open_bytes(path) if unpack else path.open("rb") as file:
+        with open_bytes(Location.local(path)) if unpack else path.open("rb") as file:
             _skip(file, max(0, size - _TAIL_BYTES))
             tail = file.read(min(size, _TAIL_BYTES))
     except UNREADABLE:

@@ -15,7 +15,7 @@ from rollscope.ingestion.rows import Emit, SourceRows
 from rollscope.ingestion.sample import sample_of
 from rollscope.ingestion.source import read_source
 from rollscope.ingestion.tally import TallyingPacker
-from rollscope.readers.base import Context
+from rollscope.readers.reading import Reading
 from rollscope.schema.arrow import arrow_schema
 from rollscope.store.packer import Packer
 
@@ -98,19 +98,19 @@ def _read(job: Job, task: Task, emit: Emit, undo: Callable[[], None]) -> dict[st
     if len(job.parts) > 1:
         from rollscope.ingestion.linked_source import read_linked  # Imports Polars.
 
-        contexts = read_linked(job, task, rows := fresh_rows())
-        return _record(job, rows, contexts)
+        readings = read_linked(job, task, rows := fresh_rows())
+        return _record(job, rows, readings)
     try:
-        context = read_source(job, task, rows := fresh_rows(), sort=False)
+        reading = read_source(job, task, rows := fresh_rows(), sort=False)
     except OutOfOrderError:
-        context = None
+        reading = None
     # Outside the handler, whose traceback would keep the first attempt's batches alive.
-    context = context or read_source(job, task, rows := fresh_rows(), sort=True)
-    return _record(job, rows, [context])
+    reading = reading or read_source(job, task, rows := fresh_rows(), sort=True)
+    return _record(job, rows, [reading])
 
 
-def _record(job: Job, rows: SourceRows, contexts: list[Context]) -> dict[str, Any]:
-    several = len(contexts) > 1
+def _record(job: Job, rows: SourceRows, readings: list[Reading]) -> dict[str, Any]:
+    several = len(readings) > 1
     counts = rows.counts
     return {
         "run": job.run,
@@ -127,12 +127,16 @@ def _record(job: Job, rows: SourceRows, contexts: list[Context]) -> dict[str, An
         "modified": job.stamp.modified if job.stamp.modified_ns else None,
         "rows": counts["steps"] or counts.total(),
         "episodes": counts["episodes"],
-        "skipped_rows": sum(context.skipped_rows for context in contexts),
-        "is_partial": any(context.skipped_rows or context.is_damaged for context in contexts),
+        "skipped_rows": sum(reading.skipped_rows for reading in readings),
+        "is_partial": any(reading.is_partial for reading in readings),
         "reward_sum": rows.reward_sum,
-        "warnings": [f"{each.path.name}: {note}" if several else note for each in contexts for note in each.warnings],
+        "warnings": [
+            f"{each.path.name}: {note.message}" if several else note.message
+            for each in readings
+            for note in each.notices
+        ],
         "family": f"{job.family}:{rows.has_step_numbers:d}" if job.family and (rows.has_fragments or several) else None,
-        "framework": contexts[0].framework,
+        "framework": readings[0].framework,
         "names": sorted(rows.names),
         "splits": sorted(rows.splits),
         "length_units": sorted(rows.length_units),

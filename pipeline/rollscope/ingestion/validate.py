@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope.readers.base import ROW, Context
+from rollscope.readers.base import ROW
+from rollscope.readers.reading import Reading
 from rollscope.readers.values import convert
 from rollscope.schema.arrow import ARROW_TYPES, is_text, with_columns
 from rollscope.schema.tables import TABLES
@@ -31,7 +32,7 @@ _EXPECTED = {
 IDENTITY = ("source_run", "env", "policy", "seed", "split", "env_index", "agent_id")
 
 
-def validate(table: str, data: pa.Table, context: Context, rows_before: int) -> pa.Table:
+def validate(table: str, data: pa.Table, reading: Reading, rows_before: int) -> pa.Table:
     """`data` with exact types and a ROW column, less the bad rows if those may be skipped."""
     if ROW not in data.column_names:
         data = data.append_column(ROW, pa.array(np.arange(rows_before + 1, rows_before + 1 + data.num_rows)))
@@ -46,24 +47,24 @@ def validate(table: str, data: pa.Table, context: Context, rows_before: int) -> 
         given, data = data[name], with_columns(data, {name: converted.values})
         if converted.bad is not None:
             value = given[pc.index(converted.bad, True).as_py()].as_py()
-            data = reject(data, converted.bad, context, _describe(value, given.type, name, kind), name)
+            data = reject(data, converted.bad, reading, _describe(value, given.type, name, kind), name)
 
     if "length" in types and pc.any(negative := pc.less(data["length"], 0)).as_py():
-        data = reject(data, pc.fill_null(negative, False), context, "a length cannot be negative", "length")
+        data = reject(data, pc.fill_null(negative, False), reading, "a length cannot be negative", "length")
     if table == "steps" and "episode_key" in types and data["episode_key"].null_count:
-        data = reject(data, pc.is_null(data["episode_key"]), context, "the episode id is empty", "episode_key")
+        data = reject(data, pc.is_null(data["episode_key"]), reading, "the episode id is empty", "episode_key")
     if table == "steps" and {"step", "reward"} <= types.keys() and data["step"].null_count:
         data = reject(
-            data, pc.and_(pc.is_null(data["step"]), pc.is_valid(data["reward"])), context, "it is empty", "step"
+            data, pc.and_(pc.is_null(data["step"]), pc.is_valid(data["reward"])), reading, "it is empty", "step"
         )
     return data
 
 
-def reject(data: pa.Table, bad: pa.ChunkedArray | pa.Array, context: Context, problem: str, column: str) -> pa.Table:
+def reject(data: pa.Table, bad: pa.ChunkedArray | pa.Array, reading: Reading, problem: str, column: str) -> pa.Table:
     """Report the marked rows as bad, and return the rest."""
     if not (rows := data[ROW].filter(bad)):
         return data
-    context.bad_rows(rows[0].as_py(), problem, column, len(rows))
+    reading.bad_rows(rows[0].as_py(), problem, column, len(rows))
     return data.filter(pc.invert(bad))
 
 

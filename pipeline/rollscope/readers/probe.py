@@ -5,25 +5,31 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from rollscope.options import IngestOptions
+from rollscope.options import ReadOptions
 from rollscope.readers import arrow_files
 from rollscope.readers.text.stream import MAX_LINE_BYTES, UNREADABLE, open_text
+from rollscope.sources.location import Location
+from rollscope.sources.source import Source
 
 _HEAD = 1 << 16
 
 
 @dataclass(frozen=True)
 class Probe:
-    path: Path
-    options: IngestOptions
+    path: Location
+    options: ReadOptions
     is_folder: bool = False
     # The user named this path, rather than a folder above it.
     named: bool = False
+
+    def source(self, *sidecars: str | Location) -> Source:
+        """This file or folder as a source. A sidecar that is given by name lies beside it."""
+        beside = (self.path.with_name(each) if isinstance(each, str) else each for each in sidecars)
+        return Source.at(self.path, *beside)
 
     @cached_property
     def entries(self) -> frozenset[str]:

@@ -1,68 +1,110 @@
-"""The list of readers. A reader is a module with two functions:
+"""The readers: those that are built in, and those that installed packages add."""
 
-- `find(probe) -> bool`: is this file, or this folder as a whole, a source of the format? It goes by content.
-- `read(context) -> Batches`: the source's rows.
-"""
-
-from typing import Protocol
+from collections.abc import Mapping
+from functools import cache
 
 from rollscope.errors import UsageError, did_you_mean
+from rollscope.notices import Notice
 from rollscope.readers import arrow_table, csv_table, jsonl_table, sb3_monitor
-from rollscope.readers.base import Batches, Context
+from rollscope.readers.base import Batches, Reader
 from rollscope.readers.control import d4rl, lerobot, minari, rllib, robomimic, sb3_evaluations
 from rollscope.readers.llm import areal, trl, unsupported, verifiers, verl
 from rollscope.readers.logs import mindspeed_console, verl_console, verl_metrics
+from rollscope.readers.own_options import option_names, options_for
+from rollscope.readers.plugins import PluginError, Plugins, load_plugins
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 from rollscope.readers.traces import ascend_db, ascend_json, kineto, nsys_jsonl, nsys_sqlite
-
-
-class Reader(Protocol):
-    def find(self, probe: Probe) -> bool: ...
-
-    def read(self, context: Context) -> Batches: ...
-
+from rollscope.sources.cursor import Cursor
+from rollscope.sources.source import Source
 
 # The first reader to find a source gets it, so the general ones come last.
-READERS: dict[str, Reader] = {
+_BUILT_IN: tuple[Reader, ...] = (
     # An Ascend capture can hold both forms of one recording. The database comes first.
-    "ascend-db": ascend_db,
-    "ascend-json": ascend_json,
-    "torch": kineto,
-    "nsys-sqlite": nsys_sqlite,
-    "nsys-jsonl": nsys_jsonl,
-    "verl-metrics": verl_metrics,
-    "verl-console": verl_console,
-    "mindspeed-console": mindspeed_console,
-    "minari": minari,
-    "robomimic": robomimic,
-    "d4rl": d4rl,
-    "lerobot": lerobot,
-    "rllib": rllib,
-    "sb3-evaluations": sb3_evaluations,
-    "verl": verl,
-    "trl": trl,
-    "areal": areal,
-    "verifiers": verifiers,
-    "sb3-monitor": sb3_monitor,
-    "arrow": arrow_table,
-    "jsonl": jsonl_table,
-    "csv": csv_table,
-}
+    ascend_db,
+    ascend_json,
+    kineto,
+    nsys_sqlite,
+    nsys_jsonl,
+    verl_metrics,
+    verl_console,
+    mindspeed_console,
+    minari,
+    robomimic,
+    d4rl,
+    lerobot,
+    rllib,
+    sb3_evaluations,
+    verl,
+    trl,
+    areal,
+    verifiers,
+    sb3_monitor,
+    arrow_table,
+    jsonl_table,
+    csv_table,
+)
+READERS: dict[str, Reader] = {reader.name: reader for reader in _BUILT_IN}
 _OTHER_NAMES = {"parquet": "arrow"}
 
 
-def reader_name(name: str) -> str:
-    if (name := _OTHER_NAMES.get(name, name)) not in READERS:
-        raise UsageError(f"There is no reader '{name}'. {did_you_mean(name, [*READERS, *_OTHER_NAMES])}")
+@cache
+def plugins() -> Plugins:
+    return load_plugins(taken={*READERS, *_OTHER_NAMES})
+
+
+def all_readers() -> dict[str, Reader]:
+    """In the order in which they are asked. Plug-ins come first, or the general readers would take their files."""
+    return plugins().readers | READERS
+
+
+def installed(name: str) -> Reader | None:
+    """The reader of that name. A store can name a plug-in that has since been removed."""
+    return READERS.get(name) or plugins().readers.get(name)
+
+
+def reader_name(given: str) -> str:
+    """The name of the reader that --reader asks for."""
+    name = _OTHER_NAMES.get(given, given)
+    if installed(name) is None:
+        sentences = [f"There is no reader '{name}'.", did_you_mean(name, [*all_readers(), *_OTHER_NAMES])]
+        sentences += [failure.message for failure in plugins().failures]
+        raise UsageError(" ".join(sentences))
     return name
 
 
-def detect(probe: Probe) -> str | None:
-    """The reader for a file or folder, among those that --reader allows."""
-    names = [reader_name(probe.options.reader)] if probe.options.reader else READERS
-    found = next((name for name in names if READERS[name].find(probe)), None)
-    return None if found == "jsonl" and not probe.options.reader and unsupported.refusal(probe.keys) else found
+def check_reader_options(given: Mapping[str, object]) -> None:
+    """Refuse an option that no reader has, or a value that its reader does not take."""
+    if not given:
+        return
+    known = [name for reader in all_readers().values() for name in option_names(reader)]
+    for name in given:
+        if name not in known:
+            raise UsageError(f"--option {name}: no reader has this option. {did_you_mean(name, known)}")
+    for reader in all_readers().values():
+        options_for(reader, given)
 
 
-def read(reader: str, context: Context) -> Batches:
-    return READERS[reader].read(context)
+def detect(probe: Probe, failures: list[Notice]) -> tuple[Reader, Source] | None:
+    """The first reader, among those that --reader allows, that finds a source here. A plug-in that raises is noted."""
+    readers = all_readers()
+    chosen = probe.options.reader
+    for reader in [readers[reader_name(chosen)]] if chosen else readers.values():
+        try:
+            source = reader.find(probe)
+        except PluginError as error:
+            failures.append(error.notice)
+            continue
+        if source is None:
+            continue
+        if reader.name == jsonl_table.name and not chosen and unsupported.refusal(probe.keys):
+            return None
+        return reader, source
+    return None
+
+
+def read(name: str, reading: Reading, since: Cursor | None = None) -> Batches:
+    reader = installed(name)
+    if reader is None:
+        raise reading.error(f"its reader '{name}' is not installed here. Install the package that has it.")
+    return reader.read(reading, options_for(reader, reading.options.reader_options), since)

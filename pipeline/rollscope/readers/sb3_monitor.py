@@ -5,30 +5,42 @@ from typing import Any
 
 import pyarrow as pa
 
-from rollscope.readers.base import Batch, Batches, Context
+from rollscope.readers.base import Batch, Batches, NoOptions
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 from rollscope.readers.tables import table_batches
 from rollscope.readers.text.csv_rows import read_csv
 from rollscope.readers.text.dialect import Dialect, sniff
 from rollscope.schema.arrow import constant, with_columns
+from rollscope.sources.cursor import Cursor
+from rollscope.sources.source import Source
 
 _ROLES = {"total_reward": "r", "length": "l"}
 
 
-def find(probe: Probe) -> bool:
+name = "sb3-monitor"
+version = 1
+Options = NoOptions
+
+
+def find(probe: Probe) -> Source | None:
+    return probe.source() if _is_mine(probe) else None
+
+
+def _is_mine(probe: Probe) -> bool:
     return _dialect(probe) is not None or bool(re.match(r'#\s*\{[^\n]*"t_start"', probe.text))
 
 
-def read(context: Context) -> Batches:
-    probe = Probe(context.path, context.options)
+def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
+    probe = Probe(reading.path, reading.options)
     dialect = _dialect(probe)
     if dialect is None:
         if len(probe.text.strip().splitlines()) > 1:
-            raise context.error("the header 'r,l,t' is missing, or fused with a row. Put it on a line of its own.", 2)
+            raise reading.error("the header 'r,l,t' is missing, or fused with a row. Put it on a line of its own.", 2)
         return
     header = _header(probe.text)
-    with read_csv(context, dialect) as table:
-        for batch in table_batches(table.schema, table.read, context, _ROLES):
+    with read_csv(reading, dialect) as table:
+        for batch in table_batches(table.schema, table.read, reading, _ROLES):
             rows = batch.data.num_rows
             known = {"done": constant(True, rows)}
             if header.get("env_id") not in (None, "None") and "env" not in batch.data.column_names:

@@ -11,8 +11,8 @@ import pyarrow as pa
 from rollscope.errors import InputError
 from rollscope.plaintext import natural_key
 from rollscope.readers import arrow_files
-from rollscope.readers.base import Context
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 from rollscope.readers.unify import as_type, common_schema
 from rollscope.readers.unreadable import explain
 
@@ -35,10 +35,10 @@ def read_metadata(path: Path) -> dict[str, Any]:
     return metadata
 
 
-def check_total(claimed: object, found: int, noun: str, context: Context) -> None:
+def check_total(claimed: object, found: int, noun: str, reading: Reading) -> None:
     """A dataset's own total is no answer, but it shows a partial download or a writer that died."""
     if isinstance(claimed, int) and claimed != found:
-        context.damaged(f"its metadata counts {claimed:,} {noun}, and its data holds {found:,}")
+        reading.damaged("TODO", f"its metadata counts {claimed:,} {noun}, and its data holds {found:,}")
 
 
 def parquet_files(folder: Path) -> list[Path]:
@@ -49,8 +49,8 @@ def parquet_files(folder: Path) -> list[Path]:
     )
 
 
-def checked_schema(path: Path, context: Context) -> pa.Schema:
-    probe = Probe(path, context.options)
+def checked_schema(path: Path, reading: Reading) -> pa.Schema:
+    probe = Probe(path, reading.options)
     if probe.schema is None:
         raise InputError(f"{path}: {explain(probe).reason}.")
     return probe.schema
@@ -67,8 +67,8 @@ def naming(path: Path) -> Iterator[None]:
 
 
 class ParquetFiles:
-    def __init__(self, paths: list[Path], context: Context) -> None:
-        schemas = [checked_schema(path, context) for path in paths]
+    def __init__(self, paths: list[Path], reading: Reading) -> None:
+        schemas = [checked_schema(path, reading) for path in paths]
         self._names = {path: schema.names for path, schema in zip(paths, schemas, strict=True)}
         self.schema = common_schema(schemas)
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rollscope.readers.base import Batch, Batches, Context
+from rollscope.readers.base import Batch, Batches
 from rollscope.readers.columns import chosen_roles
 from rollscope.readers.control.arrays import Array, Key, nested, to_column
 from rollscope.readers.control.hdf5 import Group
 from rollscope.readers.control.roles import other_name
 from rollscope.readers.control.step_arrays import ROW_OVERHEAD
+from rollscope.readers.reading import Reading
 from rollscope.readers.spool import Spool, TypedSpool
 
 _ROLES = ("seed", "success", "env", "policy", "split", "iteration", "agent_id")
@@ -42,25 +43,25 @@ class Stretch:
         return size
 
 
-def attributes(group: Group, skipped: Collection[str], context: Context) -> dict[Key, Any]:
+def attributes(group: Group, skipped: Collection[str], reading: Reading) -> dict[Key, Any]:
     """An episode's attributes, as constants."""
     return constants(
-        {name: group.attribute(name) for name in wanted(group.attribute_names(), skipped, context)}, context
+        {name: group.attribute(name) for name in wanted(group.attribute_names(), skipped, reading)}, reading
     )
 
 
-def wanted(names: Iterable[str], skipped: Collection[str], context: Context) -> list[str]:
+def wanted(names: Iterable[str], skipped: Collection[str], reading: Reading) -> list[str]:
     """The attributes worth reading. The parts of a nested one's name are divided by slashes."""
-    overruled = chosen_roles(context.options.columns)
+    overruled = chosen_roles(reading.options.columns)
     return [
         name
         for name in names
         if name not in skipped
-        and (name not in overruled if name in _ROLES else context.keeps(name.partition("/")[0], payload="/" in name))
+        and (name not in overruled if name in _ROLES else reading.keeps(name.partition("/")[0], payload="/" in name))
     ]
 
 
-def constants(values: Mapping[str, Any], context: Context) -> dict[Key, Any]:
+def constants(values: Mapping[str, Any], reading: Reading) -> dict[Key, Any]:
     found = {}
     for name, value in values.items():
         # Minari 0.4 writes an unknown seed as this word.
@@ -69,8 +70,8 @@ def constants(values: Mapping[str, Any], context: Context) -> dict[Key, Any]:
         is_array = isinstance(value, np.ndarray)
         size = value.nbytes if is_array else len(value) if isinstance(value, str) else 1
         if size > _LARGEST_ATTRIBUTE:
-            context.warn(f"the attribute '{name}' is above {_LARGEST_ATTRIBUTE:,} bytes, and was left out")
-        elif not is_array or (size and context.keeps(name.partition("/")[0], payload=True)):
+            reading.warn("TODO", f"the attribute '{name}' is above {_LARGEST_ATTRIBUTE:,} bytes, and was left out")
+        elif not is_array or (size and reading.keeps(name.partition("/")[0], payload=True)):
             column, *fields = name.split("/")
             found[(column if name in _ROLES else other_name(column), *fields)] = value
     return found
@@ -89,9 +90,9 @@ def packed(stretches: Iterable[Stretch], budget: int) -> Iterator[pa.Table]:
             yield _table(held)
 
 
-def uniform(tables: Iterable[pa.Table], context: Context) -> Batches:
+def uniform(tables: Iterable[pa.Table], reading: Reading) -> Batches:
     """The tables under one schema. Only the last episode settles it, since any may bring a new key or a wider type."""
-    with Spool(context.scratch, context.options.resources.buffer_bytes) as spool:
+    with Spool(reading.scratch, reading.options.resources.buffer_bytes) as spool:
         for table in tables:
             spool.add(table)
         for table in TypedSpool.unified(spool).read():

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rollscope.errors import InputError
-from rollscope.readers.base import Batches, Context
+from rollscope.readers.base import Batches, NoOptions
 from rollscope.readers.control.dataset_files import (
     ParquetFiles,
     check_total,
@@ -18,14 +18,26 @@ from rollscope.readers.control.dataset_files import (
     read_metadata,
 )
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 from rollscope.readers.tables import table_batches
 from rollscope.schema.arrow import is_text, with_columns
+from rollscope.sources.cursor import Cursor
+from rollscope.sources.source import Source
 
 _INFO = "meta/info.json"
 _EPISODE, _FRAME, _INDEX, _TASK = "episode_index", "frame_index", "index", "task_index"
 
 
-def find(probe: Probe) -> bool:
+name = "lerobot"
+version = 1
+Options = NoOptions
+
+
+def find(probe: Probe) -> Source | None:
+    return probe.source() if _is_mine(probe) else None
+
+
+def _is_mine(probe: Probe) -> bool:
     # Below the root only a path that the user named can be a source, since a walk stops at the root.
     if not ("meta" in probe.entries or (probe.named and (probe.is_folder or probe.schema is not None))):
         return False
@@ -35,30 +47,30 @@ def find(probe: Probe) -> bool:
     return "codebase_version" in info or any(root.glob("data/chunk-*"))
 
 
-def read(context: Context) -> Batches:
-    if (root := _root(context.path)) is None:
-        raise context.error(f"there is no {_INFO} in or above it. Give the path of the whole dataset.")
+def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
+    if (root := _root(reading.path)) is None:
+        raise reading.error(f"there is no {_INFO} in or above it. Give the path of the whole dataset.")
     info = read_metadata(root / _INFO)
-    below = root / "data" if context.path == root else context.path
+    below = root / "data" if reading.path == root else reading.path
     paths = [below] if below.is_file() else parquet_files(below)
     if not paths:
-        raise context.error(f"there is no Parquet file in {below}. Download the dataset's data folder too.")
-    files = ParquetFiles(paths, context)
+        raise reading.error(f"there is no Parquet file in {below}. Download the dataset's data folder too.")
+    files = ParquetFiles(paths, reading)
     for name in (_EPISODE, _FRAME if _FRAME in files.schema.names else _INDEX):
         if name not in files.schema.names or not pa.types.is_integer(files.schema.field(name).type):
-            raise context.error(
+            raise reading.error(
                 f"it has no column '{name}' of whole numbers. To read it as a table, pass --reader arrow."
             )
 
-    context.success_rule = "any"
-    frames = _Frames.of(files, root, context)
+    reading.success_rule = "any"
+    frames = _Frames.of(files, root, reading)
     # LeRobot's task is an instruction in words, and has nothing to do with an MSTX task.
     yield from table_batches(
-        frames.schema(), frames.read, context, {"episode_id": _EPISODE, "step": _FRAME, "task": ""}
+        frames.schema(), frames.read, reading, {"episode_id": _EPISODE, "step": _FRAME, "task": ""}
     )
     if below == root / "data":
-        check_total(info.get("total_episodes"), len(frames.episodes), "episodes", context)
-        check_total(info.get("total_frames"), frames.rows, "frames", context)
+        check_total(info.get("total_episodes"), len(frames.episodes), "episodes", reading)
+        check_total(info.get("total_frames"), frames.rows, "frames", reading)
 
 
 def _root(path: Path) -> Path | None:
@@ -73,20 +85,20 @@ class _Frames:
 
     files: ParquetFiles
     root: Path
-    context: Context
+    reading: Reading
     structs: dict[str, list[str]]
     episodes: set[int]
     rows: int = 0
 
     @classmethod
-    def of(cls, files: ParquetFiles, root: Path, context: Context) -> "_Frames":
-        names = [name for name in files.schema.names if name not in context.options.columns.values()]
+    def of(cls, files: ParquetFiles, root: Path, reading: Reading) -> "_Frames":
+        names = [name for name in files.schema.names if name not in reading.options.columns.values()]
         structs = {
             role: members
             for role in ("observation", "action")
             if role not in files.schema.names and (members := [name for name in names if name.startswith(f"{role}.")])
         }
-        return cls(files, root, context, structs, set())
+        return cls(files, root, reading, structs, set())
 
     def schema(self) -> pa.Schema:
         types = {field.name: field.type for field in self.files.schema}
@@ -98,7 +110,7 @@ class _Frames:
 
     def read(self, names: list[str]) -> Iterator[pa.Table]:
         stored = self.files.schema.names
-        tasks = _tasks(self.root, self.context) if "instruction" in names and "instruction" not in stored else None
+        tasks = _tasks(self.root, self.reading) if "instruction" in names and "instruction" not in stored else None
         firsts = None if _FRAME in stored else self._first_indices()
         needed = [_EPISODE, _FRAME if firsts is None else _INDEX, *([] if tasks is None else [_TASK])]
         needed += [member for name in names for member in self.structs.get(name, [name]) if member in stored]
@@ -120,7 +132,9 @@ class _Frames:
             table = with_columns(table, added)
             repeats = self._repeats(table, last)
             last = table.slice(table.num_rows - 1)
-            self.context.warn("{n} closing frames repeat the frame before, and are not steps", int(repeats.sum()))
+            self.reading.warn(
+                "TODO", "{n} closing frames repeat the frame before, and are not steps", int(repeats.sum())
+            )
             yield table.filter(~repeats) if repeats.any() else table
 
     def _first_indices(self) -> pa.Table:
@@ -137,7 +151,7 @@ class _Frames:
         """
         both = pa.concat_tables([table.slice(0, 1) if last is None else last, table])
         same = {}
-        for name in filter(None, (_EPISODE, _FRAME, self.context.column_names.get("reward"))):
+        for name in filter(None, (_EPISODE, _FRAME, self.reading.column_names.get("reward"))):
             if name in both.column_names:
                 values = both[name]
                 while pa.types.is_list(values.type) or pa.types.is_fixed_size_list(values.type):
@@ -152,11 +166,11 @@ def _looked_up(keys: pa.ChunkedArray, pairs: pa.Table) -> pa.ChunkedArray:
     return pairs.column(1).take(pc.index_in(keys, pairs.column(0).combine_chunks()))
 
 
-def _tasks(root: Path, context: Context) -> pa.Table:
+def _tasks(root: Path, reading: Reading) -> pa.Table:
     """Each task's index and text."""
     pairs: list[tuple[object, object]] = []
     if (path := root / "meta/tasks.parquet").is_file():
-        files = ParquetFiles([path], context)
+        files = ParquetFiles([path], reading)
         # The text is a pandas index, whose column may have any name.
         texts = [field.name for field in files.schema if is_text(field.type)]
         if not texts or _TASK not in files.schema.names:
@@ -168,5 +182,5 @@ def _tasks(root: Path, context: Context) -> pa.Table:
         pairs = [(record.get(_TASK), record.get("task")) for record in records]
     good = {key: text for key, text in pairs if type(key) is int and 0 <= key < 1 << 63 and isinstance(text, str)}
     if len(good) < len(pairs):
-        context.damaged(f"some tasks in {path.name} cannot be read, so their instructions are unknown")
+        reading.damaged("TODO", f"some tasks in {path.name} cannot be read, so their instructions are unknown")
     return pa.table([pa.array(good, pa.int64()), pa.array(good.values(), pa.string())], [_TASK, "instruction"])

@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 from rollscope.errors import InputError
 from rollscope.plaintext import natural_key
 from rollscope.readers import arrow_files
-from rollscope.readers.base import Context
 from rollscope.readers.control.arrays import Key, shaped
 from rollscope.readers.control.dataset_files import checked_schema, json_object, naming, read_metadata
 from rollscope.readers.control.episode_groups import constant_columns, constants, wanted
@@ -31,6 +30,7 @@ from rollscope.readers.control.minari_metadata import (
 )
 from rollscope.readers.control.roles import column_paths, role_paths
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 
 PART = re.compile(r"part-[0-9]+\.(arrow|parquet)")
 _NUMBER = re.compile(r"[0-9]{1,18}")
@@ -57,29 +57,29 @@ def episode_folders(storage: Path) -> list[Path]:
     return sorted((path for path in storage.iterdir() if _NUMBER.fullmatch(path.name)), key=lambda path: int(path.name))
 
 
-def tables(folders: list[Path], metadata: Metadata, context: Context) -> Iterator[pa.Table]:
-    shared = metadata.constants(context)
+def tables(folders: list[Path], metadata: Metadata, reading: Reading) -> Iterator[pa.Table]:
+    shared = metadata.constants(reading)
     spaces = {"observation": metadata.space("observation"), "action": metadata.space("action")}
-    small = (table for folder in folders for table in _episode(folder, shared, spaces, context))
+    small = (table for folder in folders for table in _episode(folder, shared, spaces, reading))
     for _, alike in groupby(small, lambda table: table.schema):
         yield from (table.combine_chunks() for table in arrow_files.rebatch(alike))
 
 
-def _episode(folder: Path, shared: Mapping[Key, Any], spaces: dict[str, Any], context: Context) -> Iterator[pa.Table]:
+def _episode(folder: Path, shared: Mapping[Key, Any], spaces: dict[str, Any], reading: Reading) -> Iterator[pa.Table]:
     parts = sorted((path for path in folder.iterdir() if PART.fullmatch(path.name)), key=natural_key)
     if not parts:
         raise InputError(f"{folder}: the episode has no part-0 file. Download or write the dataset again.")
-    schema = checked_schema(parts[0], context)
+    schema = checked_schema(parts[0], reading)
     if missing := [name for name in REQUIRED if name not in schema.names]:
         raise InputError(f"{parts[0]}: it has no '{missing[0]}', which every Minari episode has. Write it again.")
-    roles = role_paths(ROLES, schema.names, lambda path: _has(schema, path), context)
+    roles = role_paths(ROLES, schema.names, lambda path: _has(schema, path), reading)
     paths = {
         name: path.split("/")
-        for name, path in column_paths(roles, schema.names, context).items()
-        if name in roles or context.keeps(path, payload=pa.types.is_nested(schema.field(path).type))
+        for name, path in column_paths(roles, schema.names, reading).items()
+        if name in roles or reading.keeps(path, payload=pa.types.is_nested(schema.field(path).type))
     }
     own = _flattened(read_metadata(folder / FILE))
-    known = {**shared, **constants({name: own[name] for name in wanted(own, DERIVED, context)}, context)}
+    known = {**shared, **constants({name: own[name] for name in wanted(own, DERIVED, reading)}, reading)}
     known["episode_key",] = int(folder.name)
 
     def steps(before: pa.Table, after: pa.Table | None, start: int) -> pa.Table:
@@ -97,14 +97,14 @@ def _episode(folder: Path, shared: Mapping[Key, Any], spaces: dict[str, Any], co
     last, count = None, 0
     for part in parts:
         with naming(part):
-            for table in read_in_order(part, needed, context):
+            for table in read_in_order(part, needed, reading):
                 table = table if last is None else pa.concat_tables([last, table])
                 last = table.slice(len(table) - 1)
                 if len(table) > 1:
                     yield steps(table.slice(0, len(table) - 1), table.slice(1), count)
                     count += len(table) - 1
     if last is not None and _is_step(last, count, own.get("total_steps"), folder):
-        context.warn(NO_FINAL_OBSERVATION, "observation" in paths)
+        reading.warn("TODO", NO_FINAL_OBSERVATION, "observation" in paths)
         yield steps(last, None, count)
     elif not count:
         yield pa.table(constant_columns([known], np.array([1])) | {"step": pa.nulls(1, pa.int64())})

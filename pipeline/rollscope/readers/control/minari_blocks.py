@@ -12,17 +12,17 @@ import pyarrow.parquet as pq
 
 from rollscope.options import MB
 from rollscope.readers.arrow_files import BATCH_BYTES
-from rollscope.readers.base import Context
 from rollscope.readers.control.minari_metadata import REQUIRED
+from rollscope.readers.reading import Reading
 
 BLOCK_ROWS = 1 << 15
 _ReadBlock = Callable[[int, list[str]], Iterator[pa.RecordBatch]]
 
 
-def read_in_order(path: Path, names: list[str], context: Context) -> Iterator[pa.Table]:
+def read_in_order(path: Path, names: list[str], reading: Reading) -> Iterator[pa.Table]:
     with pa.OSFile(str(path)) as file:
         count, read = (_parquet if path.suffix == ".parquet" else _ipc)(file)
-        for block in _order(count, read, context) if count > 1 else range(count):
+        for block in _order(count, read, reading) if count > 1 else range(count):
             yield from (pa.Table.from_batches([batch]) for batch in read(block, names) if batch.num_rows)
 
 
@@ -31,7 +31,7 @@ def is_blank(row: pa.Table) -> bool:
     return not any(row[name][0].as_py() for name in REQUIRED)
 
 
-def _order(count: int, read: _ReadBlock, context: Context) -> list[int]:
+def _order(count: int, read: _ReadBlock, reading: Reading) -> list[int]:
     sizes, ranks = [], []
     for block in range(count):
         if not (batches := list(read(block, list(REQUIRED)))):
@@ -44,10 +44,11 @@ def _order(count: int, read: _ReadBlock, context: Context) -> list[int]:
     if sizes.count(BLOCK_ROWS) < count - 1 or max(sizes) > BLOCK_ROWS:
         return list(range(count))  # Another program wrote these.
     # A query on paths keeps no steps, and its figures do not depend on their order.
-    context.warn(
+    reading.warn(
+        "TODO",
         f"{{n}} episodes are longer than two blocks of {BLOCK_ROWS:,} rows, which Minari's Arrow and Parquet storages "
         "may write out of order; their length, return and ending are right, but only HDF5 keeps the order of steps",
-        count > 2 and context.wanted is None,
+        count > 2 and reading.wanted is None,
     )
     *others, closing = sorted(range(count), key=ranks.__getitem__)
     # If the padding has a block to itself, the last step closes the block before.

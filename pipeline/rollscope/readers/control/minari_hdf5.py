@@ -7,7 +7,6 @@ from typing import Any
 import pyarrow as pa
 
 from rollscope.errors import listing
-from rollscope.readers.base import Context
 from rollscope.readers.control.arrays import Key
 from rollscope.readers.control.episode_groups import Stretch, attributes, packed
 from rollscope.readers.control.hdf5 import Dataset, Group
@@ -21,22 +20,23 @@ from rollscope.readers.control.minari_metadata import (
 )
 from rollscope.readers.control.roles import column_paths, role_paths
 from rollscope.readers.control.step_arrays import batch_bytes, open_columns, slices, with_steps
+from rollscope.readers.reading import Reading
 
 EPISODE = re.compile(r"episode_([0-9]{1,18})")
 
 
-def episode_names(root: Group, context: Context) -> list[str]:
+def episode_names(root: Group, reading: Reading) -> list[str]:
     names = root.names()
     if others := [name for name in names if not EPISODE.fullmatch(name)]:
-        context.warn(f"these are not episodes, and were left out: {listing(others, 4)}")
+        reading.warn("TODO", f"these are not episodes, and were left out: {listing(others, 4)}")
     return sorted(filter(EPISODE.fullmatch, names), key=_number)
 
 
-def tables(root: Group, names: list[str], metadata: Metadata, context: Context) -> Iterator[pa.Table]:
+def tables(root: Group, names: list[str], metadata: Metadata, reading: Reading) -> Iterator[pa.Table]:
     root.shrink_cache(len(names))
-    shared, budget = metadata.constants(context), batch_bytes(context)
+    shared, budget = metadata.constants(reading), batch_bytes(reading)
     return packed(
-        (each for name in names for each in _episode(root.group(name), name, shared, budget, context)), budget
+        (each for name in names for each in _episode(root.group(name), name, shared, budget, reading)), budget
     )
 
 
@@ -44,22 +44,22 @@ def _number(name: str) -> int:
     return int(name.removeprefix("episode_"))
 
 
-def _episode(group: Group, name: str, shared: Mapping[Key, Any], budget: int, context: Context) -> Iterator[Stretch]:
+def _episode(group: Group, name: str, shared: Mapping[Key, Any], budget: int, reading: Reading) -> Iterator[Stretch]:
     names = group.names()
     if missing := [each for each in REQUIRED if each not in names]:
-        raise context.error(f"{name} has no '{missing[0]}', which every Minari episode has. Write the dataset again.")
-    roles = role_paths(ROLES, names, group.has, context)
-    datasets = open_columns(group, column_paths(roles, names, context), roles, context)
+        raise reading.error(f"{name} has no '{missing[0]}', which every Minari episode has. Write the dataset again.")
+    roles = role_paths(ROLES, names, group.has, reading)
+    datasets = open_columns(group, column_paths(roles, names, reading), roles, reading)
     rewards = datasets.get(("reward",)) if roles.get("reward") == "rewards" else group.open("rewards")
     if not isinstance(rewards, Dataset) or (steps := rewards.rows) is None:
-        raise context.error(f"the rewards of {name} are not one array with a row per step. Write the dataset again.")
-    constants = {**shared, **attributes(group, DERIVED, context), ("episode_key",): _number(name)}
+        raise reading.error(f"the rewards of {name} are not one array with a row per step. Write the dataset again.")
+    constants = {**shared, **attributes(group, DERIVED, reading), ("episode_key",): _number(name)}
     if not steps:
         yield Stretch(range(0), {}, constants)
         return
 
     with_reset = [*BEFORE_AND_AFTER, *(role for role, path in roles.items() if path.startswith("infos/"))]
-    datasets = with_steps(datasets, steps, name, context, with_reset)
+    datasets = with_steps(datasets, steps, name, reading, with_reset)
     first_rows = {}
     for key, dataset in list(datasets.items()):
         if dataset.rows != steps:
@@ -67,6 +67,6 @@ def _episode(group: Group, name: str, shared: Mapping[Key, Any], budget: int, co
             datasets |= {(before, *key[1:]): dataset, (after, *key[1:]): dataset}
             first_rows[after, *key[1:]] = 1
     columns = {key[0] for key in datasets}
-    context.warn(NO_FINAL_OBSERVATION, "observation" in columns and "next_observation" not in columns)
+    reading.warn("TODO", NO_FINAL_OBSERVATION, "observation" in columns and "next_observation" not in columns)
     for rows, arrays in slices(datasets, steps, budget, first_rows):
         yield Stretch(rows, arrays, constants)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rollscope.readers.base import Context
 from rollscope.readers.control.arrays import Key
 from rollscope.readers.control.dataset_files import json_object
 from rollscope.readers.control.episode_groups import constants, wanted
 from rollscope.readers.control.roles import SUCCESS_IN_INFOS
+from rollscope.readers.reading import Reading
 
 FILE = "metadata.json"
 ROLES = {
@@ -31,13 +31,13 @@ NO_FINAL_OBSERVATION = "{n} episodes lack their final observation"
 class Metadata:
     fields: dict[str, Any]
 
-    def constants(self, context: Context) -> dict[Key, Any]:
+    def constants(self, reading: Reading) -> dict[Key, Any]:
         """What holds for every episode."""
         values = {name: self.fields.get(name) for name in ("ref_min_score", "ref_max_score")}
         values = {name: float(value) for name, value in values.items() if isinstance(value, int | float)}
         if isinstance(env := json_object(self.fields.get("env_spec")).get("id"), str):
             values["env"] = env
-        return constants({name: values[name] for name in wanted(values, (), context)}, context)
+        return constants({name: values[name] for name in wanted(values, (), reading)}, reading)
 
     def space(self, name: str) -> dict[str, Any]:
         return json_object(self.fields.get(f"{name}_space"))

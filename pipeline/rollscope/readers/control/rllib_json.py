@@ -6,9 +6,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from rollscope.readers.base import Batches, Context
+from rollscope.readers.base import Batches
 from rollscope.readers.columns import PAYLOAD, candidates
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 from rollscope.readers.spool import Spool, TypedSpool
 from rollscope.readers.tables import table_batches
 from rollscope.readers.text.json_rows import json_lines
@@ -34,13 +35,13 @@ def fixed_roles(schema: pa.Schema) -> dict[str, str]:
     return {"success": "success" if "success" in schema.names else ""}
 
 
-def read(context: Context) -> Batches:
-    with Spool(context.scratch, context.options.resources.buffer_bytes) as spool:
-        for block in line_blocks(context):
+def read(reading: Reading) -> Batches:
+    with Spool(reading.scratch, reading.options.resources.buffer_bytes) as spool:
+        for block in line_blocks(reading):
             columns: Columns = {}
             rows = 0
-            for line, record in json_lines(block, context):
-                for batch in _batches(record, line, context):
+            for line, record in json_lines(block, reading):
+                for batch in _batches(record, line, reading):
                     for name in dict.fromkeys([*columns, *batch]):
                         held = columns[name] if name in columns else columns.setdefault(name, [None] * rows)
                         held.extend(batch.get(name) or [None] * len(batch["eps_id"]))
@@ -48,53 +49,53 @@ def read(context: Context) -> Batches:
             if rows:
                 spool.add(pa.table({name: column_of(values) for name, values in columns.items()}))
         # From here on, a row's number counts steps and not lines.
-        context.row_noun, context.open_line = "step", None
+        reading.row_noun, reading.open_line = "step", None
         if (typed := TypedSpool.unified(spool)).rows:
-            yield from table_batches(typed.schema, typed.read, context, fixed_roles(typed.schema))
+            yield from table_batches(typed.schema, typed.read, reading, fixed_roles(typed.schema))
 
 
-def _batches(record: dict[str, Any], line: int, context: Context) -> Iterator[Columns]:
+def _batches(record: dict[str, Any], line: int, reading: Reading) -> Iterator[Columns]:
     policies = record.get("policy_batches", {None: record})
     if not isinstance(policies, dict) or not all(isinstance(batch, dict) for batch in policies.values()):
-        context.bad_rows(line, "it does not give a batch for each policy", "policy_batches")
+        reading.bad_rows(line, "it does not give a batch for each policy", "policy_batches")
         return
     for policy, batch in policies.items():
-        if columns := _columns(batch, line, context):
+        if columns := _columns(batch, line, reading):
             yield columns if policy is None else columns | {"policy": [policy] * len(columns["eps_id"])}
 
 
-def _columns(batch: dict[str, Any], line: int, context: Context) -> Columns | None:
-    needed = {*_FOR_FIGURES, *(name.partition(".")[0] for name in context.options.columns.values())}
+def _columns(batch: dict[str, Any], line: int, reading: Reading) -> Columns | None:
+    needed = {*_FOR_FIGURES, *(name.partition(".")[0] for name in reading.options.columns.values())}
     if packed := [name for name, values in batch.items() if name in needed and isinstance(values, str)]:
-        raise context.error(
+        raise reading.error(
             f"'{packed[0]}' is a compressed pickle, and loading one runs its code, so rollscope never does. "
             "Record again without it in output_compress_columns.",
             line,
         )
     for name in ("eps_id", "rewards"):
         if not isinstance(batch.get(name), list):
-            context.bad_rows(line, "the batch has no such list", name)
+            reading.bad_rows(line, "the batch has no such list", name)
             return None
     steps, columns = len(batch["eps_id"]), {}
     for name, values in batch.items():
-        if name == "type" or not (name in needed or _is_kept(name, context)):
+        if name == "type" or not (name in needed or _is_kept(name, reading)):
             continue
         if (rows := _rows(values, steps)) is not None:
             # Arrow has no struct without fields.
             columns[name] = [None if row == {} else row for row in rows] if name == "infos" else rows
         elif name in needed:
-            context.bad_rows(line, f"it does not have a value for each of the batch's {steps:,} steps", name)
+            reading.bad_rows(line, f"it does not have a value for each of the batch's {steps:,} steps", name)
             return None
         elif isinstance(values, str):
-            context.warn(f"'{name}' is a compressed pickle, which is never loaded, and was left out")
+            reading.warn("TODO", f"'{name}' is a compressed pickle, which is never loaded, and was left out")
         else:
-            context.warn(f"'{name}' does not have a row per step, and was left out")
+            reading.warn("TODO", f"'{name}' does not have a row per step, and was left out")
     return columns
 
 
-def _is_kept(name: str, context: Context) -> bool:
+def _is_kept(name: str, reading: Reading) -> bool:
     role = next((role for role in PAYLOAD if candidates(role, [name])), None)
-    return context.keeps(role or name, payload=role is not None)
+    return reading.keeps(role or name, payload=role is not None)
 
 
 def _rows(values: Any, steps: int, depth: int = 0) -> list[Any] | None:

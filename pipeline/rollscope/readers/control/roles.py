@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from rollscope.errors import did_you_mean
-from rollscope.readers.base import ROW, Context
+from rollscope.readers.base import ROW
 from rollscope.readers.columns import PAYLOAD, chosen_roles, roles_of, spare_name
+from rollscope.readers.reading import Reading
 
 SUCCESS_IN_INFOS = ("infos/success", "infos/is_success")
 _OWN_NAMES = (*roles_of("steps"), "episode_id", "run", ROW)
 
 
 def role_paths(
-    defaults: Mapping[str, Sequence[str]], names: Sequence[str], has: Callable[[str], bool], context: Context
+    defaults: Mapping[str, Sequence[str]], names: Sequence[str], has: Callable[[str], bool], reading: Reading
 ) -> dict[str, str]:
     """The path of each role's array. `names` are those at the top, and `has` says whether a deeper path exists."""
 
@@ -19,22 +20,22 @@ def role_paths(
         return next((path for path in paths if path in names or (path.partition("/")[0] in names and has(path))), None)
 
     found = {role: first(paths) for role, paths in defaults.items()}
-    for role, name in chosen_roles(context.options.columns).items():
+    for role, name in chosen_roles(reading.options.columns).items():
         if role not in _OWN_NAMES:
-            raise context.error(f"its rows are steps, so --column {role}= does not apply. Leave it out.")
+            raise reading.error(f"its rows are steps, so --column {role}= does not apply. Leave it out.")
         found[role] = first((name, name.replace(".", "/"))) if name else None
         if name and not found[role]:
-            raise context.error(f"--column {role}={name} names no array of it. {did_you_mean(name, names)}")
+            raise reading.error(f"--column {role}={name} names no array of it. {did_you_mean(name, names)}")
     paths = {role: path for role, path in found.items() if path}
-    context.column_names |= paths
+    reading.column_names |= paths
     return paths
 
 
-def column_paths(roles: Mapping[str, str], names: Iterable[str], context: Context) -> dict[str, str]:
+def column_paths(roles: Mapping[str, str], names: Iterable[str], reading: Reading) -> dict[str, str]:
     """The columns that may have to be read: those with a role, and the other names at the top."""
-    columns = {role: path for role, path in roles.items() if role not in PAYLOAD or context.keeps(role, payload=True)}
+    columns = {role: path for role, path in roles.items() if role not in PAYLOAD or reading.keeps(role, payload=True)}
     for name in names:
-        if name not in roles.values() and context.keeps(name):
+        if name not in roles.values() and reading.keeps(name):
             columns[other_name(name, columns)] = name
     return columns
 

@@ -5,35 +5,35 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 
 from rollscope.readers.arrow_files import BATCH_BYTES
-from rollscope.readers.base import Context
 from rollscope.readers.control.arrays import Array, Key
 from rollscope.readers.control.hdf5 import Dataset, Group
 from rollscope.readers.control.roles import decides_figures
+from rollscope.readers.reading import Reading
 
 # What ingest adds to each row: ids, counters, and the reward as a float64.
 ROW_OVERHEAD = 48
 
 
-def batch_bytes(context: Context) -> int:
+def batch_bytes(reading: Reading) -> int:
     """A fraction of ingest's buffer, since several batches are alive at once and each may overshoot that buffer."""
-    return min(BATCH_BYTES, context.options.resources.buffer_bytes // 4)
+    return min(BATCH_BYTES, reading.options.resources.buffer_bytes // 4)
 
 
 def open_columns(
-    group: Group, columns: Mapping[str, str], roles: Collection[str], context: Context
+    group: Group, columns: Mapping[str, str], roles: Collection[str], reading: Reading
 ) -> dict[Key, Dataset]:
     """The datasets of each column, less those that --no-payload leaves out."""
     datasets = {}
     for column, path in columns.items():
         for key, dataset in group.datasets(path).items():
             is_plain = not key and all(size == 1 for size in dataset.shape[1:])
-            if column in roles or context.keeps(path, payload=not is_plain):
+            if column in roles or reading.keeps(path, payload=not is_plain):
                 datasets[column, *key] = dataset
     return datasets
 
 
 def with_steps(
-    datasets: Mapping[Key, Dataset], steps: int, place: str, context: Context, with_reset: Collection[str] = ()
+    datasets: Mapping[Key, Dataset], steps: int, place: str, reading: Reading, with_reset: Collection[str] = ()
 ) -> dict[Key, Dataset]:
     """The datasets that have a row per step. Those of the columns `with_reset` may have one more."""
     kept = {}
@@ -42,14 +42,14 @@ def with_steps(
             if 0 not in dataset.shape[1:]:
                 kept[key] = dataset
             continue
-        name = "/".join((context.column_names.get(key[0], key[0]), *key[1:]))
+        name = "/".join((reading.column_names.get(key[0], key[0]), *key[1:]))
         if decides_figures(key[0]):
-            raise context.error(
+            raise reading.error(
                 f"{place} has {steps:,} steps, but its '{name}' has the shape {dataset.shape}. "
                 f"Write the file again, or pass --column {key[0]}= to do without that array."
             )
         if dataset.rows != 0:
-            context.warn(f"'{name}' does not have a row per step, and was left out")
+            reading.warn("TODO", f"'{name}' does not have a row per step, and was left out")
     return kept
 
 

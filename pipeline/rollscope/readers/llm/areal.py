@@ -6,11 +6,14 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope.readers.base import Batches, Context
+from rollscope.readers.base import Batches, NoOptions
 from rollscope.readers.llm.fields import Field, Layout
 from rollscope.readers.llm.responses import BY_ID, json_blocks, read_responses, with_defaults
 from rollscope.readers.llm.splits import TRAIN, dump_folder, named_split
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
+from rollscope.sources.cursor import Cursor
+from rollscope.sources.source import Source
 
 _LAYOUT = Layout(
     "AReaL",
@@ -34,12 +37,21 @@ class _Sample(NamedTuple):
     version: int | None
 
 
-def find(probe: Probe) -> bool:
+name = "areal"
+version = 1
+Options = NoOptions
+
+
+def find(probe: Probe) -> Source | None:
+    return probe.source() if _is_mine(probe) else None
+
+
+def _is_mine(probe: Probe) -> bool:
     return set(_LAYOUT.required).issubset(probe.keys)
 
 
-def read(context: Context) -> Batches:
-    with read_responses(json_blocks(_LAYOUT, context), _LAYOUT, context) as responses:
+def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
+    with read_responses(json_blocks(_LAYOUT, reading), _LAYOUT, reading) as responses:
         if not (facts := responses.facts):
             return
         tokens, prompt_tokens, versions = (
@@ -48,18 +60,18 @@ def read(context: Context) -> Batches:
         if tokens.null_count < len(tokens):
             # These are the trained tokens, which no tokenizer can count from the text.
             own = pc.subtract_checked(tokens, prompt_tokens)
-            if "length" in facts.column_names and "length" not in context.options.columns:
+            if "length" in facts.column_names and "length" not in reading.options.columns:
                 own, facts = pc.coalesce(own, facts["length"]), facts.drop_columns("length")
             facts = with_defaults(facts, length=own)
         groups = _groups(facts, versions)
-        context.warn("left out {n} row(s) that a restart wrote again", len(facts) - len(groups))
+        reading.warn("TODO", "left out {n} row(s) that a restart wrote again", len(facts) - len(groups))
         facts = facts.take(groups["row"])
         facts = with_defaults(
             facts,
             episode_key=pc.binary_join_element_wise(facts["_task"], facts["_sample"].cast(pa.string()), "_"),
             **{name: groups[name] for name in ("group_id", "prompt_id", "iteration")},
             group_basis=BY_ID,
-            split=named_split(dump_folder(context.path)) or TRAIN,
+            split=named_split(dump_folder(reading.path)) or TRAIN,
         )
         yield from responses.batches(facts)
 

@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from rollscope.readers.base import ROW, Context
+from rollscope.readers.base import ROW
 from rollscope.readers.llm.messages import generated_text, is_plain, stored_text
 from rollscope.readers.llm.tokens import count_tokens
+from rollscope.readers.reading import Reading
 from rollscope.readers.text.json_rows import flat_objects, json_objects
 from rollscope.readers.text.stream import Block
 from rollscope.readers.unify import column_of
@@ -68,10 +69,10 @@ class Decoded(NamedTuple):
     texts: tuple[pa.Array, pa.Array] | None = None
 
 
-def decode(block: Block, layout: Layout, context: Context) -> Decoded:
+def decode(block: Block, layout: Layout, reading: Reading) -> Decoded:
     """Texts are most of a dump, so where its rows are uniform they go to Arrow without becoming Python strings."""
     texts = [layout.prompt, layout.response]
-    table = None if set(texts) & set(context.options.columns.values()) else flat_objects(block)
+    table = None if set(texts) & set(reading.options.columns.values()) else flat_objects(block)
     types = {field.name: field.type for field in table.schema} if table else {}
     if (
         table
@@ -83,31 +84,33 @@ def decode(block: Block, layout: Layout, context: Context) -> Decoded:
         prompts, responses = (table[key].chunk(0) for key in texts)
         lines = range(block.first_line, block.first_line + block.lines)
         return Decoded(lines, table.drop_columns(texts).to_pylist(), (prompts, responses))
-    return Decoded(*json_objects(block, context))
+    return Decoded(*json_objects(block, reading))
 
 
-def columns_of(decoded: Decoded, layout: Layout, context: Context) -> tuple[pa.Table, pa.Table | None]:
+def columns_of(decoded: Decoded, layout: Layout, reading: Reading) -> tuple[pa.Table, pa.Table | None]:
     """The good rows' figures, and their texts if those are wanted. The records are used up."""
     lines, records, ready = decoded
     keys = list(records[0] if ready else dict.fromkeys(chain.from_iterable(records)))
     is_uniform = ready or (min(map(len, records)) == len(keys) and set(layout.required).issubset(keys))
-    bad = set() if is_uniform else _incomplete(lines, records, layout, context)
+    bad = set() if is_uniform else _incomplete(lines, records, layout, reading)
     columns = {ROW: pa.array(np.array(lines, np.int64))}
     for name, field in layout.fields.items():
         if given := [key for key in field.keys if key in keys or key.partition(".")[0] in keys]:
-            columns[name] = pc.coalesce(*(_typed(lines, records, key, field.kind, bad, context) for key in given))
+            columns[name] = pc.coalesce(*(_typed(lines, records, key, field.kind, bad, reading) for key in given))
     prompts, responses, generated = (*ready, ready[1]) if ready else _texts(records, layout)
     columns["_prompt_hash"] = _hashes(prompts)
     columns["response_chars"] = pc.utf8_length(generated).cast(pa.int64())
-    if context.options.tokenizer:
+    if reading.options.reader_options.get("tokenizer"):
         known = columns.get("length", pa.nulls(len(records), pa.int64()))
         uncounted = pc.if_else(pc.is_null(known), generated, pa.scalar(None, pa.string()))
-        columns["length"] = pc.coalesce(known, count_tokens(pa.chunked_array(uncounted), context.options.tokenizer))
+        columns["length"] = pc.coalesce(
+            known, count_tokens(pa.chunked_array(uncounted), reading.options.reader_options.get("tokenizer"))
+        )
     taken = {layout.prompt, layout.response, *(key for field in layout.fields.values() for key in field.keys)}
     columns |= _numeric_extras(records, [key for key in keys if key not in taken], layout)
 
     facts, texts = pa.table(columns), None
-    if context.wanted is None:
+    if reading.wanted is None:
         texts = pa.table({"prompt": prompts, "response": responses, "extras": _extras(records, layout.required)})
     if bad:
         good = pa.array([line not in bad for line in lines], pa.bool_())
@@ -123,11 +126,11 @@ def _texts(records: list[Record], layout: Layout) -> tuple[pa.Array, pa.Array, p
     return prompts, responses, responses if is_plain(written) else generated_text(written)
 
 
-def _incomplete(lines: Sequence[int], records: list[Record], layout: Layout, context: Context) -> set[int]:
+def _incomplete(lines: Sequence[int], records: list[Record], layout: Layout, reading: Reading) -> set[int]:
     required = set(layout.required)
     bad = set()
     for line, record in compress(zip(lines, records, strict=True), [not each.keys() >= required for each in records]):
-        context.bad_rows(line, "the row lacks this key", min(required - record.keys()))
+        reading.bad_rows(line, "the row lacks this key", min(required - record.keys()))
         bad.add(line)
     return bad
 
@@ -140,14 +143,14 @@ def _values(records: list[Record], key: str) -> list[Any]:
 
 
 def _typed(
-    lines: Sequence[int], records: list[Record], key: str, kind: pa.DataType, bad: set[int], context: Context
+    lines: Sequence[int], records: list[Record], key: str, kind: pa.DataType, bad: set[int], reading: Reading
 ) -> pa.ChunkedArray:
     """One key's values. Lines where it is not of the type are reported, and added to `bad`."""
     values = _values(records, key)
     converted = convert(pa.chunked_array([column_of(values)]), kind)
     for index in () if converted.bad is None else np.flatnonzero(converted.bad.to_numpy()).tolist():
         if lines[index] not in bad:
-            context.bad_rows(lines[index], f"{values[index]!r:.60} is not {_EXPECTED.get(kind, 'one value')}", key)
+            reading.bad_rows(lines[index], f"{values[index]!r:.60} is not {_EXPECTED.get(kind, 'one value')}", key)
             bad.add(lines[index])
     return converted.values
 

@@ -13,9 +13,10 @@ import xxhash
 from numpy.typing import NDArray
 
 from rollscope.errors import did_you_mean, listing
-from rollscope.readers.base import ROW, Batch, Batches, Context
+from rollscope.readers.base import ROW, Batch, Batches
 from rollscope.readers.columns import chosen_roles
 from rollscope.readers.llm.fields import EXTRA, FLAGS, MOST_EXTRAS, Decoded, Field, Layout, columns_of, decode
+from rollscope.readers.reading import Reading
 from rollscope.readers.spool import Spool
 from rollscope.readers.text.stream import line_blocks
 from rollscope.schema.arrow import ARROW_TYPES, constant, with_columns
@@ -32,7 +33,7 @@ Blocks = Iterable[Decoded]
 
 @dataclass(frozen=True)
 class Responses:
-    context: Context
+    reading: Reading
     # Columns whose names start with `_` are the reader's own, and are not stored.
     facts: pa.Table
     spool: Spool
@@ -55,50 +56,50 @@ class Responses:
 
     def batches(self, facts: pa.Table, texts: Callable[[pa.Table], pa.Table] | None = None) -> Batches:
         """Rows of `facts`, still in order, with their groups. `texts` gives the texts for some of them."""
-        facts = _finished(facts, self.context)
-        names = [name for name in facts.column_names if _is_stored(name, self.context)]
+        facts = _finished(facts, self.reading)
+        names = [name for name in facts.column_names if _is_stored(name, self.reading)]
         # Of two columns with one name, ingest renames the later.
         names.sort(key=lambda name: name.startswith(EXTRA))
         positions = facts[POSITION].to_numpy()
         for start, end in pairwise(positions.searchsorted(self.bounds)):
             if end > start:
                 rows, words = facts.slice(start, end - start), None
-                if self.context.wanted is None:
+                if self.reading.wanted is None:
                     words = texts(rows) if texts else self.texts(positions[start:end])
-                yield Batch("episodes", rows.select(names), words)
+                yield Batch("episodes", rows.select(names), {} if words is None else {"texts": words})
 
 
-def json_blocks(layout: Layout, context: Context) -> Blocks:
-    return (decode(block, layout, context) for block in line_blocks(context))
+def json_blocks(layout: Layout, reading: Reading) -> Blocks:
+    return (decode(block, layout, reading) for block in line_blocks(reading))
 
 
 @contextmanager
-def read_responses(blocks: Blocks, layout: Layout, context: Context) -> Iterator[Responses]:
-    context.framework = layout.framework
-    chosen = _chosen(context)
+def read_responses(blocks: Blocks, layout: Layout, reading: Reading) -> Iterator[Responses]:
+    reading.framework = layout.framework
+    chosen = _chosen(reading)
     layout = replace(layout, fields={**layout.fields, **chosen})
-    context.column_names = {role: field.keys[0] for role, field in layout.fields.items() if len(field.keys) == 1}
+    reading.column_names = {role: field.keys[0] for role, field in layout.fields.items() if len(field.keys) == 1}
     tables: list[pa.Table] = []
     keys: set[str] = set()
-    with Spool(context.scratch, context.options.resources.buffer_bytes) as spool:
+    with Spool(reading.scratch, reading.options.resources.buffer_bytes) as spool:
         for block in blocks:
             if not block.records:
                 continue
             if chosen:
                 keys.update(*block.records)
             try:
-                facts, texts = columns_of(block, layout, context)
+                facts, texts = columns_of(block, layout, reading)
             except RecursionError:
-                raise context.error("a row from here on is nested too deeply. Flatten it.", block.lines[0]) from None
+                raise reading.error("a row from here on is nested too deeply. Flatten it.", block.lines[0]) from None
             tables.append(facts)
             if texts is not None:
                 spool.add(texts)
         for role, field in chosen.items():
             if keys and field.keys and not keys & {key := field.keys[0], key.partition(".")[0]}:
-                raise context.error(f"--column {role}={key} names no key of it. {did_you_mean(key, sorted(keys))}")
-        facts = _joined(tables, context)
+                raise reading.error(f"--column {role}={key} names no key of it. {did_you_mean(key, sorted(keys))}")
+        facts = _joined(tables, reading)
         bounds = np.cumsum([0, *map(len, tables)])
-        yield Responses(context, facts.append_column(POSITION, pa.array(np.arange(len(facts)))), spool, bounds)
+        yield Responses(reading, facts.append_column(POSITION, pa.array(np.arange(len(facts)))), spool, bounds)
 
 
 def column_or_nulls(facts: pa.Table, name: str, kind: pa.DataType) -> pa.ChunkedArray:
@@ -114,19 +115,21 @@ def with_defaults(facts: pa.Table, **columns: object) -> pa.Table:
     return facts
 
 
-def _chosen(context: Context) -> dict[str, Field]:
+def _chosen(reading: Reading) -> dict[str, Field]:
     fields = {}
-    for role, key in chosen_roles(context.options.columns).items():
+    for role, key in chosen_roles(reading.options.columns).items():
         role = "total_reward" if role == "reward" else role
         if role not in _ROLES.split():
-            context.warn(f"--column {role}= does not apply to rollout dumps. These do: {listing(_ROLES.split(), 20)}")
+            reading.warn(
+                "TODO", f"--column {role}= does not apply to rollout dumps. These do: {listing(_ROLES.split(), 20)}"
+            )
         else:
             kind = pa.float64() if role == "success" else ARROW_TYPES[TABLES["episodes"][role]]
             fields[role] = Field(kind, (key,) if key else ())
     return fields
 
 
-def _joined(tables: list[pa.Table], context: Context) -> pa.Table:
+def _joined(tables: list[pa.Table], reading: Reading) -> pa.Table:
     """The blocks as one table. An extra that is boolean in one and numeric in another is numeric."""
     if not tables:
         return pa.table({ROW: pa.array([], pa.int64())})
@@ -135,7 +138,7 @@ def _joined(tables: list[pa.Table], context: Context) -> pa.Table:
         types[field.name] = field.type if types.get(field.name, field.type) == field.type else pa.float64()
     for name in [name for name in types if name.startswith(EXTRA)][MOST_EXTRAS:]:
         del types[name]
-        context.warn(f"only the first {MOST_EXTRAS} numeric extras are columns; the rest are in texts.extras")
+        reading.warn("TODO", f"only the first {MOST_EXTRAS} numeric extras are columns; the rest are in texts.extras")
     if len(tables) == 1:
         return tables[0].select(list(types))
     return pa.concat_tables(
@@ -144,15 +147,18 @@ def _joined(tables: list[pa.Table], context: Context) -> pa.Table:
     )
 
 
-def _finished(facts: pa.Table, context: Context) -> pa.Table:
+def _finished(facts: pa.Table, reading: Reading) -> pa.Table:
     rows = len(facts)
-    chosen = chosen_roles(context.options.columns)
+    chosen = chosen_roles(reading.options.columns)
     if chosen.get("group_id"):
         facts = with_columns(facts, {"group_basis": constant(BY_ID, rows)})
-    _check_group_sizes(facts, context)
-    has_tokens = bool(context.options.tokenizer) or column_or_nulls(facts, "length", pa.int64()).null_count < rows
+    _check_group_sizes(facts, reading)
+    has_tokens = (
+        bool(reading.options.reader_options.get("tokenizer"))
+        or column_or_nulls(facts, "length", pa.int64()).null_count < rows
+    )
     # Ids and prompts recur in the other files of a run, as from a second evaluation, and are other groups there.
-    file = xxhash.xxh32_hexdigest(os.fsencode(context.source or context.path))
+    file = xxhash.xxh32_hexdigest(os.fsencode(reading.name or reading.path))
     columns = {
         "group_id": pc.binary_join_element_wise(facts["group_id"], file, "@"),
         "length": facts["length" if has_tokens else "response_chars"],
@@ -161,36 +167,37 @@ def _finished(facts: pa.Table, context: Context) -> pa.Table:
     }
     flags = ["success"] if "success" in chosen else [EXTRA + name for name in FLAGS]
     if flag := next((name for name in flags if name in facts.column_names), None):
-        columns["success"] = _success(facts[flag], chosen.get("success") or flag.removeprefix(EXTRA), context)
+        columns["success"] = _success(facts[flag], chosen.get("success") or flag.removeprefix(EXTRA), reading)
     return with_defaults(with_columns(facts, columns), prompt_id=facts["_prompt_hash"])
 
 
-def _success(flag: pa.ChunkedArray, name: str, context: Context) -> pa.ChunkedArray:
+def _success(flag: pa.ChunkedArray, name: str, reading: Reading) -> pa.ChunkedArray:
     """Partial credit is no success. Leaving it unknown would take the rate over the clear cases alone."""
     if flag.type == pa.bool_():
         return flag
     if pc.any(pc.greater(flag, 1)).as_py():
-        context.warn(f"'{name}' goes above 1, so it is not taken for a success flag")
+        reading.warn("TODO", f"'{name}' goes above 1, so it is not taken for a success flag")
         return pa.chunked_array([pa.nulls(len(flag), pa.bool_())])
     if pc.any(pc.and_(pc.greater(flag, 0), pc.less(flag, 1))).as_py():
-        context.warn(f"'{name}' has fractions, and only 1 counts as a success")
+        reading.warn("TODO", f"'{name}' has fractions, and only 1 counts as a success")
     return pc.if_else(pc.is_nan(flag), None, pc.equal(flag, 1))
 
 
-def _check_group_sizes(facts: pa.Table, context: Context) -> None:
+def _check_group_sizes(facts: pa.Table, reading: Reading) -> None:
     keys = [name for name in ("iteration", "group_id") if name in facts.column_names]
     by_text = facts.select(keys).filter(pc.equal(facts["group_basis"], BY_TEXT))
     if not by_text.num_rows:
         return
     sizes = by_text.group_by(keys, use_threads=False).aggregate([([], "count_all")])["count_all"]
     if len(pc.unique(sizes)) > 1:
-        context.warn(
+        reading.warn(
+            "TODO",
             "groups were found by prompt text, and differ in size: prompts with the same text may have been merged, "
-            "or the file is unfinished. If a key names the prompt, pass --column group_id=KEY"
+            "or the file is unfinished. If a key names the prompt, pass --column group_id=KEY",
         )
 
 
-def _is_stored(name: str, context: Context) -> bool:
+def _is_stored(name: str, reading: Reading) -> bool:
     if name.startswith(EXTRA):
-        return context.keeps(name.removeprefix(EXTRA))
+        return reading.keeps(name.removeprefix(EXTRA))
     return name == ROW or not name.startswith("_")

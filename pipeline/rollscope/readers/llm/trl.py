@@ -12,13 +12,16 @@ import pyarrow as pa
 
 from rollscope.errors import did_you_mean, listing
 from rollscope.readers import arrow_files
-from rollscope.readers.base import Batches, Context
+from rollscope.readers.base import Batches, NoOptions
 from rollscope.readers.llm.fields import EXTRA, Decoded, Field, Layout
 from rollscope.readers.llm.responses import BY_POSITION, BY_TEXT, Blocks, Responses, read_responses, with_defaults
 from rollscope.readers.llm.splits import TRAIN, dump_folder, named_split
 from rollscope.readers.llm.trl_advantages import Floats, Groups, fitting_total, varies, weighted_total
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 from rollscope.schema.arrow import is_list
+from rollscope.sources.cursor import Cursor
+from rollscope.sources.source import Source
 
 _LAYOUT = Layout(
     "TRL", prompt="prompt", response="completion", fields={"iteration": Field(pa.int64(), ("step",), required=True)}
@@ -27,36 +30,45 @@ _LAYOUT = Layout(
 _TOLERANCES = (5e-6, 1e-3)
 
 
-def find(probe: Probe) -> bool:
+name = "trl"
+version = 1
+Options = NoOptions
+
+
+def find(probe: Probe) -> Source | None:
+    return probe.source() if _is_mine(probe) else None
+
+
+def _is_mine(probe: Probe) -> bool:
     return probe.schema is not None and {*_LAYOUT.required, "advantage"}.issubset(probe.schema.names)
 
 
-def read(context: Context) -> Batches:
-    schema = arrow_files.read_schema(context.path)
+def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
+    schema = arrow_files.read_schema(reading.path)
     if len(set(schema.names)) < len(schema):
-        raise context.error("two of its columns have the same name. Rename one.")
-    with read_responses(_blocks(schema, context), _LAYOUT, context) as responses:
+        raise reading.error("two of its columns have the same name. Rename one.")
+    with read_responses(_blocks(schema, reading), _LAYOUT, reading) as responses:
         if not (facts := responses.facts):
             return
         groupings = _groupings(responses)
         if "total_reward" in facts.column_names:
             groups, total = groupings[0], None
         else:
-            groups, total = _rewards(responses, groupings, _formulas(schema, context))
-        _check_repeat(context)
+            groups, total = _rewards(responses, groupings, _formulas(schema, reading))
+        _check_repeat(reading)
         facts = with_defaults(
             facts,
             total_reward=None if total is None else pa.array(total),
             group_id=pa.array(groups).cast(pa.string()),
             group_basis=BY_POSITION if np.ptp(np.bincount(groups)) == 0 else BY_TEXT,
-            split=named_split(dump_folder(context.path)) or TRAIN,
+            split=named_split(dump_folder(reading.path)) or TRAIN,
         )
         yield from responses.batches(facts)
 
 
-def _blocks(schema: pa.Schema, context: Context) -> Blocks:
+def _blocks(schema: pa.Schema, reading: Reading) -> Blocks:
     row = 1
-    for table in arrow_files.read_tables(context.path, schema.names):
+    for table in arrow_files.read_tables(reading.path, schema.names):
         table.validate(full=True)
         try:
             records = table.to_pylist()
@@ -65,7 +77,7 @@ def _blocks(schema: pa.Schema, context: Context) -> Blocks:
                     for record in records:
                         record[field.name] = _plain(record[field.name], field.type)
         except (ValueError, OverflowError, RecursionError) as error:
-            raise context.error(
+            raise reading.error(
                 f"a value from here on is damaged ({error}). Check that the file is whole.", row
             ) from None
         yield Decoded(range(row, row + len(records)), records)
@@ -87,11 +99,11 @@ def _plain(value: Any, kind: pa.DataType) -> Any:
 
 def _groupings(responses: Responses) -> list[Groups]:
     """The ways that consecutive rows may form groups, the likeliest first. Neighbours can share their prompt."""
-    facts, size = responses.facts, responses.context.options.group_size
+    facts, size = responses.facts, responses.reading.options.reader_options.get("group_size")
     rows = np.arange(len(facts))
     if size:
         if len(facts) % size:
-            raise responses.context.error(f"its {len(facts):,} rows do not make groups of {size}. Check --group-size.")
+            raise responses.reading.error(f"its {len(facts):,} rows do not make groups of {size}. Check --group-size.")
         return [rows // size]
     steps = responses.column("iteration", pa.int64()).to_pylist()
     prompts = list(zip(steps, facts["_prompt_hash"].to_pylist(), strict=True))
@@ -101,18 +113,18 @@ def _groupings(responses: Responses) -> list[Groups]:
     return [*(rows // size for size in range(common, 1, -1) if common % size == 0), runs]
 
 
-def _formulas(schema: pa.Schema, context: Context) -> list[Mapping[str, float]]:
+def _formulas(schema: pa.Schema, reading: Reading) -> list[Mapping[str, float]]:
     """The user's reward columns, or else guesses, longest first. Rewards are floats, and come before logged extras."""
     others = [field for field in schema if field.name not in (*_LAYOUT.required, "advantage")]
     floats = [field.name for field in others if pa.types.is_floating(field.type) or pa.types.is_null(field.type)]
-    if named := context.options.reward_columns:
+    if named := reading.options.reader_options.get("reward_columns"):
         numeric = floats + [f.name for f in others if pa.types.is_integer(f.type) or pa.types.is_boolean(f.type)]
         for name in named:
             if name not in numeric:
-                raise context.error(f"--reward-column {name} names no numeric column. {did_you_mean(name, numeric)}")
+                raise reading.error(f"--reward-column {name} names no numeric column. {did_you_mean(name, numeric)}")
         return [named]
     if not floats:
-        raise context.error("it has no column of rewards. Name one with --reward-column NAME[=WEIGHT].")
+        raise reading.error("it has no column of rewards. Name one with --reward-column NAME[=WEIGHT].")
     return [dict.fromkeys(floats[:count], 1.0) for count in range(len(floats), 0, -1)]
 
 
@@ -120,7 +132,7 @@ def _rewards(
     responses: Responses, groupings: list[Groups], formulas: list[Mapping[str, float]]
 ) -> tuple[Groups, Floats]:
     """The first groups and totals that give the logged advantages."""
-    context = responses.context
+    reading = responses.reading
     names = (*formulas[0], "advantage")
     values = {name: responses.column(EXTRA + name, pa.float64()).cast(pa.float64()).to_numpy() for name in names}
     terms = [(np.stack([values[name] for name in each]), np.array(list(each.values()))) for each in formulas]
@@ -128,12 +140,12 @@ def _rewards(
         totals = (fitting_total(*each, groups, values["advantage"], tolerance) for each in terms)
         if fits := [(list(each), total) for each, total in zip(formulas, totals, strict=True) if total is not None]:
             (longest, total), (shortest, _) = fits[0], fits[-1]
-            if not context.options.reward_columns:
+            if not reading.options.reader_options.get("reward_columns"):
                 unchecked = [name for name in longest if name not in shortest or not varies(values[name], groups)]
-                _announce_guess(longest, unchecked, context)
+                _announce_guess(longest, unchecked, reading)
             return groups, total
-    if not context.options.reward_columns:
-        raise context.error(
+    if not reading.options.reader_options.get("reward_columns"):
+        raise reading.error(
             f"no plain sum of its columns gives its 'advantage'. Pass --reward-column NAME[=WEIGHT] for each part of "
             f"the reward, from {listing(formulas[0], 20)}; and --group-size N if the prompts in a group can differ."
         )
@@ -142,29 +154,32 @@ def _rewards(
     hashes = responses.facts["_prompt_hash"].to_numpy()
     mixed = (hashes[1:] != hashes[:-1]) & (np.diff(groupings[0]) == 0)
     if mixed.any() or (np.abs(sums) > 0.05).any():
-        if size := context.options.group_size:
-            raise context.error(f"neither its prompts nor its 'advantage' fit groups of {size}. Check --group-size.")
-        context.warn("'advantage' does not add up to 0 in each group. If the groups are wrong, pass --group-size")
-    context.warn("the named reward columns do not give the logged 'advantage'. Check them and their weights")
+        if size := reading.options.reader_options.get("group_size"):
+            raise reading.error(f"neither its prompts nor its 'advantage' fit groups of {size}. Check --group-size.")
+        reading.warn(
+            "TODO", "'advantage' does not add up to 0 in each group. If the groups are wrong, pass --group-size"
+        )
+    reading.warn("TODO", "the named reward columns do not give the logged 'advantage'. Check them and their weights")
     return groupings[0], weighted_total(*terms[0])
 
 
-def _announce_guess(names: list[str], unchecked: list[str], context: Context) -> None:
+def _announce_guess(names: list[str], unchecked: list[str], reading: Reading) -> None:
     doubt = f", though that says nothing of {listing(unchecked)} in this batch" if unchecked else ""
-    context.warn(
+    reading.warn(
+        "TODO",
         f"the reward is guessed to be {' + '.join(names)}, which agrees with 'advantage' up to a common factor{doubt}. "
-        "To settle it, pass --reward-column NAME[=WEIGHT]"
+        "To settle it, pass --reward-column NAME[=WEIGHT]",
     )
 
 
-def _check_repeat(context: Context) -> None:
+def _check_repeat(reading: Reading) -> None:
     """A batch that serves several steps is logged at each of them."""
-    if not (match := re.fullmatch(r"(.*_)(\d+)(\.parquet)", context.path.name)):
+    if not (match := re.fullmatch(r"(.*_)(\d+)(\.parquet)", reading.path.name)):
         return
-    before = context.path.with_name(f"{match[1]}{int(match[2]) - 1:0{len(match[2])}}{match[3]}")
+    before = reading.path.with_name(f"{match[1]}{int(match[2]) - 1:0{len(match[2])}}{match[3]}")
     with suppress(OSError, KeyError, StopIteration, UnicodeError, pa.ArrowException):
         earlier, this = (
-            next(arrow_files.read_tables(path, ["prompt", "completion"])) for path in (before, context.path)
+            next(arrow_files.read_tables(path, ["prompt", "completion"])) for path in (before, reading.path)
         )
         if earlier.equals(this):
-            context.warn("it repeats the completions of the step before, and they count in both iterations")
+            reading.warn("TODO", "it repeats the completions of the step before, and they count in both iterations")

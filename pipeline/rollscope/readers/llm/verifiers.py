@@ -6,11 +6,14 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope.readers.base import Batches, Context
+from rollscope.readers.base import Batches, NoOptions
 from rollscope.readers.llm.fields import Field, Layout
 from rollscope.readers.llm.responses import BY_ID, BY_TEXT, json_blocks, read_responses, with_defaults
 from rollscope.readers.llm.splits import VALIDATION, dump_folder, named_split
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
+from rollscope.sources.cursor import Cursor
+from rollscope.sources.source import Source
 
 _LAYOUT = Layout(
     "verifiers",
@@ -29,12 +32,21 @@ _LAYOUT = Layout(
 )
 
 
-def find(probe: Probe) -> bool:
+name = "verifiers"
+version = 1
+Options = NoOptions
+
+
+def find(probe: Probe) -> Source | None:
+    return probe.source() if _is_mine(probe) else None
+
+
+def _is_mine(probe: Probe) -> bool:
     return _is_results(probe)
 
 
-def read(context: Context) -> Batches:
-    with read_responses(json_blocks(_LAYOUT, context), _LAYOUT, context) as responses:
+def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
+    with read_responses(json_blocks(_LAYOUT, reading), _LAYOUT, reading) as responses:
         if not (facts := responses.facts):
             return
         example = responses.column("_example", pa.string())
@@ -43,15 +55,15 @@ def read(context: Context) -> Batches:
         if pc.count_distinct(scope).as_py() > 1:
             example = pc.binary_join_element_wise(pc.fill_null(scope, ""), example, "/")
         group = pc.coalesce(example, facts["_prompt_hash"])
-        env, model = _metadata(context)
-        step = re.fullmatch(r"step_(\d{1,18})", context.path.parent.name)
+        env, model = _metadata(reading)
+        step = re.fullmatch(r"step_(\d{1,18})", reading.path.parent.name)
         facts = with_defaults(
             facts,
             group_id=group,
             group_basis=pc.if_else(pc.is_valid(example), BY_ID, BY_TEXT),
             prompt_id=_prompt_ids(group, responses.column("_example", pa.string()), facts["_prompt_hash"]),
             iteration=int(step[1]) if step else None,
-            split=named_split(context.path.name.partition("_")[0]) or _folder_split(context),
+            split=named_split(reading.path.name.partition("_")[0]) or _folder_split(reading),
             env=env,
             policy=model,
         )
@@ -63,8 +75,8 @@ def _is_results(probe: Probe) -> bool:
     return keys.issuperset(_LAYOUT.required) and bool(keys & {"example_id", "id"})
 
 
-def _folder_split(context: Context) -> str:
-    return named_split(dump_folder(context.path)) or VALIDATION
+def _folder_split(reading: Reading) -> str:
+    return named_split(dump_folder(reading.path)) or VALIDATION
 
 
 def _prompt_ids(group: pa.ChunkedArray, example: pa.ChunkedArray, text: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -77,15 +89,15 @@ def _prompt_ids(group: pa.ChunkedArray, example: pa.ChunkedArray, text: pa.Chunk
     return pc.coalesce(pc.binary_join_element_wise(example, shared, "-"), shared, example)
 
 
-def _metadata(context: Context) -> tuple[str | None, str | None]:
+def _metadata(reading: Reading) -> tuple[str | None, str | None]:
     """The environment and the model. The counts and averages beside them are often wrong."""
     try:
-        metadata = json.loads(context.path.with_name("metadata.json").read_bytes())
+        metadata = json.loads(reading.path.with_name("metadata.json").read_bytes())
         env, model = metadata.get("env_id") or metadata.get("env"), metadata.get("model")
     except FileNotFoundError:
         return None, None
     except (OSError, ValueError, AttributeError, RecursionError):
-        context.warn("the metadata.json beside it cannot be read. Pass --label env=NAME --label policy=NAME")
+        reading.warn("TODO", "the metadata.json beside it cannot be read. Pass --label env=NAME --label policy=NAME")
         return None, None
     env, model = (name if isinstance(name, str) and name.isprintable() else None for name in (env, model))
     return env, model

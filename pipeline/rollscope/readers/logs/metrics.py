@@ -9,7 +9,8 @@ from itertools import chain
 import pyarrow as pa
 
 from rollscope.errors import counted, listing
-from rollscope.readers.base import Batch, Batches, Context
+from rollscope.readers.base import Batch, Batches
+from rollscope.readers.reading import Reading
 
 Values = dict[str, float | None]
 
@@ -38,8 +39,8 @@ def number_in(text: str) -> float | None:
     return float(match["digits"]) if match else None
 
 
-def metric_batches(lines: Iterable[Logged], context: Context) -> Batches:
-    steps = _settled(lines, context)
+def metric_batches(lines: Iterable[Logged], reading: Reading) -> Batches:
+    steps = _settled(lines, reading)
     iterations = sorted(steps)
     for start in range(0, len(iterations), _ITERATIONS_PER_BATCH):
         part = {iteration: steps.pop(iteration) for iteration in iterations[start : start + _ITERATIONS_PER_BATCH]}
@@ -51,7 +52,7 @@ def metric_batches(lines: Iterable[Logged], context: Context) -> Batches:
         yield Batch("trainer_metrics", pa.table(columns))
 
 
-def _settled(lines: Iterable[Logged], context: Context) -> dict[int, Values]:
+def _settled(lines: Iterable[Logged], reading: Reading) -> dict[int, Values]:
     steps: dict[int, Values] = {}
     repeated = set()
     for line in lines:
@@ -64,8 +65,9 @@ def _settled(lines: Iterable[Logged], context: Context) -> dict[int, Values]:
                 held.clear()
         held.update((sys.intern(name), value) for name, value in line.values.items())
     if repeated:
-        context.warn(
+        reading.warn(
+            "TODO",
             f"{counted(len(repeated), 'iteration')} logged again with other values, as after a restart "
-            f"({listing(sorted(repeated))}); the later values are used"
+            f"({listing(sorted(repeated))}); the later values are used",
         )
     return steps

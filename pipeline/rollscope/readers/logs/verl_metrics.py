@@ -3,14 +3,25 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rollscope.readers.base import Batches, Context
+from rollscope.readers.base import Batches, NoOptions
 from rollscope.readers.logs.metrics import Logged, metric_batches, number_in
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 from rollscope.readers.text.json_rows import json_lines
 from rollscope.readers.text.stream import line_blocks
+from rollscope.sources.cursor import Cursor
+from rollscope.sources.source import Source
+
+name = "verl-metrics"
+version = 1
+Options = NoOptions
 
 
-def find(probe: Probe) -> bool:
+def find(probe: Probe) -> Source | None:
+    return probe.source() if _is_mine(probe) else None
+
+
+def _is_mine(probe: Probe) -> bool:
     logged = [record["data"] for record in probe.records if "step" in record and isinstance(record.get("data"), dict)]
     if probe.options.reader:
         return bool(logged)
@@ -19,19 +30,19 @@ def find(probe: Probe) -> bool:
     return not has_reward and any("/" in name for data in logged for name in data)
 
 
-def read(context: Context) -> Batches:
-    context.framework = "verl"
-    return metric_batches(_logged(context), context)
+def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
+    reading.framework = "verl"
+    return metric_batches(_logged(reading), reading)
 
 
-def _logged(context: Context) -> Iterator[Logged]:
-    for block in line_blocks(context):
-        for line, record in json_lines(block, context):
+def _logged(reading: Reading) -> Iterator[Logged]:
+    for block in line_blocks(reading):
+        for line, record in json_lines(block, reading):
             step, data = _number(record.get("step")), record.get("data")
             if step is None or not step.is_integer() or not 0 <= step < 2**53:
-                context.bad_rows(line, "the step is missing, or is not a whole number from 0 up", "step")
+                reading.bad_rows(line, "the step is missing, or is not a whole number from 0 up", "step")
             elif not isinstance(data, dict):
-                context.bad_rows(line, "the metrics are missing, or are not a JSON object", "data")
+                reading.bad_rows(line, "the metrics are missing, or are not a JSON object", "data")
             else:
                 yield Logged(int(step), {name: _number(value) for name, value in data.items()})
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope.readers.base import Context
 from rollscope.readers.columns import candidates
+from rollscope.readers.reading import Reading
 from rollscope.readers.values import blank_to_null
 from rollscope.schema.arrow import with_columns
 
@@ -49,11 +49,11 @@ class CellTypes:
             ):
                 self._marked.add(name)
 
-    def settle(self, tables: Iterable[pa.Table], separator: str, context: Context) -> None:
+    def settle(self, tables: Iterable[pa.Table], separator: str, reading: Reading) -> None:
         """Decide whether commas in numbers are decimal, and if there are any, judge the columns again."""
-        decimal: str | None = context.options.decimal
+        decimal: str | None = reading.options.decimal
         if decimal is None and (self._marked or separator == ";"):
-            decimal = self._decimal_mark(tables, separator, context)
+            decimal = self._decimal_mark(tables, separator, reading)
         if decimal == "," or (decimal and self._marked):
             self._decimal, self._marked = decimal, set()
             self._types = dict.fromkeys(self._types, pa.null())
@@ -90,7 +90,7 @@ class CellTypes:
         plain = pc.replace_substring(pc.replace_substring_regex(cells, marks, ""), ",", ".")
         return pc.if_else(self._in_style(cells), plain, cells)
 
-    def _decimal_mark(self, tables: Iterable[pa.Table], separator: str, context: Context) -> str | None:
+    def _decimal_mark(self, tables: Iterable[pa.Table], separator: str, reading: Reading) -> str | None:
         """The mark that the file's numbers prove. 1,234 proves nothing; 1,5 and 1,234.5 do."""
         names = [name for name, kind in self._types.items() if name in self._marked or kind == pa.float64()]
         proofs = {name: {".": 0, ",": 0, "neither": 0} for name in names}
@@ -106,7 +106,9 @@ class CellTypes:
         if len(proven) == 1:
             return proven[0]
         if not proven and separator == ";" and numeric and not self._marked:
-            context.warn("numbers such as 1.234 were read with a decimal point; for thousands, pass --decimal ,")
+            reading.warn(
+                "TODO", "numbers such as 1.234 were read with a decimal point; for thousands, pass --decimal ,"
+            )
         return None
 
 

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from rollscope.readers.base import ROW, Context
+from rollscope.readers.base import ROW
+from rollscope.readers.reading import Reading
 from rollscope.readers.spool import Spool, TypedSpool
 from rollscope.readers.text.cell_types import CellTypes
 from rollscope.readers.text.dialect import Dialect
@@ -18,28 +19,28 @@ from rollscope.readers.text.stream import MAX_LINE_BYTES, Block, line_blocks
 
 
 @contextmanager
-def read_csv(context: Context, dialect: Dialect) -> Iterator[TypedSpool]:
+def read_csv(reading: Reading, dialect: Dialect) -> Iterator[TypedSpool]:
     """The file's rows, with their line numbers."""
     names = [name or f"column_{index + 1}" for index, name in enumerate(dialect.names)]
     if twice := sorted({name for name in names if names.count(name) > 1}):
-        raise context.error(f"two columns are named '{twice[0]}'. Rename one.", dialect.header_line)
-    with Spool(context.scratch, context.options.resources.buffer_bytes) as spool:
+        raise reading.error(f"two columns are named '{twice[0]}'. Rename one.", dialect.header_line)
+    with Spool(reading.scratch, reading.options.resources.buffer_bytes) as spool:
         types = CellTypes(names)
-        for block in _data_blocks(context, dialect):
-            table = _parse_at_once(block, dialect, names) or _parse_by_row(block, dialect, names, context)
+        for block in _data_blocks(reading, dialect):
+            table = _parse_at_once(block, dialect, names) or _parse_by_row(block, dialect, names, reading)
             if table := _without_filler(table, dialect):
                 table = types.tidied(table)
                 types.see(table)
                 spool.add(table)
-        types.settle(spool, dialect.separator, context)
+        types.settle(spool, dialect.separator, reading)
         # A separator at the end of each line, or an empty first column, makes a column with no name and no values.
         unnamed = {name for name, given in zip(names, dialect.names, strict=True) if not given}
         fields = [field for field in types.schema if field.name not in unnamed or not pa.types.is_null(field.type)]
         yield TypedSpool(spool, pa.schema([*fields, (ROW, pa.int64())]), types.convert)
 
 
-def _data_blocks(context: Context, dialect: Dialect) -> Iterator[Block]:
-    for block in line_blocks(context, _end_of_last_row):
+def _data_blocks(reading: Reading, dialect: Dialect) -> Iterator[Block]:
+    for block in line_blocks(reading, _end_of_last_row):
         skip = min(block.lines, dialect.header_line + 1 - block.first_line)
         if skip <= 0:
             yield block
@@ -76,7 +77,7 @@ def _parse_at_once(block: Block, dialect: Dialect, names: list[str]) -> pa.Table
     return table.append_column(ROW, pa.array(np.arange(block.lines) + block.first_line))
 
 
-def _parse_by_row(block: Block, dialect: Dialect, names: list[str], context: Context) -> pa.Table:
+def _parse_by_row(block: Block, dialect: Dialect, names: list[str], reading: Reading) -> pa.Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     text = block.data.decode(errors="surrogateescape")
     is_utf8 = _is_utf8(text)
@@ -90,16 +91,16 @@ def _parse_by_row(block: Block, dialect: Dialect, names: list[str], context: Con
             break
         except csv.Error as error:
             spanned = block.first_line + reader.line_num - line
-            context.bad_rows(line, f"a quote is misplaced or never closed ({error})", count=spanned)
+            reading.bad_rows(line, f"a quote is misplaced or never closed ({error})", count=spanned)
             continue
         while len(fields) > len(names) and not fields[-1].strip():
             fields.pop()
         if not "".join(fields).strip() or (fields[0].startswith("#") and not _is_data(fields, len(names))):
             continue
         if len(fields) != len(names):
-            _refuse_shape(fields, names, line, context)
+            _refuse_shape(fields, names, line, reading)
         elif not is_utf8 and not _is_utf8("".join(fields)):
-            context.bad_rows(line, "the text is not UTF-8 (for a file from Windows, try --encoding cp1252)")
+            reading.bad_rows(line, "the text is not UTF-8 (for a file from Windows, try --encoding cp1252)")
         else:
             rows.append(fields)
             lines.append(line)
@@ -109,11 +110,11 @@ def _parse_by_row(block: Block, dialect: Dialect, names: list[str], context: Con
     )
 
 
-def _refuse_shape(fields: list[str], names: list[str], line: int, context: Context) -> None:
-    if len(fields) > len(names) and line == context.open_line:
-        context.open_line = None  # Tearing a line cannot add fields to it.
+def _refuse_shape(fields: list[str], names: list[str], line: int, reading: Reading) -> None:
+    if len(fields) > len(names) and line == reading.open_line:
+        reading.open_line = None  # Tearing a line cannot add fields to it.
     column = names[len(fields)] if len(fields) < len(names) else None
-    context.bad_rows(line, f"the row has {len(fields)} of {len(names)} fields", column)
+    reading.bad_rows(line, f"the row has {len(fields)} of {len(names)} fields", column)
 
 
 def _is_data(fields: list[str], width: int) -> bool:

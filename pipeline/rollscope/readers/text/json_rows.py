@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.json
 from numpy.typing import NDArray
 
-from rollscope.readers.base import ROW, Context
+from rollscope.readers.base import ROW
+from rollscope.readers.reading import Reading
 from rollscope.readers.spool import Spool, TypedSpool
 from rollscope.readers.text.stream import Block, line_blocks
 from rollscope.readers.unify import MAX_DEPTH, column_of, is_storable
@@ -28,26 +29,26 @@ _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
 @contextmanager
-def read_json_lines(context: Context, leave_out: Collection[str] = ()) -> Iterator[TypedSpool]:
+def read_json_lines(reading: Reading, leave_out: Collection[str] = ()) -> Iterator[TypedSpool]:
     """The file's objects as rows, with their line numbers. A key of mixed types becomes text."""
-    with Spool(context.scratch, context.options.resources.buffer_bytes) as spool:
-        for block in line_blocks(context):
-            if table := _parse_at_once(block) or _parse_by_line(block, context):
+    with Spool(reading.scratch, reading.options.resources.buffer_bytes) as spool:
+        for block in line_blocks(reading):
+            if table := _parse_at_once(block) or _parse_by_line(block, reading):
                 spool.add(table.select([name for name in table.column_names if name not in leave_out]))
         yield TypedSpool.unified(spool)
 
 
-def json_lines(block: Block, context: Context) -> Iterator[tuple[int, dict[str, Any]]]:
+def json_lines(block: Block, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object of a block with its line number. Bare NaN and lone surrogates, which Python writes, are accepted."""
-    return zip(*json_objects(block, context), strict=True)
+    return zip(*json_objects(block, reading), strict=True)
 
 
-def json_objects(block: Block, context: Context) -> tuple[Sequence[int], list[dict[str, Any]]]:
+def json_objects(block: Block, reading: Reading) -> tuple[Sequence[int], list[dict[str, Any]]]:
     """The line numbers and the objects of `json_lines`, apart."""
     with suppress(ValueError, msgspec.MsgspecError, RecursionError):
         if len(records := _decode_objects(block.data)) == block.lines:
             return range(block.first_line, block.first_line + block.lines), records
-    numbered = dict(_decode_by_line(block, context))
+    numbered = dict(_decode_by_line(block, reading))
     return list(numbered), list(numbered.values())
 
 
@@ -70,7 +71,7 @@ def _whole(block: Block) -> pyarrow.json.ReadOptions:
     return pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1)
 
 
-def _decode_by_line(block: Block, context: Context) -> Iterator[tuple[int, dict[str, Any]]]:
+def _decode_by_line(block: Block, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(block.data.split(b"\n"), block.first_line):
         if not line or line.isspace():
             continue
@@ -80,16 +81,16 @@ def _decode_by_line(block: Block, context: Context) -> Iterator[tuple[int, dict[
             except msgspec.MsgspecError:
                 record = _decode_leniently(line)
         except RecursionError:
-            raise context.error(f"the JSON is nested deeper than the limit of {MAX_DEPTH}.", number) from None
+            raise reading.error(f"the JSON is nested deeper than the limit of {MAX_DEPTH}.", number) from None
         except UnicodeDecodeError:
-            context.bad_rows(number, "the text is not UTF-8 (for a file from Windows, try --encoding cp1252)")
+            reading.bad_rows(number, "the text is not UTF-8 (for a file from Windows, try --encoding cp1252)")
         except ValueError as error:
-            context.bad_rows(number, f"the line is not JSON ({getattr(error, 'msg', error)})")
+            reading.bad_rows(number, f"the line is not JSON ({getattr(error, 'msg', error)})")
         else:
             if isinstance(record, dict):
                 yield number, record
             else:
-                context.bad_rows(number, "the line is not a JSON object")
+                reading.bad_rows(number, "the line is not a JSON object")
 
 
 def _decode_leniently(line: bytes) -> Any:
@@ -100,8 +101,8 @@ def _decode_leniently(line: bytes) -> Any:
     return record
 
 
-def _parse_by_line(block: Block, context: Context) -> pa.Table:
-    lines, records = json_objects(block, context)
+def _parse_by_line(block: Block, reading: Reading) -> pa.Table:
+    lines, records = json_objects(block, reading)
     keys = dict.fromkeys(chain.from_iterable(records))
     columns = {key: column_of([record.get(key) for record in records]) for key in keys}
     return pa.table(columns | {ROW: pa.array(lines, pa.int64())})

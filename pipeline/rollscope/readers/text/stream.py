@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from rollscope.options import MB
-from rollscope.readers.base import Context
+from rollscope.readers.reading import Reading
 
 MAX_LINE_BYTES = 128 * MB
 BLOCK_BYTES = 8 * MB
@@ -55,14 +55,14 @@ def open_text(path: Path, encoding: str | None = None, errors: str = "strict") -
         yield cast(BinaryIO, codecs.EncodedFile(stream, "utf-8", encoding, errors) if encoding else stream)
 
 
-def line_blocks(context: Context, cut: Callable[[bytes], int] | None = None) -> Iterator[Block]:
+def line_blocks(reading: Reading, cut: Callable[[bytes], int] | None = None) -> Iterator[Block]:
     """Blocks that end at a newline, or where `cut` says. Line ends become LF.
 
-    What follows the last newline comes in a block of its own, once `context.open_line` has been set.
+    What follows the last newline comes in a block of its own, once `reading.open_line` has been set.
     """
-    context.row_noun = "line"
+    reading.row_noun = "line"
     line, rest = 1, b""
-    with open_text(context.path, context.options.encoding) as stream:
+    with open_text(reading.path, reading.options.encoding) as stream:
         while fresh := stream.read(max(1, min(max(BLOCK_BYTES, len(rest)), MAX_LINE_BYTES + 1 - len(rest)))):
             data = rest + fresh
             # A CR at the very end may be half of a CRLF.
@@ -77,12 +77,12 @@ def line_blocks(context: Context, cut: Callable[[bytes], int] | None = None) -> 
                 line += lines
             elif len(rest) > MAX_LINE_BYTES:
                 limit = f"{MAX_LINE_BYTES // MB} MB"
-                raise context.error(f"the row is longer than the limit of {limit}. Is a quote left open?", line)
+                raise reading.error(f"the row is longer than the limit of {limit}. Is a quote left open?", line)
     rest = _with_line_feeds(rest)
     if rest.strip(b"\0\x1a \t\n"):
         lines = rest.count(b"\n")
         if not rest.endswith(b"\n"):
-            context.open_line = line + lines
+            reading.open_line = line + lines
             lines += 1
         yield Block(rest, line, lines)
 

@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 
-from rollscope.readers.base import Batches, Context
+from rollscope.readers.base import Batches, NoOptions
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 from rollscope.readers.traces import ascend_folder, layout
 from rollscope.readers.traces.database import Database, integers, number, opened, tables_of, times
 from rollscope.readers.traces.operators import kind_of
 from rollscope.readers.traces.recording import UNKNOWN, Recording, recording
+from rollscope.sources.cursor import Cursor
+from rollscope.sources.source import Source
 
 _ACTIVITY = {"MSTX_EVENTS", "PYTORCH_API", "CANN_API", "TASK", "COMMUNICATION_OP", "OVERLAP_ANALYSIS"}
 _PID, _TID = "globalTid >> 32", "globalTid & 0xFFFFFFFF"
@@ -15,17 +18,26 @@ _TIMES = times("startNs", "endNs")
 _OPERATOR_TYPE = 50001
 
 
-def find(probe: Probe) -> bool:
+name = "ascend-db"
+version = 1
+Options = NoOptions
+
+
+def find(probe: Probe) -> Source | None:
+    return probe.source() if _is_mine(probe) else None
+
+
+def _is_mine(probe: Probe) -> bool:
     if probe.is_folder:
         return ascend_folder.is_capture(probe) and bool(ascend_folder.databases(probe.path))
     return _is_profile(tables_of(probe) or set())
 
 
-def read(context: Context) -> Batches:
-    file = ascend_folder.only(ascend_folder.databases(context.path), context) if context.path.is_dir() else context.path
-    with opened(file, context) as database, recording(context) as record:
+def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
+    file = ascend_folder.only(ascend_folder.databases(reading.path), reading) if reading.path.is_dir() else reading.path
+    with opened(file, reading) as database, recording(reading) as record:
         if not _is_profile(database.tables):
-            raise context.error(
+            raise reading.error(
                 f"{file.name} has none of the profiler's events. Analyse the capture again, "
                 "or pass --reader ascend-json if it has a trace_view.json."
             )

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from rollscope.errors import listing
-from rollscope.readers.base import Context
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 from rollscope.readers.traces.layout import ASCEND_OUTPUT
 
 _MSPROF_OUTPUT = "mindstudio_profiler_output"
@@ -33,10 +33,10 @@ def timelines(capture: Path) -> list[Path]:
     return found or sorted((capture / _MSPROF_OUTPUT).glob("msprof_[0-9]*.json"))
 
 
-def only(files: list[Path], context: Context) -> Path:
+def only(files: list[Path], reading: Reading) -> Path:
     if len(files) > 1:
         names = listing(file.name for file in files)
-        raise context.error(f"it holds several exports ({names}). Name the files to read, in place of the folder.")
+        raise reading.error(f"it holds several exports ({names}). Name the files to read, in place of the folder.")
     return files[0]
 
 

@@ -6,13 +6,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from rollscope.readers.base import Batches, Context
+from rollscope.readers.base import Batches, NoOptions
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 from rollscope.readers.traces import ascend_folder, layout
 from rollscope.readers.traces.event_stream import EventStream
 from rollscope.readers.traces.events import Event, Intervals, complete_by_category, identifier
 from rollscope.readers.traces.operators import kind_of
 from rollscope.readers.traces.recording import UNKNOWN, Recording, distinct, recording
+from rollscope.sources.cursor import Cursor
+from rollscope.sources.source import Source
 
 _FRAMEWORK = {"cpu_op", "python_function", "enqueue", "dequeue"}
 _RANGES = ("push/pop", "start/end")
@@ -37,7 +40,16 @@ class _Event(Event, gc=False):
     args: _Arguments | None = None
 
 
-def find(probe: Probe) -> bool:
+name = "ascend-json"
+version = 1
+Options = NoOptions
+
+
+def find(probe: Probe) -> Source | None:
+    return probe.source() if _is_mine(probe) else None
+
+
+def _is_mine(probe: Probe) -> bool:
     if probe.is_folder:
         return ascend_folder.is_capture(probe)
     if not re.match(r"\s*\[\s*\{", probe.text) or not re.search(r'"ph"\s*:', probe.text):
@@ -52,20 +64,20 @@ def has_twin(probe: Probe) -> bool:
     return probe.path.name.startswith("trace_view.json") and len(ascend_folder.databases(probe.path.parent)) == 1
 
 
-def read(context: Context) -> Batches:
-    file = context.path
+def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
+    file = reading.path
     if file.is_dir():
         if not (files := ascend_folder.timelines(file)):
-            raise context.error(
+            raise reading.error(
                 "this capture has not been analysed: it has no database or trace_view.json in "
                 f"{layout.ASCEND_OUTPUT}. Where torch_npu is installed, call "
                 "torch_npu.profiler.profiler.analyse() on this folder."
             )
-        file = ascend_folder.only(files, context)
+        file = ascend_folder.only(files, reading)
     origin = layout.of_ascend(file)
     lanes = _Lanes()
-    with recording(context) as record:
-        for events in EventStream(context, _Event, file):
+    with recording(reading) as record:
+        for events in EventStream(reading, _Event, file):
             metadata: list[_Event] = []
             for category, group in complete_by_category(events, metadata):
                 if category in _FRAMEWORK:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from rollscope.readers.base import Context
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 from rollscope.readers.traces.recording import MAX_NS, Ints, Recording
 
 MAGIC = b"SQLite format 3\0"
@@ -76,10 +76,10 @@ def tables_of(probe: Probe) -> set[str] | None:
 
 
 @contextmanager
-def opened(file: Path, context: Context) -> Iterator[Database]:
+def opened(file: Path, reading: Reading) -> Iterator[Database]:
     log = file.with_name(f"{file.name}-wal")
     if log.exists() and log.stat().st_size:
-        context.damaged(f"rows still in {log.name} were not read. Close the program that has the database open")
+        reading.damaged("TODO", f"rows still in {log.name} were not read. Close the program that has the database open")
     with closing(_connect(file)) as connection:
         yield Database(connection)
 

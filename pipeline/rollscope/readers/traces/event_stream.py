@@ -16,7 +16,7 @@ import msgspec
 
 from rollscope.errors import counted
 from rollscope.options import MB
-from rollscope.readers.base import Context
+from rollscope.readers.reading import Reading
 from rollscope.readers.text.stream import open_text
 
 E = TypeVar("E")
@@ -35,8 +35,8 @@ _LENIENT = json.JSONDecoder(strict=False, parse_float=str, parse_constant=lambda
 
 
 class EventStream(Generic[E]):
-    def __init__(self, context: Context, event: type[E], file: Path) -> None:
-        self._context, self._file = context, file
+    def __init__(self, reading: Reading, event: type[E], file: Path) -> None:
+        self._reading, self._file = reading, file
         self._decode = msgspec.json.Decoder(list[event], strict=False).decode  # type: ignore[valid-type]
         self._data, self._at, self._dropped = b"", 0, 0
         self._exhausted = False
@@ -48,7 +48,7 @@ class EventStream(Generic[E]):
     def __iter__(self) -> Iterator[list[E]]:
         """Each list is emptied when the next is asked for."""
         events = 0
-        with open_text(self._file, self._context.options.encoding) as self._stream:
+        with open_text(self._file, self._reading.options.encoding) as self._stream:
             self._open()
             for run in self._runs():
                 events += len(run)
@@ -75,7 +75,7 @@ class EventStream(Generic[E]):
             size *= 2
         if not (opening := _OPENING.search(self._data)):
             problem = "no events begin in it" if self._data else "the trace is empty"
-            raise self._context.error(
+            raise self._reading.error(
                 f"{problem}. If it is still being written, ingest it later; else export it again."
             )
         self._at = opening.end()
@@ -98,7 +98,7 @@ class EventStream(Generic[E]):
                 return
             if mark == b"]" and self._closes():
                 if after_comma:
-                    self._context.damaged("a comma follows the last event, so events may be missing")
+                    self._reading.damaged("TODO", "a comma follows the last event, so events may be missing")
                 return
             if mark == b"{" and (run := self._single()):
                 yield run
@@ -215,17 +215,18 @@ class EventStream(Generic[E]):
             self._first_fault = place
 
     def _report(self, events: int) -> None:
-        context = self._context
+        reading = self._reading
         if not events and (self._is_cut or self._broken):
-            raise context.error(
+            raise reading.error(
                 "no event in it is whole. If it is still being written, ingest it later; else export it again."
             )
         faults = [f"{counted(self._broken, 'broken event')} left out"] if self._broken else []
         faults += [f"{counted(self._repaired, 'event')} with invalid text repaired"] if self._repaired else []
         if faults:
-            context.damaged(f"the JSON is invalid, first at byte {self._first_fault:,}: {' and '.join(faults)}")
+            reading.damaged("TODO", f"the JSON is invalid, first at byte {self._first_fault:,}: {' and '.join(faults)}")
         if self._is_cut:
-            context.damaged(
+            reading.damaged(
+                "TODO",
                 f"the trace is cut short or broken at its end, after {counted(events, 'whole event')}, "
-                "so its times may be too low"
+                "so its times may be too low",
             )

@@ -11,11 +11,14 @@ from typing import Annotated, Any
 import msgspec
 
 from rollscope.errors import counted
-from rollscope.readers.base import Batches, Context
+from rollscope.readers.base import Batches, NoOptions
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 from rollscope.readers.text.stream import Block, line_blocks
 from rollscope.readers.traces import nsys_sqlite
 from rollscope.readers.traces.database import Database
+from rollscope.sources.cursor import Cursor
+from rollscope.sources.source import Source
 
 _DEVICE = ("start", "end", "deviceId", "globalPid")
 _TABLES = {
@@ -42,7 +45,16 @@ _row_of: Callable[[bytes], Any] = msgspec.json.Decoder(
 ).decode
 
 
-def find(probe: Probe) -> bool:
+name = "nsys-jsonl"
+version = 1
+Options = NoOptions
+
+
+def find(probe: Probe) -> Source | None:
+    return probe.source() if _is_mine(probe) else None
+
+
+def _is_mine(probe: Probe) -> bool:
     tables = [record.get("table") for record in probe.records]
     if not any(isinstance(table, str) and (table in _TABLES or _OTHER_TABLES.fullmatch(table)) for table in tables):
         return False
@@ -55,21 +67,21 @@ def has_twin(probe: Probe) -> bool:
     return twin.is_file() and nsys_sqlite.find(Probe(twin, probe.options))
 
 
-def read(context: Context) -> Batches:
+def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
     # A database without a name lives in memory until it is large, then in a file that is already unlinked.
     with closing(sqlite3.connect("", check_same_thread=False)) as connection:
         for table, fields in _TABLES.items():
             columns = (f'"{field}" {"TEXT" if field in _TEXT else "INTEGER"}' for field in fields)
             connection.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
         broken: list[int] = []
-        for block in line_blocks(context):
+        for block in line_blocks(reading):
             broken += _load(block, connection)
-        if context.open_line in broken:
-            context.torn(broken.pop())
+        if reading.open_line in broken:
+            reading.torn(broken.pop())
         if broken:
-            context.damaged(f"left out {counted(len(broken), 'broken line')}, starting with line {broken[0]}")
+            reading.damaged("TODO", f"left out {counted(len(broken), 'broken line')}, starting with line {broken[0]}")
         connection.execute("CREATE INDEX ids ON StringIds (id)")
-        yield from nsys_sqlite.batches(Database(connection), context)
+        yield from nsys_sqlite.batches(Database(connection), reading)
 
 
 def _load(block: Block, connection: sqlite3.Connection) -> list[int]:

@@ -5,12 +5,15 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope.readers.base import Batches, Context
+from rollscope.readers.base import Batches, NoOptions
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
 from rollscope.readers.traces import layout
 from rollscope.readers.traces.database import Database, integers, number, opened, tables_of, times
 from rollscope.readers.traces.operators import is_collective
 from rollscope.readers.traces.recording import Recording, recording
+from rollscope.sources.cursor import Cursor
+from rollscope.sources.source import Source
 
 KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL"
 COPIES = ("CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMSET")
@@ -23,25 +26,34 @@ _PID = "(globalTid >> 24) & 0xFFFFFF"
 _COUNTERS = r"(, (seq|op_id) = \d+)+$"
 
 
-def find(probe: Probe) -> bool:
+name = "nsys-sqlite"
+version = 1
+Options = NoOptions
+
+
+def find(probe: Probe) -> Source | None:
+    return probe.source() if _is_mine(probe) else None
+
+
+def _is_mine(probe: Probe) -> bool:
     tables = tables_of(probe) or set()
     return len(tables & {"StringIds", *_SIGNS}) > 1
 
 
-def read(context: Context) -> Batches:
-    with opened(context.path, context) as database:
-        yield from batches(database, context)
+def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
+    with opened(reading.path, reading) as database:
+        yield from batches(database, reading)
 
 
-def batches(database: Database, context: Context) -> Batches:
-    with recording(context) as record:
+def batches(database: Database, reading: Reading) -> Batches:
+    with recording(reading) as record:
         if "NVTX_EVENTS" in database.tables:
             _add_ranges(database, record)
         database.observe(record, RUNTIME, _PID, "start", '"end"')
         for table in (KERNELS, *COPIES):
             if table in database.tables:
                 _add_device(database, record, table)
-        yield from record.batches(_origin(database, context), offset_ns=_session_start(database, context))
+        yield from record.batches(_origin(database, reading), offset_ns=_session_start(database, reading))
 
 
 def _add_ranges(database: Database, record: Recording) -> None:
@@ -72,7 +84,7 @@ def _add_device(database: Database, record: Recording, table: str) -> None:
         record.add_device(pids, devices, is_communication.astype(bool), starts, ends)
 
 
-def _origin(database: Database, context: Context) -> layout.Origin:
+def _origin(database: Database, reading: Reading) -> layout.Origin:
     # This table holds the whole environment, secrets included. Only a number leaves it.
     digits = """trim(substr(value, 6), '"')"""
     ranks = database.values(
@@ -83,7 +95,7 @@ def _origin(database: Database, context: Context) -> layout.Origin:
     )
     pids = database.values("META_DATA_CAPTURE", "CAST(value AS INTEGER)", "name = 'PROCESS_0:PID'")
     hosts = database.values("TARGET_INFO_SYSTEM_ENV", "CAST(value AS TEXT)", "name = 'Hostname'")
-    origin = layout.of_nsys(context.path)
+    origin = layout.of_nsys(reading.path)
     return replace(
         origin,
         host=hosts[0] if len(hosts) == 1 else None,
@@ -92,13 +104,14 @@ def _origin(database: Database, context: Context) -> layout.Origin:
     )
 
 
-def _session_start(database: Database, context: Context) -> int:
+def _session_start(database: Database, reading: Reading) -> int:
     if epoch := database.values("TARGET_INFO_SESSION_START_TIME", "CAST(utcEpochNs AS INTEGER)"):
         return int(epoch[0])
     since_boot = database.values("ANALYSIS_DETAILS", "CAST(startTime AS INTEGER)")
     since, others = ("the host's boot", "other hosts") if since_boot else ("the start of the capture", "other files")
-    context.warn(
+    reading.warn(
+        "TODO",
         f"TARGET_INFO_SESSION_START_TIME is missing, so times count from {since} and do not line up with {others}. "
-        "Export all tables"
+        "Export all tables",
     )
     return int(since_boot[0]) if since_boot else 0

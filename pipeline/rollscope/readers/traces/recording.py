@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from rollscope.errors import counted
 from rollscope.options import MB
-from rollscope.readers.base import Batch, Batches, Context
+from rollscope.readers.base import Batch, Batches
+from rollscope.readers.reading import Reading
 from rollscope.readers.traces.layout import Origin
 from rollscope.schema.arrow import constant
 
@@ -36,8 +37,8 @@ _CAPTURES = pa.schema(
 class Recording:
     """Rows are filed under a lane: any number that `batches` can later turn into a process id."""
 
-    def __init__(self, context: Context, spans: IO[bytes], device_spans: IO[bytes]) -> None:
-        self._context = context
+    def __init__(self, reading: Reading, spans: IO[bytes], device_spans: IO[bytes]) -> None:
+        self._reading = reading
         self._spans, self._device_spans = _Shelf(spans, _SPANS), _Shelf(device_spans, _DEVICE_SPANS)
         self._devices: set[tuple[int, int]] = set()
         self._unreadable = 0
@@ -63,7 +64,7 @@ class Recording:
             return
         timed = (starts > -MAX_NS) & (starts < MAX_NS) & (ends < MAX_NS)
         unfinished = timed & (ends < starts)
-        self._context.warn("ranges that were never closed were left out: {n}", int(unfinished.sum()))
+        self._reading.warn("TODO", "ranges that were never closed were left out: {n}", int(unfinished.sum()))
         rows = _batch(_SPANS, lanes, tids, kinds, names, starts, ends)
         whole = timed & ~unfinished
         self._spans.add(rows if whole.all() else rows.filter(whole))
@@ -92,17 +93,17 @@ class Recording:
         device_of: Callable[[int], int | None] = lambda device: device,
     ) -> Batches:
         """All three tables. Where `device_of` gives None, the work was not a device's after all."""
-        context = self._context
-        context.framework = origin.framework
+        reading = self._reading
+        reading.framework = origin.framework
         if self._unreadable:
-            context.damaged(f"left out {counted(self._unreadable, 'event')} without a readable time")
+            reading.damaged("TODO", f"left out {counted(self._unreadable, 'event')} without a readable time")
         extents: dict[int, tuple[int, int]] = {}
         for lane, (start, end) in self.extents.items():
             self._widen(extents, pid_of(lane), start + offset_ns, end + offset_ns)
         if not extents:
-            context.warn("the trace holds no activity")
+            reading.warn("TODO", "the trace holds no activity")
         if any(abs(time) >= MAX_NS for extent in extents.values() for time in extent) or abs(offset_ns) >= MAX_NS:
-            raise context.error("its times lie past the year 2116, so its clock is corrupt. Record it again.")
+            raise reading.error("its times lie past the year 2116, so its clock is corrupt. Record it again.")
         # A rank names one process, so among several it goes only to the one that is known to have it.
         ranked = next(iter(extents)) if len(extents) == 1 else origin.pid
         with_device = {pid_of(lane) for lane, device in self._devices if device_of(device) is not None}
@@ -134,13 +135,13 @@ class Recording:
 
 
 @contextmanager
-def recording(context: Context) -> Iterator[Recording]:
-    context.scratch.mkdir(parents=True, exist_ok=True)
+def recording(reading: Reading) -> Iterator[Recording]:
+    reading.scratch.mkdir(parents=True, exist_ok=True)
     with (
-        tempfile.SpooledTemporaryFile(16 * MB, dir=str(context.scratch)) as spans,
-        tempfile.SpooledTemporaryFile(16 * MB, dir=str(context.scratch)) as device_spans,
+        tempfile.SpooledTemporaryFile(16 * MB, dir=str(reading.scratch)) as spans,
+        tempfile.SpooledTemporaryFile(16 * MB, dir=str(reading.scratch)) as device_spans,
     ):
-        yield Recording(context, spans, device_spans)
+        yield Recording(reading, spans, device_spans)
 
 
 class _Shelf:

@@ -1,0 +1,131 @@
+"""A source while it is read: the options going in, and all but rows coming out."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pyarrow as pa
+
+from rollscope.errors import InputError, counted
+from rollscope.notices import Notice
+from rollscope.options import ReadOptions
+from rollscope.sources.location import Location
+from rollscope.sources.source import Source
+
+TORN_LINE = "torn-line"
+
+
+def _nothing_earlier(columns: Sequence[str]) -> pa.Table:
+    return pa.table({})
+
+
+@dataclass(kw_only=True)
+class Reading(Source):
+    """The Source that a reader is given, with the options that all readers share and a way to report problems."""
+
+    options: ReadOptions
+    # A folder for spill files.
+    scratch: Path
+    labels: Mapping[str, str | None] = field(default_factory=dict)
+    # For a query on paths: the words it mentions, in lower case. Other columns need not be read.
+    wanted: frozenset[str] | None = None
+    # The name of the source in its run, which does not depend on where the run's folder is.
+    name: str = ""
+    # When reading goes on from a cursor: those of the named columns that the source's final episodes have, as stored.
+    earlier: Callable[[Sequence[str]], pa.Table] = _nothing_earlier
+
+    # The rest is set by the reader, before it yields.
+    framework: str | None = None
+    success_rule: Literal["last", "any"] = "last"
+    # Its columns were matched by name, so it may be anybody's log.
+    is_plain_table: bool = False
+    # What messages call a row, and each role's column.
+    row_noun: str = "row"
+    column_names: dict[str, str] = field(default_factory=dict)
+    # The number of the last line if no newline ends it. A bad value there is a torn write, not a bad row.
+    open_line: int | None = None
+
+    # How often each notice was raised. `{n}` in its message stands for that count.
+    raised: Counter[Notice] = field(default_factory=Counter)
+    # Counts from which a notice is drawn once the whole source is known, such as `skipped_rows`.
+    tallies: Counter[str] = field(default_factory=Counter)
+    first_skipped: str = ""
+
+    @classmethod
+    def of(cls, path: Location, options: ReadOptions, scratch: Path, **more: Any) -> Self:
+        """A reading of the file as it is now."""
+        return cls(path.fs, path.info(), options=options, scratch=scratch, **more)
+
+    def keeps(self, column: str, *, payload: bool = False) -> bool:
+        """Whether a column that no figure depends on is to be read."""
+        if self.wanted is not None:
+            return column.lower() in self.wanted or f"source_{column.lower()}" in self.wanted
+        return self.options.payload or not payload
+
+    def warn(self, code: str, message: str, count: int = 1) -> None:
+        """Say that figures may be off, unless `count` is 0. Queries on the source will repeat it.
+
+        Equal messages are merged, and `{n}` in one becomes the sum of their counts.
+        """
+        self.raise_notice(Notice(code, message, "warning"), count)
+
+    def inform(self, code: str, message: str, count: int = 1) -> None:
+        """As `warn`, for a remark on how the source was read that leaves its figures right. Only ingest prints it."""
+        self.raise_notice(Notice(code, message, "info"), count)
+
+    def raise_notice(self, notice: Notice, count: int = 1) -> None:
+        if count:
+            self.raised[notice] += count
+
+    def error(self, problem: str, row: int | None = None) -> InputError:
+        """The error that refuses the source."""
+        place = "" if row is None else f", {self.row_noun} {row}"
+        return InputError(f"{self.path}{place}: {problem}")
+
+    def damaged(self, code: str, problem: str, count: int = 1) -> None:
+        """Part of the file cannot be read, and the rest can: a warning, or with --strict an error."""
+        if self.options.strict:
+            raise self.error(f"{problem.replace('{n}', f'{count:,}')}. Without --strict, the rest is read.")
+        self.tallies["damaged"] += 1
+        self.warn(code, problem, count)
+
+    def torn(self, row: int) -> None:
+        problem = f"{self.row_noun} {row} is cut short and was left out; it is read again when the file grows"
+        self.damaged(TORN_LINE, problem)
+
+    def bad_rows(self, row: int, problem: str, column: str | None = None, count: int = 1) -> None:
+        """Refuse the source, or with --skip-bad-rows count the rows, which the caller then drops."""
+        if row == self.open_line:
+            self.torn(row)
+            return
+        place = f"{self.row_noun} {row}"
+        if column:
+            place += f", column '{self.column_names.get(column, column)}'"
+        if not self.options.skip_bad_rows:
+            raise InputError(f"{self.path}, {place}: {problem}. Correct it, or pass --skip-bad-rows.")
+        self.first_skipped = self.first_skipped or f"{place}: {problem}"
+        self.tallies["skipped_rows"] += count
+
+    @property
+    def skipped_rows(self) -> int:
+        return self.tallies["skipped_rows"]
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether rows were left out."""
+        return bool(self.skipped_rows or self.tallies["damaged"])
+
+    @property
+    def notices(self) -> list[Notice]:
+        # Sorted, since the reader and the roll-up add to them from different threads.
+        raised = sorted(self.raised.items(), key=lambda item: item[0].message)
+        notices = [
+            Notice(notice.code, notice.message.replace("{n}", f"{count:,}"), notice.severity)
+            for notice, count in raised
+        ]
+        if self.skipped_rows:
+            message = f"skipped {counted(self.skipped_rows, 'bad row')}, starting with {self.first_skipped}"
+            notices.append(Notice("skipped-rows", message))
+        return notices

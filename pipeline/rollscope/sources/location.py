@@ -1,0 +1,207 @@
+"""A path on a pyarrow file system, with the parts of `pathlib.Path` that reading needs."""
+
+import errno
+import io
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from shutil import copyfileobj
+
+import pyarrow as pa
+from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem
+
+LOCAL = LocalFileSystem()
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    """A file or folder. It has no `__fspath__`, so that it cannot be mistaken for a path on this machine."""
+
+    path: str
+    fs: FileSystem = field(default_factory=lambda: LOCAL, compare=False)
+
+    @classmethod
+    def local(cls, path: str | os.PathLike[str]) -> "Location":
+        return cls(os.path.abspath(path))
+
+    @classmethod
+    def of(cls, fs: FileSystem, info: FileInfo) -> "Location":
+        try:
+            return cls(info.path, fs)
+        except UnicodeDecodeError as error:
+            # pyarrow lists a name that is not UTF-8, but hands it over only inside this error.
+            return cls(os.fsdecode(error.object), fs)
+
+    def __fspath__(self) -> str:  # TRANSITIONAL
+        return self.path
+
+    def __getattr__(self, name: str) -> object:  # TRANSITIONAL
+        if name in ("stat", "glob", "rglob", "read_text", "resolve", "absolute", "as_uri"):
+            return getattr(Path(self.path), name)
+        raise AttributeError(name)
+
+    def __str__(self) -> str:
+        return self.path
+
+    def __truediv__(self, name: str) -> "Location":
+        return self._at(self.pure / name)
+
+    @cached_property
+    def pure(self) -> PurePosixPath:
+        """The path without its file system."""
+        return PurePosixPath(self.path)
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def suffix(self) -> str:
+        return self.pure.suffix
+
+    @property
+    def suffixes(self) -> list[str]:
+        return self.pure.suffixes
+
+    @property
+    def parent(self) -> "Location":
+        return self._at(self.pure.parent)
+
+    @property
+    def parents(self) -> list["Location"]:
+        return [self._at(parent) for parent in self.pure.parents]
+
+    def with_name(self, name: str) -> "Location":
+        return self._at(self.pure.with_name(name))
+
+    def with_suffix(self, suffix: str) -> "Location":
+        return self._at(self.pure.with_suffix(suffix))
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.fs, LocalFileSystem)
+
+    def is_link(self) -> bool:
+        return self.is_local and os.path.islink(self.path)
+
+    def real(self) -> "Location":
+        """The same file with symbolic links resolved."""
+        return Location(os.path.realpath(self.path), self.fs) if self.is_local else self
+
+    def info(self) -> FileInfo:
+        """Its type, size and modification time now. The type is NotFound if it is not there."""
+        with self._named_errors():
+            return self.fs.get_file_info(self._encoded)
+
+    def existing_info(self) -> FileInfo:
+        """As `info`, but raises FileNotFoundError if it is not there."""
+        info = self.info()
+        if info.type == FileType.NotFound:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.path)
+        return info
+
+    def exists(self) -> bool:
+        return bool(self.info().type != FileType.NotFound)
+
+    def is_file(self) -> bool:
+        return bool(self.info().type == FileType.File)
+
+    def is_dir(self) -> bool:
+        return bool(self.info().type == FileType.Directory)
+
+    def entries(self) -> list[tuple["Location", FileInfo]]:
+        """What a folder holds, by name, with the type, size and modification time of each."""
+        with self._named_errors():
+            infos = self.fs.get_file_info(FileSelector(self._encoded))
+        return sorted(((Location.of(self.fs, info), info) for info in infos), key=lambda entry: entry[0].path)
+
+    def iterdir(self) -> list["Location"]:
+        """What a folder holds, by name."""
+        return [location for location, _ in self.entries()]
+
+    def files(self) -> Iterator[tuple["Location", FileInfo]]:
+        """Every file below a folder, by name. Hidden entries and links to folders are passed over."""
+        for location, info in self.entries():
+            if location.name.startswith("."):
+                continue
+            if info.type == FileType.File:
+                yield location, info
+            elif info.type == FileType.Directory and not location.is_link():
+                yield from location.files()
+
+    def open_arrow(self) -> pa.NativeFile:
+        """The file for random access, as pyarrow's readers take it."""
+        with self._named_errors():
+            return self.fs.open_input_file(self._encoded)
+
+    def open(self, mode: str = "rb", size: int | None = None) -> io.BufferedReader:  # TRANSITIONAL: mode
+        """The file's bytes, with `seek` and `peek`. With `size`, it ends there, however the file grows."""
+        file = self.open_arrow()
+        return io.BufferedReader(file if size is None else _Beginning(file, size))
+
+    def read_bytes(self) -> bytes:
+        with self.open_arrow() as file:
+            return bytes(file.read())
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """A path on this machine, for a library that takes nothing else. A remote file is copied for the while."""
+        if self.is_local:
+            yield Path(self.path)
+            return
+        with tempfile.NamedTemporaryFile(prefix="rollscope-", suffix=self.suffix) as copy, self.open() as original:
+            copyfileobj(original, copy)
+            copy.flush()
+            yield Path(copy.name)
+
+    def _at(self, path: PurePosixPath) -> "Location":
+        return Location(str(path), self.fs)
+
+    @property
+    def _encoded(self) -> bytes:
+        return os.fsencode(self.path)
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        """Gives pyarrow's errors the file name and the short reason that Python's own have."""
+        try:
+            yield
+        except OSError as error:
+            reason = os.strerror(error.errno) if error.errno else str(error)
+            raise OSError(error.errno, reason, self.path) from error
+
+
+class _Beginning(io.RawIOBase):
+    """The first `size` bytes of a file. pyarrow's own `get_stream` cannot seek."""
+
+    def __init__(self, file: pa.NativeFile, size: int) -> None:
+        self._file = file
+        self._size = size
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        remaining = self._size - self._file.tell()
+        return int(self._file.readinto(memoryview(buffer)[:remaining])) if remaining > 0 else 0
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence == io.SEEK_END:
+            return int(self._file.seek(self._size + offset))
+        return int(self._file.seek(offset, whence))
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+def printable(name: object) -> str:
+    """A name or path as text that can be stored, whatever its bytes."""
+    return os.fsencode(str(name)).decode(errors="backslashreplace")
