@@ -46,6 +46,9 @@ class Reading(Source):
     column_names: dict[str, str] = field(default_factory=dict)
     # The number of the last line if no newline ends it. A bad value there is a torn write, not a bad row.
     open_line: int | None = None
+    # Kept by `line_blocks`: the line after the last whole one so far, and some lines with their byte offsets.
+    next_line: int = 1
+    checkpoints: list[tuple[int, int]] = field(default_factory=list)
 
     # How often each notice was raised. `{n}` in its message stands for that count.
     raised: Counter[Notice] = field(default_factory=Counter)

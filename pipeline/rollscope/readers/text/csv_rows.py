@@ -13,6 +13,7 @@ import pyarrow.csv
 from rollscope.readers.base import ROW
 from rollscope.readers.reading import Reading
 from rollscope.readers.spool import Spool, TypedSpool
+from rollscope.readers.text import stream
 from rollscope.readers.text.cell_types import CellTypes
 from rollscope.readers.text.dialect import Dialect
 from rollscope.readers.text.stream import MAX_LINE_BYTES, Block, line_blocks
@@ -40,12 +41,19 @@ def read_csv(reading: Reading, dialect: Dialect) -> Iterator[TypedSpool]:
 
 
 def _data_blocks(reading: Reading, dialect: Dialect) -> Iterator[Block]:
-    for block in line_blocks(reading, _end_of_last_row):
-        skip = min(block.lines, dialect.header_line + 1 - block.first_line)
-        if skip <= 0:
-            yield block
-        elif skip < block.lines:
-            yield Block(block.data.split(b"\n", skip)[skip], block.first_line + skip, block.lines - skip)
+    held = Block(b"", 0, 0)
+    for block in line_blocks(reading):
+        block = block.from_line(dialect.header_line + 1)
+        block = Block(held.data + block.data, block.first_line - held.lines, held.lines + block.lines)
+        end = _end_of_last_row(block.data)
+        lines = block.data.count(b"\n", 0, end)
+        held = block.from_line(block.first_line + lines)
+        if end:
+            yield Block(block.data[:end], block.first_line, lines)
+        if len(held.data) > stream.MAX_LINE_BYTES:
+            raise stream.too_long(reading, held.first_line)
+    if held.lines:
+        yield held
 
 
 def _end_of_last_row(data: bytes) -> int:

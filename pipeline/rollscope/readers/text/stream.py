@@ -1,93 +1,157 @@
-"""A text file as UTF-8 bytes, whatever its compression and byte order mark, in blocks of whole lines."""
+"""A text file as UTF-8 bytes, whatever its compression and encoding, in blocks of whole lines."""
 
 import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, BinaryIO, cast
 
+import filetype
 import numpy as np
 import pyarrow as pa
+import webencodings
 
 from rollscope.options import MB
 from rollscope.readers.reading import Reading
+from rollscope.sources.cursor import Cursor
+from rollscope.sources.location import Location
 
 MAX_LINE_BYTES = 128 * MB
 BLOCK_BYTES = 8 * MB
 # What reading a file raises if it is gone, or its compression is cut or corrupt.
 UNREADABLE = (OSError, EOFError, zlib.error, pa.ArrowException)
 
+# The standard library's gzip gives all that precedes a cut, whereas ISA-L, and so xopen, drops its last buffer.
+_DECOMPRESSORS: dict[str | None, Callable[[io.BufferedReader], Any]] = {
+    "gz": gzip.open,
+    "zst": lambda file: io.BufferedReader(pa.input_stream(file, compression="zstd")),
+}
+_UNMARKED = webencodings.lookup("ascii")
+# What a crash, or an old Windows program, leaves after the last line.
+_PADDING = b"\0\x1a \t"
+
 
 @dataclass(frozen=True)
 class Block:
+    """Lines that each end in LF, or else the open block: a last line that nothing ends yet."""
+
     data: bytes
     first_line: int
     lines: int
+    is_open: bool = False
+
+    def from_line(self, line: int) -> "Block":
+        """The block without the lines before `line`."""
+        skipped = min(line - self.first_line, self.lines)
+        if skipped <= 0:
+            return self
+        start = len(self.data) if skipped == self.lines else np.flatnonzero(_is_line_feed(self.data))[skipped - 1] + 1
+        return Block(self.data[start:], self.first_line + skipped, self.lines - skipped, self.is_open)
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
-    """The file's content, decompressed if it is gzip or zstd."""
-    with ExitStack() as stack:
-        stream: Any = stack.enter_context(path.open("rb"))
-        magic = stream.peek(4)[:4]
-        if magic.startswith(b"\x1f\x8b"):
-            stream = stack.enter_context(gzip.open(stream))
-        elif magic == b"\x28\xb5\x2f\xfd":
-            stream = io.BufferedReader(stack.enter_context(pa.input_stream(str(path), compression="zstd")))
-        yield stream
+def open_bytes(path: Location, size: int | None = None) -> Iterator[io.BufferedReader]:
+    """The content of the file, or of its first `size` bytes, decompressed if it is gzip or zstd."""
+    with path.open(size=size) as file:
+        kind = filetype.archive_match(file.peek())
+        decompress = _DECOMPRESSORS.get(kind and kind.extension, nullcontext)
+        with decompress(file) as stream:
+            yield stream
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None = None, errors: str = "strict") -> Iterator[BinaryIO]:
+def open_text(
+    path: Location, encoding: str | None = None, errors: str = "strict", size: int | None = None
+) -> Iterator[BinaryIO]:
     """The file's text as UTF-8, without a byte order mark. A mark overrules `encoding`."""
-    with open_bytes(path) as stream:
-        mark = stream.peek(3)[:3]
-        if mark == codecs.BOM_UTF8:
-            stream.read(3)
-            encoding = None
-        elif mark.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            encoding = "utf-16"
-        yield cast(BinaryIO, codecs.EncodedFile(stream, "utf-8", encoding, errors) if encoding else stream)
+    with open_bytes(path, size) as stream:
+        _, marked = webencodings.decode(stream.peek(3)[:3], _UNMARKED)
+        if marked is not _UNMARKED:
+            stream.read(len("\N{BYTE ORDER MARK}".encode(marked.name)))
+            encoding = marked.name
+        if encoding in (None, "utf-8"):
+            yield stream
+        else:
+            yield cast(BinaryIO, codecs.EncodedFile(stream, "utf-8", encoding, errors))
 
 
-def line_blocks(reading: Reading, cut: Callable[[bytes], int] | None = None) -> Iterator[Block]:
-    """Blocks that end at a newline, or where `cut` says. Line ends become LF.
+def line_blocks(reading: Reading, since: Cursor | None = None) -> Iterator[Block]:
+    """The file's lines, from the cursor's line if there is one. Every kind of line end becomes LF.
 
-    What follows the last newline comes in a block of its own, once `reading.open_line` has been set.
+    What follows the last line end comes in an open block of its own, once `reading.open_line` has been set.
     """
     reading.row_noun = "line"
-    line, rest = 1, b""
-    with open_text(reading.path, reading.options.encoding) as stream:
-        while fresh := stream.read(max(1, min(max(BLOCK_BYTES, len(rest)), MAX_LINE_BYTES + 1 - len(rest)))):
+    first_line = since.position if since else 1
+    known = since.state["checkpoints"] if since else []
+    reading.checkpoints = [(line, offset) for line, offset in known if line <= first_line]
+    for block in _blocks_from_last_checkpoint(reading):
+        wanted = block.from_line(first_line)
+        if wanted.lines:
+            yield wanted
+
+
+def line_cursor(reading: Reading, state: Mapping[str, Any] | None = None, line: int | None = None) -> Cursor:
+    """The cursor from which `line_blocks` goes on: at `line`, or else after the last whole line that it has given."""
+    position = reading.next_line if line is None else line
+    return Cursor(position, {**(state or {}), "checkpoints": [list(each) for each in reading.checkpoints]})
+
+
+def _blocks_from_last_checkpoint(reading: Reading) -> Iterator[Block]:
+    line, offset = reading.checkpoints[-1] if reading.checkpoints else (1, 0)
+    reading.next_line = line
+    rest = b""
+    with open_text(reading.path, reading.options.encoding, size=reading.main.size) as stream:
+        # Text that is transcoded has no offsets to go by, so it is read from its start.
+        can_seek = isinstance(stream, io.BufferedIOBase) and stream.seekable()
+        if offset:
+            stream.seek(offset)
+        while fresh := stream.read(max(BLOCK_BYTES, len(rest))):
             data = rest + fresh
-            # A CR at the very end may be half of a CRLF.
-            body = data.rstrip(b"\r")
-            tail = data[len(body) :][:2]
-            body = _with_line_feeds(body)
-            end = cut(body) if cut else body.rfind(b"\n") + 1
-            rest = body[end:] + tail
+            end = _end_of_last_line(data)
+            rest = data[end:]
             if end:
-                lines = int(np.count_nonzero(np.frombuffer(body, np.uint8, end) == ord("\n")))
-                yield Block(body[:end], line, lines)
-                line += lines
-            elif len(rest) > MAX_LINE_BYTES:
-                limit = f"{MAX_LINE_BYTES // MB} MB"
-                raise reading.error(f"the row is longer than the limit of {limit}. Is a quote left open?", line)
-    rest = _with_line_feeds(rest)
-    if rest.strip(b"\0\x1a \t\n"):
-        lines = rest.count(b"\n")
-        if not rest.endswith(b"\n"):
-            reading.open_line = line + lines
-            lines += 1
-        yield Block(rest, line, lines)
+                block = _next_block(data[:end], reading)
+                if can_seek:
+                    _add_checkpoint(reading, stream.tell() - len(rest))
+                yield block
+            if len(rest) > MAX_LINE_BYTES:
+                raise too_long(reading, reading.next_line)
+    if rest.endswith(b"\r"):
+        # An LF may yet follow and make one line end of several CRs, so they count as one, and get no checkpoint.
+        yield _next_block(rest.rstrip(b"\r") + b"\n", reading)
+    elif rest.strip(_PADDING):
+        reading.open_line = reading.next_line
+        yield Block(rest, reading.open_line, 1, is_open=True)
 
 
-def _with_line_feeds(data: bytes) -> bytes:
-    if b"\r" not in data:
-        return data
-    return data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+def too_long(reading: Reading, line: int) -> Exception:
+    return reading.error(f"the row is longer than the limit of {MAX_LINE_BYTES // MB} MB. Is a quote left open?", line)
+
+
+def _end_of_last_line(data: bytes) -> int:
+    """The position after the last line end. CRs at the very end do not count, since an LF may follow them."""
+    body = data.rstrip(b"\r")
+    line_feed = body.rfind(b"\n")
+    return max(line_feed, body.rfind(b"\r", line_feed + 1)) + 1
+
+
+def _next_block(data: bytes, reading: Reading) -> Block:
+    if b"\r" in data:
+        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    block = Block(data, reading.next_line, int(np.count_nonzero(_is_line_feed(data))))
+    reading.next_line += block.lines
+    return block
+
+
+def _add_checkpoint(reading: Reading, offset: int) -> None:
+    """Checkpoints keep a distance, or the cursor would grow with every append."""
+    _, last_offset = reading.checkpoints[-1] if reading.checkpoints else (1, 0)
+    if offset - last_offset >= BLOCK_BYTES // 8:
+        reading.checkpoints.append((reading.next_line, offset))
+
+
+def _is_line_feed(data: bytes) -> np.ndarray[Any, Any]:
+    return cast(np.ndarray[Any, Any], np.frombuffer(data, np.uint8) == ord("\n"))
