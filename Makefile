@@ -48,8 +48,8 @@ nightly: setup ## Ingest SRC, compare with BASELINE, check MAX_AGE and RULES, an
 shell: setup ## Open STORE in the DuckDB shell
 	$(ROLLSCOPE) shell --store "$$STORE"
 
-test: setup-dev ## Run the tests
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+test: setup-dev ## Run the tests on all cores; PYTEST_XDIST_AUTO_NUM_WORKERS=N uses N
+	$(BIN)/pytest -q -n logical --dist worksteal
 
 test-kills: setup-dev ## Kill writers at every stage, and at 100 random moments
 	ROLLSCOPE_KILLS=100 $(BIN)/pytest -q tests/faults/test_kills.py

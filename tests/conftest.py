@@ -1,3 +1,4 @@
+import os
 import warnings
 
 import pytest
@@ -46,3 +47,15 @@ def corpus():
     if not CORPUS.is_dir():
         pytest.skip("the corpus of third-party sample files is not beside this checkout")
     return CORPUS
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    """.ci/run sets ROLLSCOPE_REQUIRE_CORPUS where it sees the corpus. A test of it then fails if it is skipped."""
+    report = yield
+    was_skipped = report.skipped and not hasattr(report, "wasxfail")
+    if was_skipped and "corpus" in item.fixturenames and os.environ.get("ROLLSCOPE_REQUIRE_CORPUS"):
+        _, _, reason = report.longrepr
+        report.outcome = "failed"
+        report.longrepr = f"The corpus is beside this checkout, so this test must run. {reason}"
+    return report
