@@ -17,7 +17,7 @@ R = TypeVar("R")
 
 
 def run_locally(body: Callable[[T], R], tasks: Sequence[T], workers: int) -> Generator[list[R], None, None]:
-    """The results, as tasks finish. A second in which none does gives an empty list, so the caller can commit."""
+    """Yields lists of results as tasks finish: at least one list a second, even if empty, so the caller can commit."""
     # Processes, since JSON and HDF5 parsing hold a global lock. loky's need no `__main__` guard in the user's script.
     from loky import ProcessPoolExecutor
 
@@ -52,10 +52,10 @@ def _interrupts_blocked() -> Iterator[None]:
 
 def _start_worker(driver: int) -> None:
     start_lean()
-    threading.Thread(target=_exit_without, args=(driver,), daemon=True).start()
+    threading.Thread(target=_exit_when_orphaned, args=(driver,), daemon=True).start()
 
 
-def _exit_without(driver: int) -> None:
+def _exit_when_orphaned(driver: int) -> None:
     """A driver that was killed cannot stop its workers, and no one would commit what they go on to write."""
     while os.getppid() == driver:
         time.sleep(0.2)

@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 def prefetched(items: Iterator[T]) -> Generator[T, None, None]:
-    """The same items, none of which may be None, each made on another thread while the one before is used."""
+    """The same items. Each is made on another thread while the one before it is used. No item may be None."""
     with ThreadPoolExecutor(1) as pool:
         upcoming = pool.submit(next, items, None)
         while (item := upcoming.result()) is not None:

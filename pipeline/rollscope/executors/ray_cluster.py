@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from rollscope.errors import RollscopeError
-from rollscope.executors.ray_session import import_ray
+from rollscope.executors.ray_session import import_ray, one_line
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,13 +28,17 @@ def run_on_ray(
     Ray runs a task again when its worker or node dies, and gives the result of one attempt only.
     """
     ray = import_ray()
-    attempt = ray.remote(num_cpus=1, max_retries=_RETRIES)(_attempt(import_module("rollscope").__version__, shared))
+    version = import_module("rollscope").__version__
+    as_remote = ray.remote(num_cpus=1, max_retries=_RETRIES)
+    remote_task = as_remote(_checked_task(version, shared))
     waiting = list(reversed(tasks))
     running: list[Any] = []
     try:
         while waiting or running:
             while waiting and len(running) < (at_once or _MOST_AT_ONCE):
-                running.append(attempt.remote(pickle.dumps((body, waiting.pop()))))
+                work = pickle.dumps((body, waiting.pop()))
+                running.append(remote_task.remote(work))
+            # Wait up to a second for one task, then collect all that have finished.
             ray.wait(running, timeout=1)
             finished, running = ray.wait(running, num_returns=len(running), timeout=0)
             yield [_result(ray, reference) for reference in finished]
@@ -44,7 +48,9 @@ def run_on_ray(
                 ray.cancel(reference, force=True)
 
 
-def _attempt(version: str, shared: Mapping[str, str]) -> Callable[[bytes], tuple[str | None, Any]]:
+def _checked_task(version: str, shared: Mapping[str, str]) -> Callable[[bytes], tuple[str | None, Any]]:
+    """The function that a worker runs. It returns what is wrong with its node, or else None and the result."""
+
     # Ray sends a nested function by value. This one uses no name of ours and unpickles the work only after its checks,
     # so it can answer from a node with another rollscope, or none. It checks each time, since nodes come and go.
     def rollscope_task(work: bytes) -> tuple[str | None, Any]:
@@ -72,7 +78,7 @@ def _result(ray: ModuleType, reference: Any) -> Any:
         raise error.cause from error  # As the task would have raised it here.
     except ray.exceptions.RayError as error:
         raise RollscopeError(
-            f"Ray could not finish a task, in up to {_RETRIES + 1} attempts ({' '.join(str(error).split())[:300]}). "
+            f"Ray could not finish a task, in up to {_RETRIES + 1} attempts ({one_line(error)}). "
             "What was committed is intact. Run the command again to finish, with a lower --memory-limit if it recurs."
         ) from error
     if problem:

@@ -11,6 +11,9 @@ from types import ModuleType
 
 from rollscope.errors import RollscopeError, UsageError, import_extra
 
+_HIGHEST_PORT = 65535
+_LONGEST_MESSAGE = 300
+
 
 def import_ray() -> ModuleType:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -30,15 +33,26 @@ def ray_session(address: str | None) -> Iterator[None]:
 
 def cluster_address(given: str | None) -> str:
     """'auto' or HOST:PORT. Ray takes some other words, such as 'local', as an order to start a cluster."""
-    address = given if given and given != "auto" else os.environ.get("RAY_ADDRESS") or "auto"
-    host, _, port = address.rpartition(":")
-    if address != "auto" and not (host and "/" not in host and port.isdecimal() and int(port) < 1 << 16):
-        origin = "--ray-address" if address == given else "$RAY_ADDRESS"
+    if given and given != "auto":
+        address, origin = given, "--ray-address"
+    else:
+        address, origin = os.environ.get("RAY_ADDRESS") or "auto", "$RAY_ADDRESS"
+    if address != "auto" and not _is_host_and_port(address):
         raise UsageError(
             f"{origin} '{address}' is neither HOST:PORT nor 'auto'. Give the address that `ray start --head` printed, "
             "and run rollscope on a node of that cluster."
         )
     return address
+
+
+def one_line(error: Exception) -> str:
+    """The start of one of Ray's messages, which can run to pages."""
+    return " ".join(str(error).split())[:_LONGEST_MESSAGE]
+
+
+def _is_host_and_port(address: str) -> bool:
+    host, _, port = address.rpartition(":")
+    return bool(host) and "/" not in host and port.isdecimal() and int(port) <= _HIGHEST_PORT
 
 
 def _connect(ray: ModuleType, address: str) -> None:
@@ -52,7 +66,7 @@ def _connect(ray: ModuleType, address: str) -> None:
         ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise RollscopeError(
-            f"Cannot join a Ray cluster at '{address}' ({' '.join(str(error).split())[:300]}). rollscope starts none: "
+            f"Cannot join a Ray cluster at '{address}' ({one_line(error)}). rollscope starts none: "
             "run it on a node of a running cluster, name that with --ray-address, or use --executor local."
         ) from error
     finally:

@@ -29,24 +29,31 @@ def choose(session: Session, selection: Selection, top: str | int | None, ties: 
     else:
         selection, notes = session.apart(selection)
         ids = f"WITH _selected AS ({rows}) FROM top_episodes($n, $percent, $by, '_selected')"
-        parameters |= _amount(top) | {"by": list(session.checked(selection).by)}
+        parameters |= _count_or_percent(top) | {"by": list(session.checked(selection).by)}
     session.fetch(f"CREATE OR REPLACE TEMP TABLE _chosen AS {ids}", parameters)
     ((count, tied),) = session.fetch("SELECT count(*), count(*) FILTER (tied) FROM _chosen")
     if not count:
-        raise UsageError(
-            "No episodes are selected, so nothing was written." + " --top needs finite returns." * bool(top)
-        )
+        hint = " --top needs finite returns." if top else ""
+        raise UsageError(f"No episodes are selected, so nothing was written.{hint}")
     if tied:
-        fate = "They are included; --ties cut" if ties == "keep" else "They are left out, by episode_id; --ties keep"
-        notes += (
-            f"The last of the top {count - tied:,} ties with {counted(tied, 'more episode')}. {fate} changes that.",
-        )
+        notes += (_tie_warning(count - tied, tied, ties),)
     condition = "true" if ties == "keep" else "NOT tied"
     return Chosen(f"FROM episodes WHERE episode_id IN (SELECT episode_id FROM _chosen WHERE {condition})", notes)
 
 
-def _amount(top: str | int) -> dict[str, float | None]:
-    match = re.fullmatch(r"([0-9]{1,15})|([0-9]*\.?[0-9]+) *%", str(top).strip())
-    if not match or not 0 < float(match[1] or match[2]) <= (float("inf") if match[1] else 100):
-        raise UsageError(f"--top '{top}' is neither a count, such as 50, nor a share up to 100%, such as 10%.")
-    return {"n": int(match[1]) if match[1] else None, "percent": float(match[2]) if match[2] else None}
+def _tie_warning(top: int, tied: int, ties: Ties) -> str:
+    tie = f"The last of the top {top:,} ties with {counted(tied, 'more episode')}."
+    if ties == "keep":
+        return f"{tie} They are included; --ties cut changes that."
+    return f"{tie} They are left out, by episode_id; --ties keep changes that."
+
+
+def _count_or_percent(top: str | int) -> dict[str, float | None]:
+    """The arguments `n` and `percent` of the macro `top_episodes`, from a text such as 50 or 10%."""
+    text = str(top).strip()
+    if re.fullmatch(r"[0-9]{1,15}", text) and int(text) > 0:
+        return {"n": int(text), "percent": None}
+    share = re.fullmatch(r"(?P<percent>[0-9]*\.?[0-9]+) *%", text)
+    if share and 0 < float(share["percent"]) <= 100:
+        return {"n": None, "percent": float(share["percent"])}
+    raise UsageError(f"--top '{top}' is neither a count, such as 50, nor a share up to 100%, such as 10%.")

@@ -21,32 +21,50 @@ def export(session: Session, selection: Selection, request: Request) -> Exported
     if kind == "trace":
         return Exported(path, kind, "timeline", write_trace(session, selection, path), session.warnings)
     chosen = choose(session, selection, request.top, request.ties)
-    notes = [*session.warnings, *chosen.warnings]
+    warnings = (*session.warnings, *chosen.warnings)
     with translated_errors():
-        steps = None if request.table == "episodes" else ChosenSteps(session, chosen)
-        if steps is None or not (steps.files or request.table or request.is_folder):
+        steps = _steps_to_write(session, chosen, request)
+        if steps is None:
             count, rows = _episode_rows(session, chosen)
             with replacing(path) as draft:
                 WRITERS[kind](rows, draft)
-            return Exported(path, kind, "episodes", count, tuple(notes))
-        if not steps.files:
-            raise UsageError("The selected episodes have no steps in the store. Export them with --table episodes.")
-        with (replacing_folder if request.is_folder else replacing)(path) as draft:
-            if kind == "minari":
-                notes += write_minari(steps.tables(), draft, name=path.name)
-            elif request.is_folder:
-                write_per_episode(steps.tables(), draft, kind)
-            else:
-                WRITERS[kind](steps.uniform(), draft)
-    return Exported(path, kind, "steps", steps.episodes, (*notes, *steps.warnings))
+            return Exported(path, kind, "episodes", count, warnings)
+        writer_warnings = _write_steps(steps, request)
+    return Exported(path, kind, "steps", steps.episodes, (*warnings, *writer_warnings, *steps.warnings))
+
+
+def _steps_to_write(session: Session, chosen: Chosen, request: Request) -> ChosenSteps | None:
+    """None if episodes are to be written: they were asked for, or there are no steps and none were asked for."""
+    if request.table == "episodes":
+        return None
+    steps = ChosenSteps(session, chosen)
+    if steps.files:
+        return steps
+    if request.table == "steps" or request.is_folder:
+        raise UsageError("The selected episodes have no steps in the store. Export them with --table episodes.")
+    return None
+
+
+def _write_steps(steps: ChosenSteps, request: Request) -> list[str]:
+    """Returns the writer's warnings."""
+    if request.kind == "minari":
+        with replacing_folder(request.output) as draft:
+            return write_minari(steps.tables(), draft, name=request.output.name)
+    if request.is_folder:
+        with replacing_folder(request.output) as draft:
+            write_per_episode(steps.tables(), draft, request.kind)
+    else:
+        with replacing(request.output) as draft:
+            WRITERS[request.kind](steps.under_one_schema(), draft)
+    return []
 
 
 def _episode_rows(session: Session, chosen: Chosen) -> tuple[int, pa.RecordBatchReader]:
-    """With their texts, and without the columns that are empty."""
-    known = session.fetch(f"SELECT count(COLUMNS(*)) {chosen.query}").records()[0]
-    columns = [f"e.{sql_name(name)}" for name, count in known.items() if count]
+    """The number of episodes, and their rows: with their texts, and without the columns that are empty."""
+    value_counts = session.fetch(f"SELECT count(COLUMNS(*)) {chosen.query}").records()[0]
+    columns = [f"e.{sql_name(name)}" for name, count in value_counts.items() if count]
     if session.manifest.files_of("texts"):
-        columns += [f"t.{name}" for name in ("prompt", "response", "extras") if not known.get(name)]
+        columns += [f"t.{name}" for name in ("prompt", "response", "extras") if not value_counts.get(name)]
     rows = f"FROM ({chosen.query}) AS e LEFT JOIN texts AS t USING (episode_id) ORDER BY episode_id"
     query = f"SELECT {', '.join(columns)} {rows}"
-    return known["episode_id"], session.stream(query).to_arrow()
+    return value_counts["episode_id"], session.stream(query).to_arrow()

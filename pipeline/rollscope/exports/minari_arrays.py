@@ -19,11 +19,13 @@ class UnfitError(Exception):
 
 
 def fields_of(part: pa.Table, name: str) -> dict[str, pa.ChunkedArray]:
+    """The fields of a struct column. Any other column is its own one field, and an absent one has none."""
     if name not in part.column_names:
         return {}
-    if not pa.types.is_struct((column := part[name]).type):
+    column = part[name]
+    if not pa.types.is_struct(column.type):
         return {name: column}
-    return {each.name: values for each, values in zip(column.type, column.flatten(), strict=True)}
+    return {field.name: values for field, values in zip(column.type, column.flatten(), strict=True)}
 
 
 def leaves_of(column: pa.ChunkedArray, path: str) -> Leaves:
@@ -35,17 +37,12 @@ def leaves_of(column: pa.ChunkedArray, path: str) -> Leaves:
             raise UnfitError(f"'{path}' has lists that are empty or of unequal length")
         shape.append(lengths["max"])
         column = pc.list_flatten(column)
-    kind = (column := decoded(column)).type
+    column = decoded(column)
+    kind = column.type
     if column.null_count:
         raise UnfitError(f"'{path}' has missing values")
     if pa.types.is_struct(kind) and len(shape) == 1:
-        names = [each.name for each in kind]
-        if any("/" in name or name in ("", ".") for name in names):
-            raise UnfitError(f"'{path}' has a field whose name is empty or has a slash")
-        if names == [str(n) for n in range(len(names))]:
-            names = [f"_index_{name}" for name in names]
-        children = (leaves_of(child, f"{path}/{name}") for name, child in zip(names, column.flatten(), strict=True))
-        return {key: values for child in children for key, values in child.items()}
+        return _leaves_of_struct(column, path)
     is_number = pa.types.is_boolean(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind)
     if not (is_number or is_text(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)):
         raise UnfitError(f"'{path}' has values of the type {kind}")
@@ -54,5 +51,23 @@ def leaves_of(column: pa.ChunkedArray, path: str) -> Leaves:
     return {path: column.to_numpy().reshape(shape)}
 
 
+def _leaves_of_struct(column: pa.ChunkedArray, path: str) -> Leaves:
+    names = [field.name for field in column.type]
+    if any("/" in name or name in ("", ".") for name in names):
+        raise UnfitError(f"'{path}' has a field whose name is empty or has a slash")
+    if names == [str(index) for index in range(len(names))]:
+        names = tuple_names(len(names))
+    leaves: Leaves = {}
+    for name, child in zip(names, column.flatten(), strict=True):
+        leaves |= leaves_of(child, f"{path}/{name}")
+    return leaves
+
+
+def tuple_names(length: int) -> list[str]:
+    """What Minari calls the members of a tuple."""
+    return [f"_index_{index}" for index in range(length)]
+
+
 def are_equal(first: Array, second: Array) -> bool:
-    return np.array_equal(first, second, equal_nan=first.dtype.kind == second.dtype.kind == "f")
+    are_floats = first.dtype.kind == second.dtype.kind == "f"
+    return np.array_equal(first, second, equal_nan=are_floats)

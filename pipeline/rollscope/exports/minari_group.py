@@ -12,50 +12,63 @@ _HELD_BYTES = 8 * MB
 
 
 class EpisodeGroup:
-    """Its datasets can grow only if the episode is too large to write at once."""
+    """An episode that is too large to hold is written in parts, to datasets that can grow. Others get fixed ones."""
 
     def __init__(self, group: Any) -> None:
         self._group = group
         self._held: defaultdict[str, list[Array]] = defaultdict(list)
         self._rows: Counter[str] = Counter()
         self._layouts: dict[str, object] = {}
-        self._bytes = 0
+        self._held_bytes = 0
 
     def extend(self, leaves: Leaves) -> None:
-        if self._bytes > _HELD_BYTES:
-            self._write(more=True)
+        if self._held_bytes > _HELD_BYTES:
+            self._write(more_follows=True)
         for path, values in leaves.items():
-            # Only an info can change its layout here. It then ends up short of rows, and is left out.
-            if self._layouts.setdefault(path, layout := (values.dtype, values.shape[1:])) == layout:
+            layout = (values.dtype, values.shape[1:])
+            first_layout = self._layouts.setdefault(path, layout)
+            # Only an info can change its layout here. It then ends up short of rows, and `close` leaves it out.
+            if layout == first_layout:
                 self._held[path].append(values)
                 self._rows[path] += len(values)
-                self._bytes += sum(map(len, values.flat)) if values.dtype == object else values.nbytes
+                self._held_bytes += _size(values)
 
     def close(self, info_rows: int) -> list[str]:
         """Returns the infos that were left out for lack of rows."""
-        self._write(more=False)
+        self._write(more_follows=False)
         short = [path for path, rows in self._rows.items() if path.startswith("infos/") and rows != info_rows]
         for path in short:
             del self._group[path]
         return short
 
-    def _write(self, *, more: bool) -> None:
-        import h5py
-
+    def _write(self, *, more_follows: bool) -> None:
         for path, parts in self._held.items():
-            values = np.concatenate(parts)
-            dtype = values.dtype
-            if dtype.hasobject and isinstance(values.flat[0], bytes):
-                dtype = h5py.vlen_dtype(np.uint8)
-                frames = (np.frombuffer(each, np.uint8) for each in values.flat)
-                values = np.fromiter(frames, dtype, values.size).reshape(values.shape)
-            elif dtype.hasobject:
-                dtype = h5py.string_dtype()
-            if self._rows[path] == len(values):
-                growth = {"maxshape": (None, *values.shape[1:]), "chunks": True} if more else {}
-                self._group.create_dataset(path, data=values, dtype=dtype, **growth)
-            else:
+            values, dtype = _for_hdf5(np.concatenate(parts))
+            rows_written = self._rows[path] - len(values)
+            if rows_written:
                 self._group[path].resize(self._rows[path], axis=0)
-                self._group[path].write_direct(values, dest_sel=np.s_[self._rows[path] - len(values) :])
+                self._group[path].write_direct(values, dest_sel=np.s_[rows_written:])
+            elif more_follows:
+                unlimited = (None, *values.shape[1:])
+                self._group.create_dataset(path, data=values, dtype=dtype, maxshape=unlimited, chunks=True)
+            else:
+                self._group.create_dataset(path, data=values, dtype=dtype)
         self._held.clear()
-        self._bytes = 0
+        self._held_bytes = 0
+
+
+def _size(values: Array) -> int:
+    return sum(map(len, values.flat)) if values.dtype.hasobject else values.nbytes
+
+
+def _for_hdf5(values: Array) -> tuple[Array, np.dtype[Any]]:
+    """The values and the type to store them in. Text and bytes need HDF5's types of variable length."""
+    import h5py
+
+    if not values.dtype.hasobject:
+        return values, values.dtype
+    if not isinstance(values.flat[0], bytes):
+        return values, h5py.string_dtype()
+    dtype = h5py.vlen_dtype(np.uint8)
+    frames = (np.frombuffer(frame, np.uint8) for frame in values.flat)
+    return np.fromiter(frames, dtype, values.size).reshape(values.shape), dtype

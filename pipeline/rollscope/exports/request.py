@@ -36,7 +36,8 @@ class Request:
             "ties": ("keep", "cut"),
         }
         for name, allowed in choices.items():
-            if (value := getattr(self, name)) not in (None, *allowed):
+            value = getattr(self, name)
+            if value is not None and value not in allowed:
                 raise UsageError(f"There is no {name} '{value}'. {did_you_mean(value, allowed)}")
         if self.kind == "trace" and (self.table or self.top or self.layout != "packed"):
             raise UsageError("--table, --top and --layout are for episodes, not for a trace.")
@@ -49,16 +50,17 @@ class Request:
 
     @property
     def kind(self) -> str:
-        kind = (
-            self.format
-            or _BY_EXTENSION.get(self.output.suffix.lower())
-            or ("parquet" if self.layout != "packed" else None)
+        """The format to write: the one that is named, or else the one that the output's name or layout implies."""
+        if self.format:
+            return self.format
+        extension = self.output.suffix.lower()
+        if extension in _BY_EXTENSION:
+            return _BY_EXTENSION[extension]
+        if self.layout != "packed":
+            return "parquet"
+        raise UsageError(
+            f"The name {self.output.name} does not say which format to write. Pass --format: {', '.join(FORMATS)}."
         )
-        if kind is None:
-            raise UsageError(
-                f"The name {self.output.name} does not say which format to write. Pass --format: {', '.join(FORMATS)}."
-            )
-        return kind
 
     @property
     def is_folder(self) -> bool:

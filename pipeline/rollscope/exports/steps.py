@@ -16,6 +16,9 @@ from rollscope.schema.arrow import arrow_schema, decoded, loosened, with_columns
 from rollscope.schema.tables import LABELLED, TABLES
 from rollscope.store.files import open_file
 
+# Any other column that the steps have may vary within an episode, so there the steps' own values are kept.
+_ALWAYS_FROM_THE_EPISODE = ("run", "env", "policy", "seed", "split")
+
 
 class ChosenSteps:
     """Each step has its episode's labels too, so that the export can be read again by itself."""
@@ -23,28 +26,18 @@ class ChosenSteps:
     def __init__(self, session: Session, chosen: Chosen) -> None:
         self._root = session.root
         extras = [name for name in session.manifest.columns("episodes") if name not in TABLES["episodes"]]
-        names = [
-            "episode_id",
-            "length",
-            "terminated",
-            "truncated",
-            "run",
-            "episode_key",
-            *LABELLED,
-            *(name for name in extras if not name.startswith("success_")),
-        ]
-        listed = ", ".join(map(sql_name, names))
+        labels = ["run", "episode_key", *LABELLED, *(name for name in extras if not name.startswith("success_"))]
+        listed = ", ".join(map(sql_name, ["episode_id", "length", "terminated", "truncated", *labels]))
         episodes = (
             session.stream(f"SELECT {listed} {chosen.query} ORDER BY episode_id").to_arrow().read_all().combine_chunks()
         )
         self._ids = episodes["episode_id"].to_numpy()
-        self._stepless = episodes.select(["episode_id", "terminated", "truncated"]).filter(
-            pc.equal(episodes["length"], 0)
-        )
-        self._labels = episodes.select([name for name in names[4:] if episodes[name].null_count < episodes.num_rows])
+        has_no_steps = pc.equal(episodes["length"], 0)
+        self._stepless = episodes.select(["episode_id", "terminated", "truncated"]).filter(has_no_steps)
+        self._labels = episodes.select([name for name in labels if episodes[name].null_count < episodes.num_rows])
         self._found = np.zeros(len(self._ids), bool)
         self.files = [
-            file for file in session.manifest.files_of("steps") if self._overlaps(file.first_id, file.last_id)
+            file for file in session.manifest.files_of("steps") if self._has_id_between(file.first_id, file.last_id)
         ]
 
     @property
@@ -55,27 +48,32 @@ class ChosenSteps:
     @property
     def warnings(self) -> list[str]:
         missing = len(self._ids) - self.episodes
-        return [f"Left out {counted(missing, 'episode')} without stored steps. --table episodes has them."] * bool(
-            missing
-        )
+        if not missing:
+            return []
+        return [f"Left out {counted(missing, 'episode')} without stored steps. --table episodes has them."]
 
     def tables(self) -> Iterator[pa.Table]:
         """In each file's own schema. An episode's steps come together and in order."""
         for file in self.files:
             with open_file(self._root, file) as parquet:
-                column = [parquet.schema.column(index).path for index in range(len(parquet.schema))].index("episode_id")
-                for index in range(parquet.num_row_groups):
-                    ids = parquet.metadata.row_group(index).column(column).statistics
-                    if self._overlaps(ids.min, ids.max) and (steps := self._labelled(parquet.read_row_group(index))):
+                paths = [parquet.schema.column(index).path for index in range(len(parquet.schema))]
+                id_column = paths.index("episode_id")
+                for row_group in range(parquet.num_row_groups):
+                    ids = parquet.metadata.row_group(row_group).column(id_column).statistics
+                    if not self._has_id_between(ids.min, ids.max):
+                        continue
+                    steps = self._chosen_with_labels(parquet.read_row_group(row_group))
+                    if steps.num_rows:
                         yield steps
 
-    def uniform(self) -> pa.RecordBatchReader:
-        """All under one schema, followed by a row with neither step nor reward for each episode of length 0."""
-        markers = self._labelled(self._stepless, arrow_schema("steps"))
+    def under_one_schema(self) -> pa.RecordBatchReader:
+        """All the steps, followed by a row with neither step nor reward for each episode of length 0."""
+        no_steps = arrow_schema("steps").empty_table()
+        markers = self._chosen_with_labels(pa.concat_tables([no_steps, self._stepless], promote_options="default"))
         schemas = [markers.schema]
         for file in self.files:
             with open_file(self._root, file) as parquet:
-                schemas.append(self._labelled(parquet.schema_arrow.empty_table()).schema)
+                schemas.append(self._chosen_with_labels(parquet.schema_arrow.empty_table()).schema)
         try:
             schema = pa.unify_schemas(schemas, promote_options="permissive")
         except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
@@ -83,34 +81,38 @@ class ChosenSteps:
                 f"The selected steps differ in shape ({error}). Select one run or env, or pass --layout per-episode."
             ) from error
 
-        def batches() -> Iterator[pa.RecordBatch]:
-            for table in chain(self.tables(), [markers]):
-                columns = [
-                    as_type(table[f.name], f.type) if f.name in table.column_names else pa.nulls(len(table), f.type)
-                    for f in schema
-                ]
-                yield from pa.table(columns, schema=schema).to_batches()
+        tables = chain(self.tables(), [markers])
+        batches = (batch for table in tables for batch in _conformed(table, schema).to_batches())
+        return pa.RecordBatchReader.from_batches(schema, batches)
 
-        return pa.RecordBatchReader.from_batches(schema, batches())
-
-    def _overlaps(self, first: int, last: int) -> bool:
+    def _has_id_between(self, first: int, last: int) -> bool:
         return bool(self._ids.searchsorted(first) < self._ids.searchsorted(last, "right"))
 
-    def _labelled(self, steps: pa.Table, padding: pa.Schema | None = None) -> pa.Table:
-        if padding:
-            steps = pa.concat_tables([padding.empty_table(), steps], promote_options="default")
+    def _chosen_with_labels(self, steps: pa.Table) -> pa.Table:
+        """The steps that belong to chosen episodes, with their labels. Those episodes are marked as found."""
         ids = steps["episode_id"].to_numpy()
         positions = np.minimum(self._ids.searchsorted(ids), len(self._ids) - 1)
-        wanted = self._ids[positions] == ids
-        steps, positions = steps.cast(loosened(steps.schema)).filter(pa.array(wanted)), positions[wanted]
+        is_chosen = self._ids[positions] == ids
+        steps = steps.cast(loosened(steps.schema)).filter(pa.array(is_chosen))
+        positions = positions[is_chosen]
         self._found[positions] = True
-        # A column that is on the steps may vary within an episode. Only a label overrules it.
-        lower = {name.lower() for name in steps.column_names}
-        names = [
-            name
+
+        on_the_steps = {name.lower() for name in steps.column_names}
+        episode_labels = {
+            name: self._labels[name].take(positions)
             for name in self._labels.column_names
-            if name.lower() not in lower or name in ("run", "env", "policy", "seed", "split")
-        ]
-        labels = {name: self._labels[name].take(positions) for name in names}
-        coded = {field.name: decoded(steps[field.name]) for field in steps.schema if field.name in LABELLED}
-        return with_columns(steps, coded | labels)
+            if name.lower() not in on_the_steps or name in _ALWAYS_FROM_THE_EPISODE
+        }
+        step_labels = {name: decoded(steps[name]) for name in steps.column_names if name in LABELLED}
+        return with_columns(steps, step_labels | episode_labels)
+
+
+def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The table in the schema's types, with nulls for the columns that it lacks."""
+    columns = []
+    for field in schema:
+        if field.name in table.column_names:
+            columns.append(as_type(table[field.name], field.type))
+        else:
+            columns.append(pa.nulls(table.num_rows, field.type))
+    return pa.table(columns, schema=schema)

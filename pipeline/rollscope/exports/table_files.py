@@ -15,15 +15,15 @@ from rollscope.schema.arrow import episode_slices, is_list, is_text
 
 def write_parquet(rows: pa.RecordBatchReader, path: Path) -> None:
     # Statistics leave NaN out, which misleads the engines that trust them.
-    described = [name for name in ("episode_id", "step") if name in rows.schema.names]
-    with pq.ParquetWriter(path, rows.schema, compression="zstd", write_statistics=described) as writer:
+    with_statistics = [name for name in ("episode_id", "step") if name in rows.schema.names]
+    with pq.ParquetWriter(path, rows.schema, compression="zstd", write_statistics=with_statistics) as writer:
         for table in rebatch(pa.Table.from_batches([batch]) for batch in rows):
             writer.write_table(table)
 
 
 def write_arrow(rows: pa.RecordBatchReader, path: Path) -> None:
     # The file format allows a column only one dictionary.
-    schema = pa.schema((f.name, f.type.value_type if pa.types.is_dictionary(f.type) else f.type) for f in rows.schema)
+    schema = pa.schema((field.name, _value_type(field)) for field in rows.schema)
     with pa.ipc.new_file(path, schema) as writer:
         for batch in rows:
             writer.write_batch(batch.cast(schema))
@@ -51,30 +51,42 @@ WRITERS: dict[str, Callable[[pa.RecordBatchReader, Path], None]] = {
 def write_per_episode(tables: Iterator[pa.Table], folder: Path, extension: str) -> None:
     """A hive folder for each episode."""
     parts = (part for table in tables for part in episode_slices(table))
-    for episode, own in groupby(parts, lambda part: part["episode_id"][0].as_py()):
-        first = next(own)
-        batches = (batch for part in chain([first], own) for batch in part.to_batches())
-        (path := folder / f"episode_id={episode}").mkdir(parents=True)
-        WRITERS[extension](pa.RecordBatchReader.from_batches(first.schema, batches), path / f"steps.{extension}")
+    for episode_id, episode_parts in groupby(parts, key=lambda part: part["episode_id"][0].as_py()):
+        first = next(episode_parts)
+        batches = (batch for part in chain([first], episode_parts) for batch in part.to_batches())
+        rows = pa.RecordBatchReader.from_batches(first.schema, batches)
+        episode_folder = folder / f"episode_id={episode_id}"
+        episode_folder.mkdir(parents=True)
+        WRITERS[extension](rows, episode_folder / f"steps.{extension}")
+
+
+def _value_type(field: pa.Field) -> pa.DataType:
+    return field.type.value_type if pa.types.is_dictionary(field.type) else field.type
 
 
 def _csv_cell(field: pa.Field) -> str:
+    """The SQL expression for a column's cells."""
     name = sql_name(field.name)
-    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    kind = _value_type(field)
     if pa.types.is_nested(kind):
         return f"to_json({name})"
     if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
         return f"lower(hex({name}))"
     if not is_text(kind):
         return name
-    text = f"regexp_replace(replace({name}::VARCHAR, chr(27), '\\x1b'), {sql_text(CONTROLS)}, chr(65533), 'g')"
-    is_formula, is_number = (f"regexp_matches({name}::VARCHAR, {sql_text(each)})" for each in (FORMULA, SIGNED_NUMBER))
-    return f"if({is_formula} AND NOT {is_number}, '''', '') || {text}"
+    text = f"{name}::VARCHAR"
+    escapes_shown = f"replace({text}, chr(27), '\\x1b')"
+    printable = f"regexp_replace({escapes_shown}, {sql_text(CONTROLS)}, chr(65533), 'g')"
+    is_formula = f"regexp_matches({text}, {sql_text(FORMULA)})"
+    is_number = f"regexp_matches({text}, {sql_text(SIGNED_NUMBER)})"
+    # A leading apostrophe keeps a spreadsheet from running the cell.
+    apostrophe = sql_text("'")
+    return f"if({is_formula} AND NOT {is_number}, {apostrophe}, '') || {printable}"
 
 
 def _copy(rows: pa.RecordBatchReader, columns: str, path: Path, options: str) -> None:
     # DuckDB has no half-precision floats.
-    schema = pa.schema((f.name, _without_halves(f.type)) for f in rows.schema)
+    schema = pa.schema((field.name, _without_halves(field.type)) for field in rows.schema)
     with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as connection:
         connection.execute("SET enable_progress_bar = false")
         connection.register("exported", rows.cast(schema))

@@ -68,7 +68,7 @@ def reward_scales(cases: Iterable[BenchmarkCase] | None = None) -> list[float]:
 def resolve_cases(
     cases: Iterable[str | BenchmarkCase | RandomCase], seed: int | None = None, **sizes: Any
 ) -> list[BenchmarkCase | RandomCase]:
-    """The cases, with names looked up, and with those of episodes, steps and reward_scale that are not None."""
+    """Looks names up, and drops repeats. `sizes` may override every case's episodes, steps and reward_scale."""
     sizes = {name: value for name, value in sizes.items() if value is not None}
     named: dict[str, list[BenchmarkCase | RandomCase]] = {case.name: [case] for case in benchmark_cases()}
     named |= {"random": [RandomCase()], "all": [*benchmark_cases()]}
@@ -88,7 +88,8 @@ def resolve_cases(
         if not any(isinstance(case, RandomCase) for case in resolved):
             raise UsageError("--seed is for the random case. The others have nothing random in them.")
         resolved = [replace(case, seed=seed) if isinstance(case, RandomCase) else case for case in resolved]
-    return list(dict.fromkeys(replace(case, **sizes) for case in resolved))
+    resized = [replace(case, **sizes) for case in resolved]
+    return list(dict.fromkeys(resized))
 
 
 def _or_standard(cases: Iterable[BenchmarkCase] | None) -> Iterable[BenchmarkCase]:

@@ -36,7 +36,8 @@ def generate_cases(
     cases: Sequence[Case], target: Target, options: IngestOptions, progress: Progress, payload: tuple[Any, Any] = (0, 0)
 ) -> Ingested:
     """`payload` is the state and the action that fixtures repeat."""
-    if len({case.name for case in cases}) < len(cases) or (options.run and len(cases) > 1):
+    run_names = {options.run or case.name for case in cases}
+    if len(run_names) < len(cases):
         raise UsageError("Each case becomes a run, so each needs a name of its own.")
     configs = load_configs(options.config) if options.config else builtin_configs()
     config = named_configs(configs, options.framework, options.algorithm)[0]

@@ -10,12 +10,11 @@ _FSDP_PREFIXES = ("FullyShardedDataParallel.", "FSDP::")
 
 def named_configs(configs: Sequence[Config], framework: str | None, algorithm: str | None) -> list[Config]:
     """The configs that agree with what the user named. It is an error if none does."""
-    found = [
-        config
-        for config in configs
-        if (framework or config.framework).lower() == config.framework.lower()
-        and (algorithm or config.algorithm).lower() == config.algorithm.lower()
-    ]
+    found = list(configs)
+    if framework:
+        found = [config for config in found if config.framework.lower() == framework.lower()]
+    if algorithm:
+        found = [config for config in found if config.algorithm.lower() == algorithm.lower()]
     if not found:
         wanted = " ".join(filter(None, (framework, algorithm)))
         choices = [f"{config.framework} {config.algorithm}" for config in configs]
@@ -24,7 +23,8 @@ def named_configs(configs: Sequence[Config], framework: str | None, algorithm: s
 
 
 def matched_tasks(config: Config, names: Collection[str]) -> set[str]:
-    return {task.name for name in names if (task := config.task(name))}
+    tasks = (config.task(name) for name in names)
+    return {task.name for task in tasks if task is not None}
 
 
 def best_config(configs: Sequence[Config], names: Collection[str], writers: Collection[str]) -> Config:

@@ -36,7 +36,7 @@ def load_configs(path: str | os.PathLike[str]) -> list[Config]:
 def dump_configs(configs: Iterable[Config], *, mindstudio: bool = False) -> str:
     """The text of a config file. With `mindstudio`, each alias becomes a task and no key of ours is left."""
     if mindstudio:
-        configs = [Config(config.framework, config.algorithm, _spelled_out(config.tasks)) for config in configs]
+        configs = [Config(config.framework, config.algorithm, _aliases_as_tasks(config.tasks)) for config in configs]
     return json.dumps({"config": msgspec.to_builtins(list(configs))}, indent=2, ensure_ascii=False) + "\n"
 
 
@@ -46,7 +46,8 @@ def builtin_configs() -> list[Config]:
     return [config for name in _BUILT_IN for config in load_configs(folder / f"{name}.json")]
 
 
-def _spelled_out(tasks: list[Task]) -> list[Task]:
+def _aliases_as_tasks(tasks: list[Task]) -> list[Task]:
+    """MindStudio matches names exactly, so an alias with a wildcard is left out."""
     return [
         Task(task.role, name, task.micro_batches)
         for task in tasks

@@ -79,8 +79,8 @@ class Config(msgspec.Struct, forbid_unknown_fields=True):
         if name in by_name:
             return by_name[name]
         for task in reversed(self.tasks):
-            for other in (*task.aliases, *task.folders):
-                if name == other or ("*" in other and fnmatchcase(name, other)):
+            for pattern in (*task.aliases, *task.folders):
+                if name == pattern or ("*" in pattern and fnmatchcase(name, pattern)):
                     return by_name[task.name]
         return None
 

@@ -16,7 +16,13 @@ from rollscope.recording import values
 
 Row = dict[str, Any]
 # Finished episodes are committed early once they take this much memory.
-_MOST_HELD = 128 * MB
+_MOST_HELD_BYTES = 128 * MB
+_RESERVED_COLUMNS = {"run", "episode_id", "episode_key", "step", "_row"}
+# These identify an episode, so a value given on any step holds for all of its steps.
+_EPISODE_LABELS = ("env", "policy", "seed", "split")
+# Each column of whole numbers, and the first number that is too large for it.
+_WHOLE_NUMBER_LIMITS = {"seed": 2**64, "iteration": 2**63, "length": 2**63}
+_FLAGS = {"success", "done", "terminated", "truncated"}
 
 
 class Recorder:
@@ -41,11 +47,14 @@ class Recorder:
         self._appender = self._stack.enter_context(
             Appender.open(store_path(store), IngestOptions(run=run, labels=labels or {}))
         )
-        self._keep_unfinished, self._pid = keep_unfinished, os.getpid()
+        self._keep_unfinished = keep_unfinished
+        self._pid = os.getpid()
         self._open: dict[Hashable, list[Row]] = {}
         self._finished: dict[str, list[Row]] = {"steps": [], "episodes": []}
-        self._count = self._held = 0
-        self._rows_lock, self._commit_lock = threading.Lock(), threading.Lock()
+        self._episode_count = 0
+        self._held_bytes = 0
+        self._rows_lock = threading.Lock()
+        self._commit_lock = threading.Lock()
         self._closed = threading.Event()
         self._failure: Exception | None = None
         self._timer = threading.Thread(target=self._commit_regularly, args=(commit_every,), daemon=True)
@@ -65,7 +74,7 @@ class Recorder:
 
         `columns` may be observation, action, next_observation, success, iteration or anything of your own.
         """
-        self._check()
+        self._check_usable()
         if "done" in columns:
             raise UsageError("Say how the episode ended: pass terminated or truncated instead of done.")
         row = _checked(columns) | {
@@ -89,23 +98,23 @@ class Recorder:
 
     def add_episode(self, total_reward: float, length: int | None = None, **columns: Any) -> None:
         """Add a whole episode by its totals. `columns` may be terminated, truncated, success, iteration or your own."""
-        self._check()
-        self._finish(
-            "episodes",
-            [_checked(columns | {"length": length}) | {"total_reward": _number("total_reward", total_reward)}],
-        )
+        self._check_usable()
+        row = _checked(columns | {"length": length})
+        row["total_reward"] = _number("total_reward", total_reward)
+        self._finish("episodes", [row])
 
     def commit(self) -> None:
         """Make the finished episodes visible now. If that fails, they stay for the next attempt."""
         with self._commit_lock:
             with self._rows_lock:
-                taken, held = {table: list(rows) for table, rows in self._finished.items() if rows}, self._held
+                taken = {table: list(rows) for table, rows in self._finished.items() if rows}
+                taken_bytes = self._held_bytes
             if taken:
                 self._appender.append({table: values.table(rows) for table, rows in taken.items()})
             with self._rows_lock:
                 for table, rows in taken.items():
                     del self._finished[table][: len(rows)]
-                self._held -= held
+                self._held_bytes -= taken_bytes
 
     def close(self) -> None:
         # A forked child, such as a vector environment's worker, inherits this object but must not write its rows.
@@ -115,23 +124,21 @@ class Recorder:
         self._closed.set()
         self._timer.join()
         with self._stack:
-            for env_index in list(self._open) if self._keep_unfinished else ():
-                self._finish("steps", self._open.pop(env_index))
+            if self._keep_unfinished:
+                for env_index in list(self._open):
+                    self._finish("steps", self._open.pop(env_index))
             self.commit()
 
     def _finish(self, table: str, rows: list[Row]) -> None:
-        # These identify an episode, so a value given on any step holds for all.
-        shared = {
-            name: row[name] for row in rows for name in ("env", "policy", "seed", "split") if row.get(name) is not None
-        }
+        labels = {name: row[name] for row in rows for name in _EPISODE_LABELS if row.get(name) is not None}
         with self._rows_lock:
-            self._finished[table] += [row | shared | {"episode_key": self._count} for row in rows]
-            self._count += 1
-            self._held += values.size(rows[0]) * len(rows)
-        if self._held > _MOST_HELD:
+            self._finished[table] += [row | labels | {"episode_key": self._episode_count} for row in rows]
+            self._episode_count += 1
+            self._held_bytes += values.size(rows[0]) * len(rows)
+        if self._held_bytes > _MOST_HELD_BYTES:
             self.commit()
 
-    def _check(self) -> None:
+    def _check_usable(self) -> None:
         if self._closed.is_set() or os.getpid() != self._pid:
             raise UsageError("This recorder is closed, or belongs to another process. Make one in each process.")
         if self._failure:
@@ -154,14 +161,14 @@ def _number(name: str, value: Any) -> float:
 
 def _checked(columns: Mapping[str, Any]) -> Row:
     """A value that the store would refuse is refused here, where it cannot take other episodes with it."""
-    if taken := columns.keys() & {"run", "episode_id", "episode_key", "step", "_row"}:
+    if taken := columns.keys() & _RESERVED_COLUMNS:
         raise UsageError(f"The recorder sets '{taken.pop()}' itself. Use another name.")
     row = {name: values.copied(value) for name, value in columns.items() if value is not None}
-    for name in row.keys() & {"seed", "iteration", "length"}:
-        if not isinstance(row[name], int | np.integer) or not 0 <= row[name] < 2 ** (64 if name == "seed" else 63):
+    for name in row.keys() & _WHOLE_NUMBER_LIMITS.keys():
+        if not isinstance(row[name], int | np.integer) or not 0 <= row[name] < _WHOLE_NUMBER_LIMITS[name]:
             raise UsageError(f"{name} must be a whole number from 0 up, not {row[name]!r}.")
         row[name] = int(row[name])
-    for name in row.keys() & {"success", "done", "terminated", "truncated"}:
+    for name in row.keys() & _FLAGS:
         if np.size(row[name]) != 1 or np.ravel(row[name])[0] not in (0, 1):
             raise UsageError(f"{name} must be true or false, not {row[name]!r}.")
         row[name] = bool(np.ravel(row[name])[0])

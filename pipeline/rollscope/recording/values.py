@@ -10,13 +10,20 @@ from rollscope.errors import UsageError
 from rollscope.readers.control.arrays import to_column
 from rollscope.readers.unify import column_of
 
+# Rough sizes of Python's objects, without what they hold.
+_DICT_BYTES = 200
+_ARRAY_BYTES = 100
+_SCALAR_BYTES = 32
+
 
 def copied(value: Any) -> Any:
     """Environments reuse their buffers, so a value is copied when it is recorded. A tuple becomes a mapping."""
     if value is None or isinstance(value, str | bytes | bool | int | float | np.generic):
         return value
     if isinstance(value, Mapping):
-        return {str(key): copied(each) for key, each in value.items()} or None
+        if not value:
+            return None  # Parquet cannot hold a struct without fields.
+        return {str(key): copied(each) for key, each in value.items()}
     if isinstance(value, tuple):
         return copied(dict(enumerate(value)))
     array = np.array(value)
@@ -24,23 +31,21 @@ def copied(value: Any) -> Any:
         raise UsageError(
             f"A {type(value).__name__} cannot be recorded. Pass numbers, text, arrays, or dicts and tuples of them."
         )
-    return array if array.ndim else array[()]
+    if array.ndim == 0:
+        return array[()]  # The NumPy scalar in it.
+    return array
 
 
 def column(values: Sequence[Any]) -> pa.Array:
     """Arrays of one shape become fixed-size lists of their own type, as they do from any reader."""
     given = [value for value in values if value is not None]
-    absent = np.array([value is None for value in values])
     if given and all(isinstance(value, dict) for value in given):
         keys = list(dict.fromkeys(key for value in given for key in value))
-        fields = [column([value and value.get(key) for value in values]) for key in keys]
-        return pa.StructArray.from_arrays(fields, keys, mask=pa.array(absent))
-    if (
-        given
-        and all(isinstance(value, np.ndarray) and value.shape == given[0].shape for value in given)
-        and not absent.any()
-    ):
-        return to_column(np.stack(given))
+        fields = [column([None if value is None else value.get(key) for value in values]) for key in keys]
+        is_absent = np.array([value is None for value in values])
+        return pa.StructArray.from_arrays(fields, keys, mask=pa.array(is_absent))
+    if given and all(isinstance(value, np.ndarray) and value.shape == given[0].shape for value in values):
+        return to_column(np.stack(values))
     return column_of([value.tolist() if isinstance(value, np.ndarray) else value for value in values])
 
 
@@ -52,5 +57,7 @@ def table(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
 def size(value: Any) -> int:
     """About how much memory a recorded value takes."""
     if isinstance(value, dict):
-        return 200 + sum(map(size, value.values()))
-    return 100 + value.nbytes if isinstance(value, np.ndarray) else 32
+        return _DICT_BYTES + sum(map(size, value.values()))
+    if isinstance(value, np.ndarray):
+        return _ARRAY_BYTES + value.nbytes
+    return _SCALAR_BYTES

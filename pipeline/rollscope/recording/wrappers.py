@@ -20,20 +20,22 @@ class RecordEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         self, env: gymnasium.Env[Any, Any], recorder: Recorder, *, payload: bool, keep_unfinished: bool
     ) -> None:
         super().__init__(env)
-        self.recorder, self._payload = recorder, payload
-        self._abandon = recorder.end_episode if keep_unfinished else recorder.discard_episode
+        self.recorder = recorder
+        self._keeps_payload = payload
+        self._abandon_episode = recorder.end_episode if keep_unfinished else recorder.discard_episode
         self._observation: Any = None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        self._abandon()
+        self._abandon_episode()
         observation, info = self.env.reset(seed=seed, options=options)
-        self._observation = copied(observation) if self._payload else None
+        self._observation = self._kept(observation)
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, Info]:
-        taken = copied(action) if self._payload else None
+        taken = self._kept(action)
         observation, reward, terminated, truncated, info = self.env.step(action)
-        before, self._observation = self._observation, copied(observation) if self._payload else None
+        before = self._observation
+        self._observation = self._kept(observation)
         success = next((info[key] for key in _SUCCESS_KEYS if key in info), None)
         self.recorder.add_step(
             cast(float, reward),
@@ -52,35 +54,44 @@ class RecordEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         finally:
             super().close()
 
+    def _kept(self, value: Any) -> Any:
+        return copied(value) if self._keeps_payload else None
+
 
 class RecordVectorEnv(VectorWrapper):
     def __init__(self, env: VectorEnv, recorder: Recorder, *, payload: bool, keep_unfinished: bool) -> None:
         super().__init__(env)
-        self.recorder, self._payload = recorder, payload
-        self._abandon = recorder.end_episode if keep_unfinished else recorder.discard_episode
+        self.recorder = recorder
+        self._keeps_payload = payload
+        self._abandon_episode = recorder.end_episode if keep_unfinished else recorder.discard_episode
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._observations: list[Any] = []
         # In next-step mode, the call after an ending only resets that environment.
         self._resetting = np.zeros(env.num_envs, bool)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        mask = np.array((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))  # The env pops it.
+        # The mask is read first, because the environment removes it from the options.
+        mask = np.ones(self.num_envs, bool)
+        if options and "reset_mask" in options:
+            mask = np.array(options["reset_mask"])
         observations, info = self.env.reset(seed=seed, options=options)
         for index in np.flatnonzero(mask):
-            self._abandon(int(index))
+            self._abandon_episode(int(index))
         self._resetting[mask] = False
-        self._observations = self._each(self.observation_space, observations)
+        self._observations = self._kept_per_env(self.observation_space, observations)
         return observations, info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
-        taken = self._each(self.action_space, actions)
+        taken = self._kept_per_env(self.action_space, actions)
         observations, rewards, terminations, truncations, infos = self.env.step(actions)
-        before, self._observations = self._observations, self._each(self.observation_space, observations)
+        before = self._observations
+        self._observations = self._kept_per_env(self.observation_space, observations)
         for index in map(int, np.flatnonzero(~self._resetting)):
             after, info = self._observations[index], infos
             if self._mode == AutoresetMode.SAME_STEP and (terminations[index] or truncations[index]):
-                # What came back is already of the next episode.
-                after, info = infos["final_obs"][index] if self._payload else None, infos.get("final_info", {})
+                # In this mode the step has already reset the environment, and the episode's end is in the infos.
+                after = infos["final_obs"][index] if self._keeps_payload else None
+                info = infos.get("final_info", {})
             self.recorder.add_step(
                 rewards[index],
                 terminations[index],
@@ -101,12 +112,16 @@ class RecordVectorEnv(VectorWrapper):
         finally:
             super().close(**kwargs)
 
-    def _each(self, space: gymnasium.Space[Any], batch: Any) -> list[Any]:
-        return [copied(each) for each in iterate(space, batch)] if self._payload else [None] * self.num_envs
+    def _kept_per_env(self, space: gymnasium.Space[Any], batch: Any) -> list[Any]:
+        if not self._keeps_payload:
+            return [None] * self.num_envs
+        return [copied(value) for value in iterate(space, batch)]
 
 
 def _success(infos: Mapping[str, Any], index: int) -> Any:
-    return next(
-        (infos[key][index] for key in _SUCCESS_KEYS if key in infos and infos.get(f"_{key}", {index: True})[index]),
-        None,
-    )
+    """Beside each key, a vector environment's infos have `_key`, which says which environments reported it."""
+    for key in _SUCCESS_KEYS:
+        reported_by = infos.get(f"_{key}")
+        if key in infos and (reported_by is None or reported_by[index]):
+            return infos[key][index]
+    return None

@@ -1,6 +1,7 @@
 """The aggregate metrics of Agarwal et al. (2021), and their stratified bootstrap.
 
-Scores are an array with one row per draw. Its columns are each env's seeds in turn, and `sizes` counts those.
+`scores` has one row per draw. Its columns are the first env's seeds, then the second env's, and so on. `sizes` has the
+number of seeds of each env.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,8 +16,11 @@ _CELLS_AT_ONCE = 1 << 18
 
 
 def iqm(scores: Scores, sizes: Sizes) -> Scores:
-    cut = scores.shape[1] // 4
-    return np.asarray(np.sort(scores, axis=1)[:, cut : scores.shape[1] - cut].mean(axis=1))
+    """The interquartile mean: that of the middle half of all scores."""
+    _, count = scores.shape
+    quarter = count // 4
+    middle_half = np.sort(scores, axis=1)[:, quarter : count - quarter]
+    return np.asarray(middle_half.mean(axis=1))
 
 
 def mean(scores: Scores, sizes: Sizes) -> Scores:
@@ -25,7 +29,9 @@ def mean(scores: Scores, sizes: Sizes) -> Scores:
 
 def median(scores: Scores, sizes: Sizes) -> Scores:
     ordered = np.sort(_env_means(scores, sizes), axis=1)
-    return np.asarray((ordered[:, (len(sizes) - 1) // 2] + ordered[:, len(sizes) // 2]) / 2)
+    lower_middle = ordered[:, (len(sizes) - 1) // 2]
+    upper_middle = ordered[:, len(sizes) // 2]
+    return np.asarray((lower_middle + upper_middle) / 2)
 
 
 def optimality_gap(scores: Scores, sizes: Sizes) -> Scores:
@@ -44,13 +50,17 @@ def bootstrap(
     envs: Sequence[Sequence[float]], metrics: Sequence[Metric], draws: int, alpha: float, random: np.random.Generator
 ) -> list[tuple[float, float, float]]:
     """Each metric's value and percentile interval, resampling seeds within each env."""
-    scores, sizes = np.concatenate(envs), np.array([len(env) for env in envs])
-    drawn = [[metric(block, sizes) for metric in metrics] for block in _resampled(scores, sizes, draws, random)]
-    values = (metric(scores[None], sizes)[0] for metric in metrics)
-    return [
-        _with_interval(value, np.concatenate(blocks), alpha)
-        for value, blocks in zip(values, zip(*drawn, strict=True), strict=True)
-    ]
+    scores = np.concatenate(envs)
+    sizes = np.array([len(env) for env in envs])
+    drawn_by_metric: list[list[Scores]] = [[] for _ in metrics]
+    for block in _resampled(scores, sizes, draws, random):
+        for metric, drawn in zip(metrics, drawn_by_metric, strict=True):
+            drawn.append(metric(block, sizes))
+    results = []
+    for metric, drawn in zip(metrics, drawn_by_metric, strict=True):
+        (value,) = metric(scores[np.newaxis], sizes)
+        results.append(_with_interval(value, np.concatenate(drawn), alpha))
+    return results
 
 
 def probability_of_improvement(
@@ -62,23 +72,33 @@ def probability_of_improvement(
 ) -> tuple[float, float, float]:
     """The chance that a seed of the first beats one of the second on a random env. A tie counts half."""
     value, drawn = 0.0, np.zeros(draws)
-    for mine, theirs in zip(first, second, strict=True):
-        wins = (np.sign(np.subtract.outer(mine, theirs)) + 1) / 2
+    for first_scores, second_scores in zip(first, second, strict=True):
+        # For each pair of seeds: 1 if the first's is higher, 0 if it is lower, and a half for a tie.
+        wins = (np.sign(np.subtract.outer(first_scores, second_scores)) + 1) / 2
         value += wins.mean()
-        # A resample is how often each seed is taken.
-        rows = max(1, _CELLS_AT_ONCE // max(wins.shape))
-        for start in range(0, draws, rows):
-            left, right = (random.multinomial(n, np.full(n, 1 / n), min(rows, draws - start)) for n in wins.shape)
-            drawn[start : start + rows] += ((left @ wins) * right).sum(axis=1) / wins.size
+        block_size = max(1, _CELLS_AT_ONCE // max(wins.shape))
+        for start in range(0, draws, block_size):
+            stop = min(start + block_size, draws)
+            first_counts = _times_drawn(len(first_scores), stop - start, random)
+            second_counts = _times_drawn(len(second_scores), stop - start, random)
+            drawn[start:stop] += ((first_counts @ wins) * second_counts).sum(axis=1) / wins.size
     return _with_interval(value / len(first), drawn / len(first), alpha)
 
 
+def _times_drawn(seeds: int, draws: int, random: np.random.Generator) -> NDArray[np.int64]:
+    """A row for each resample of the seeds, which says how often each seed is in it."""
+    return random.multinomial(seeds, np.full(seeds, 1 / seeds), draws)
+
+
 def _resampled(scores: Scores, sizes: Sizes, draws: int, random: np.random.Generator) -> Iterator[Scores]:
-    starts, counts = np.repeat(np.cumsum(sizes) - sizes, sizes), np.repeat(sizes, sizes)
-    rows = max(1, _CELLS_AT_ONCE // len(scores))
-    for done in range(0, draws, rows):
-        picks = (random.random((min(rows, draws - done), len(scores))) * counts).astype(np.int64)
-        yield scores[picks + starts]
+    """Blocks of draws. In a draw, each score is replaced by a random one of the same env."""
+    env_starts = np.repeat(np.cumsum(sizes) - sizes, sizes)
+    env_sizes = np.repeat(sizes, sizes)
+    block_size = max(1, _CELLS_AT_ONCE // len(scores))
+    for start in range(0, draws, block_size):
+        shape = (min(block_size, draws - start), len(scores))
+        places_in_env = (random.random(shape) * env_sizes).astype(np.int64)
+        yield scores[env_starts + places_in_env]
 
 
 def _env_means(scores: Scores, sizes: Sizes) -> Scores:

@@ -19,9 +19,8 @@ const CONFIG = {
 
 // Plotly reads tags and entities in every label. Users' text goes through this, and never into a hovertemplate.
 const inert = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-const number = (value) => value.toLocaleString("en-US", Math.abs(value) < 100 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 2 });
 const share = (value) => `${number(100 * value)}%`;
-const duration = (ns) => (ns >= 1e9 ? `${number(ns / 1e9)} s` : ns >= 1e6 ? `${number(ns / 1e6)} ms` : `${number(ns / 1e3)} µs`);
+// A line that is false or empty is left out.
 const hover = (...lines) => lines.filter(Boolean).map(inert).join("<br>");
 const axis = (title, more) => ({
   title: { text: inert(title), standoff: 8, font: { size: 12 } }, type: "linear", ticklabelstandoff: 3,
@@ -29,6 +28,27 @@ const axis = (title, more) => ({
 });
 // Where a range is short, Plotly would put ticks between whole numbers.
 const wholeTicks = (xs) => (Math.max(...xs) - Math.min(...xs) < 8 ? { dtick: 1 } : {});
+
+function number(value) {
+  const digits = Math.abs(value) < 100 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 2 };
+  return value.toLocaleString("en-US", digits);
+}
+
+function duration(ns) {
+  if (ns >= 1e9) return `${number(ns / 1e9)} s`;
+  if (ns >= 1e6) return `${number(ns / 1e6)} ms`;
+  return `${number(ns / 1e3)} µs`;
+}
+
+// Plotly merges categories of the same name, so each repeat gets one more zero-width space.
+function madeDistinct(names) {
+  const timesSeen = new Map();
+  return names.map((name) => {
+    const repeats = timesSeen.get(name) ?? 0;
+    timesSeen.set(name, repeats + 1);
+    return name + "\u200b".repeat(repeats);
+  });
+}
 
 function roleColour(role) {
   if (!ROLES.has(role)) ROLES.set(role, SPARE_COLOURS[ROLES.size % SPARE_COLOURS.length]);
@@ -50,7 +70,10 @@ function plot(element, traces, layout) {
 // One outline for each unbroken stretch, so that nothing is shaded where the band is unknown.
 function band(series) {
   const stretches = [[]];
-  series.low.forEach((low, i) => (low === null ? stretches.push([]) : stretches.at(-1).push(i)));
+  for (const [index, low] of series.low.entries()) {
+    if (low === null) stretches.push([]);
+    else stretches.at(-1).push(index);
+  }
   return stretches.filter((each) => each.length).map((forth) => {
     const back = [...forth].reverse();
     const colour = COLOURS[series.colour];
@@ -159,11 +182,20 @@ const DRAW = {
   },
 };
 
+// A lane gets 48 pixels until they fill 440. From there lanes get thinner, down to 10 pixels, and only then does the chart grow.
+function timelineHeight(lanes) {
+  const [margins, lowest, highest] = [100, 100, 780];
+  const wanted = Math.min(lanes * 48, Math.max(440, lanes * 10));
+  return margins + Math.max(lowest, Math.min(wanted, highest));
+}
+
 function timelineView(element, view) {
   const lanes = view.lanes.length;
   const end = Math.max(0, ...view.series.flatMap((series) => series.offset_ns.map((at, i) => at + series.duration_ns[i])));
   const [unit, scale] = end < 2e9 ? ["Milliseconds", 1e6] : ["Seconds", 1e9];
-  // Passes lie over tasks, and a task over a longer one that may hold it.
+  // Categories, unlike fixed ticks, are thinned to fit and come back on zooming in.
+  const names = madeDistinct(view.lanes.map(inert));
+  // Later series are drawn on top. So the longest tasks come first, as they may hold shorter ones, and passes come last.
   const longest = (series) => (series.kind === "task" ? Math.max(...series.duration_ns) : -1);
   const inLegend = new Set();
   const traces = [...view.series].sort((a, b) => longest(b) - longest(a)).map((series) => {
@@ -174,7 +206,8 @@ function timelineView(element, view) {
     inLegend.add(group);
     return {
       type: "bar", orientation: "h", name: inert(name), legendgroup: group, showlegend,
-      y: series.lanes, base: series.offset_ns.map((ns) => ns / scale), x: series.duration_ns.map((ns) => ns / scale),
+      y: series.lanes.map((lane) => names[lane]),
+      base: series.offset_ns.map((ns) => ns / scale), x: series.duration_ns.map((ns) => ns / scale),
       width: pass ? 0.42 : 0.84,
       marker: { color: colour, line: { color: pass ? "#2a3342" : "#fff", width: lanes > 32 ? 0.2 : 0.5 } },
       hoverinfo: "text",
@@ -185,11 +218,8 @@ function timelineView(element, view) {
       )),
     };
   });
-  const height = 100 + Math.max(100, Math.min(lanes * 48, Math.max(440, lanes * 10), 780));
+  const height = timelineHeight(lanes);
   element.style.minHeight = `${height}px`;
-  // Categories, unlike fixed ticks, are thinned to fit and come back on zooming in.
-  const names = view.lanes.map((name, lane) => inert(name) + "\u200b".repeat(view.lanes.slice(0, lane).filter((each) => each === name).length));
-  traces.forEach((trace) => { trace.y = trace.y.map((lane) => names[lane]); });
   return plot(element, traces, {
     height, barmode: "overlay", showlegend: true,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
