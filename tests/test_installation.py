@@ -79,8 +79,8 @@ def dist(tmp_path_factory):
 
 
 def test_the_declared_dependencies_suffice_and_no_import_fails_for_each_file():
+    Path("logs").mkdir()
     for number in range(30):
-        Path("logs").mkdir(exist_ok=True)
         Path(f"logs/{number}.csv").write_text("episode_id,step,reward,done\n0,0,1,true\n")
     hidden = modules_of_extras()
     assert {"scipy", "plotly", "pandas"} <= set(hidden)

@@ -198,7 +198,8 @@ def test_a_folder_that_only_the_driver_has_is_named(cli, session, folder, words)
         except rollscope.RollscopeError as error:
             failures.append((str(error), read_manifest(Path("ray")).files))
 
-    (thread := threading.Thread(target=with_a_private_mount)).start()
+    thread = threading.Thread(target=with_a_private_mount)
+    thread.start()
     thread.join()
     ((message, files),) = failures
     assert words in message

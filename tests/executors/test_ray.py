@@ -22,7 +22,9 @@ _ENTER = ["sh", "-c", 'ip link set lo up && hostname localhost && "$@"', "sh"]
 
 
 def isolation():
-    for user in ([], ["--map-root-user"]) if shutil.which("unshare") else ():
+    if not shutil.which("unshare"):
+        return []
+    for user in ([], ["--map-root-user"]):
         prefix = ["unshare", *user, *_NAMESPACES, *_ENTER]
         if subprocess.run([*prefix, "true"], capture_output=True).returncode == 0:
             return prefix

@@ -62,7 +62,7 @@ def test_minari_finds_exactly_the_selected_episodes(cli):
 def test_the_top_is_of_finite_returns_and_reports_ties(options, kept, note):
     done = rollscope.export("a.parquet", returns(5, math.nan, 9, 5, 1, 0, env=list("aaabbb")), **options)
     assert sorted(pq.read_table("a.parquet")["total_reward"].to_pylist(), reverse=True) == kept
-    assert [note in warning for warning in done.warnings] == [True] * bool(note)
+    assert [note in warning for warning in done.warnings] == ([True] if note else [])
 
 
 def test_a_share_is_not_rounded_up_by_floats():

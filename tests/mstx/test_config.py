@@ -80,7 +80,8 @@ def test_the_config_with_most_matching_tasks_is_chosen(tasks, chosen):
 
 
 def test_a_config_changes_without_the_files(cli):
-    cli("ingest", source := write("a.parquet", episodes_of("mine")))
+    source = write("a.parquet", episodes_of("mine"))
+    cli("ingest", source)
     source.unlink()
     write("c.json", rollscope.dump_configs([Config("own", "x", [Task("Boss", "main", [], aliases=["mine"])])]))
     cli("config", "--run", "a", "--config", "c.json", "--backend", "FSDP")
