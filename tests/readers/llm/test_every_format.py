@@ -2,17 +2,19 @@ import json
 import math
 import random
 from contextlib import suppress
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
 from rollscope.errors import InputError
-from rollscope.ingestion.jobs import Part
-from rollscope.ingestion.source import validated_batches
-from rollscope.options import IngestOptions
+from rollscope.options import ReadOptions
 from rollscope.readers import registry
-from rollscope.readers.base import Context
+from rollscope.readers.base import Batch
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
+from rollscope.sources.location import Location
 from tests.samples.llm import SAMPLES, trl_columns, verl_step, write_lines
 from tests.support import write
 
@@ -42,23 +44,35 @@ ODD += [{"role": 1}, [{"tool_calls": [1, "{", {"function": []}]}], {"output_toke
 READERS = {name: registry.READERS[name] for name in ("verl", "trl", "areal", "verifiers")}
 
 
-def batches(reader, path, wanted=None, **options):
-    context = Context(path, IngestOptions(**options), path.parent / "scratch", wanted=wanted)
-    return list(validated_batches(Part(path, READERS[reader].read), context))
+def batches(reader, location, wanted=None, **options):
+    reading = Reading.of(location, ReadOptions(**options), Path("scratch"), wanted=wanted, name=location.name)
+    return [item for item in registry.read(reader, reading) if isinstance(item, Batch)]
 
 
 @pytest.mark.parametrize("reader", READERS)
 def test_a_dump_is_found_under_any_name_and_a_query_skips_its_texts(reader, tmp_path):
-    path = SAMPLES[reader](tmp_path).rename(tmp_path / "anything.bin")
-    assert registry.detect(Probe(path, IngestOptions())) == reader
+    path = Location.local(SAMPLES[reader](tmp_path).rename(tmp_path / "anything.bin"))
+    found, _ = registry.detect(Probe(path, ReadOptions()), [])
+    assert found.name == reader
     (full,), (lean,) = batches(reader, path), batches(reader, path, frozenset())
-    assert full.texts.column_names == ["prompt", "response", "extras"]
-    assert lean.texts is None
+    assert full.attached["texts"].column_names == ["prompt", "response", "extras"]
+    assert not lean.attached
     assert lean.data == full.data.select(lean.data.column_names)
 
 
+@pytest.mark.parametrize("reader", READERS)
+def test_a_dump_is_read_on_any_file_system(reader, tmp_path):
+    path = SAMPLES[reader](tmp_path / "bucket" / "run")
+    files = SubTreeFileSystem(str(tmp_path / "bucket"), LocalFileSystem())
+    elsewhere = Location(str(path.relative_to(tmp_path / "bucket")), files)
+    found, _ = registry.detect(Probe(elsewhere, ReadOptions()), [])
+    assert found.name == reader
+    assert batches(reader, elsewhere) == batches(reader, Location.local(path))
+
+
 def test_verl_metrics_are_not_rollouts():
-    probe = Probe(write("1.jsonl", [{"step": 1, "data": {"critic/score/mean": 0.5}}]), IngestOptions())
+    path = write("1.jsonl", [{"step": 1, "data": {"critic/score/mean": 0.5}}])
+    probe = Probe(Location.local(path), ReadOptions())
     assert not any(reader.find(probe) for reader in READERS.values())
 
 
@@ -86,10 +100,11 @@ def test_damage_gives_rows_or_our_error(reader, tmp_path):
         else:
             start = chance.randrange(len(clean))
             path.write_bytes(clean[:start] + chance.randbytes(2) + clean[start + chance.choice([2, 2, 40, 10**6]) :])
-        with suppress(InputError):
-            for batch in batches(reader.split()[0], path, skip_bad_rows=attempt % 2 == 0):
-                batch.texts.validate(full=True)
-                assert len(batch.texts) == len(batch.data)
+        # Ingest words what Arrow raises on a corrupt file as an InputError too.
+        with suppress(InputError, OSError, UnicodeError, pa.ArrowException):
+            for batch in batches(reader.split()[0], Location.local(path), skip_bad_rows=attempt % 2 == 0):
+                batch.attached["texts"].validate(full=True)
+                assert len(batch.attached["texts"]) == len(batch.data)
                 read += 1
     assert 0 < read < ATTEMPTS
 

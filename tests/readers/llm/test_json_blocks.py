@@ -1,21 +1,23 @@
 """The JSON Lines parser's fast paths must agree with reading line by line."""
 
-import json
 import math
 
 import pytest
 
 import rollscope
 from rollscope.errors import InputError
-from rollscope.options import IngestOptions
-from rollscope.readers.base import ROW, Context
-from rollscope.readers.llm import fields
+from rollscope.options import ReadOptions
+from rollscope.readers.base import ROW
+from rollscope.readers.llm import records
+from rollscope.readers.reading import Reading
 from rollscope.readers.text.json_rows import read_json_lines
+from rollscope.sources.location import Location
 from tests.support import write
 
 
 def parse(text, tmp_path):
-    with read_json_lines(Context(write("a.jsonl", text), IngestOptions(), tmp_path)) as table:
+    reading = Reading.of(Location.local(write("a.jsonl", text)), ReadOptions(), tmp_path)
+    with read_json_lines(reading) as table:
         return [row for each in table.read() for row in each.to_pylist()]
 
 
@@ -48,8 +50,8 @@ def test_uniform_dumps_are_read_as_any_other(monkeypatch, key):
 
     def stored():
         frame = rollscope.sql("FROM episodes JOIN texts USING (episode_id) ORDER BY 1, 2, 3", "run", skip_bad_rows=True)
-        return frame.drop("extras").write_json(), [json.loads(each) for each in frame["extras"]]
+        return frame.write_json()
 
     fast = stored()
-    monkeypatch.setattr(fields, "flat_objects", lambda block: None)
+    monkeypatch.setattr(records, "flat_objects", lambda block: None)
     assert fast == stored()

@@ -82,3 +82,10 @@ def test_a_batch_logged_twice_is_pointed_out(ingest):
     assert ingest("run").rows("SELECT source FROM sources WHERE contains(warnings::TEXT, 'repeats')") == [
         ("completions/completions_00002.parquet",)
     ]
+
+
+def test_a_repeat_is_noticed_when_the_step_before_arrives_late(ingest):
+    trl_step("run", 2)
+    assert "repeats" not in ingest("run").warnings
+    trl_step("run", 1)
+    assert "repeats" in ingest("run").warnings

@@ -59,3 +59,12 @@ def test_damaged_metadata_is_a_warning(ingest):
     store = ingest(path)
     assert store.distinct("env") == [(None,)]
     assert "metadata.json" in store.warnings
+
+
+def test_metadata_that_arrives_late_or_changes_reads_the_results_again(ingest):
+    write_lines("run/results.jsonl", verifiers_rows())
+    assert ingest("run").distinct("env, policy") == [(None, None)]
+    for model in ("tiny", "larger"):
+        write("run/metadata.json", f'{{"env_id": "sums", "model": "{model}"}}')
+        assert ingest("run").distinct("env, policy") == [("sums", model)]
+    assert ingest("run").report.unchanged == 1

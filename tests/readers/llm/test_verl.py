@@ -4,6 +4,8 @@ import math
 import pytest
 
 from rollscope.errors import InputError
+from rollscope.readers.llm.splits import named_split
+from rollscope.schema.splits import HELD_OUT_WORDS
 from tests.samples.llm import GROUPS, question, verl_rows, verl_step, write_lines
 from tests.support import write
 
@@ -98,12 +100,26 @@ def test_a_repeated_uid_is_refused_unless_it_is_said_to_name_the_prompt(ingest):
         ("trainData/step_5", 5, True, "train", False),
         ("rollouts", 5, True, "train", True),
         ("eval/interval", 5, False, "train", False),
+        ("test", 5, True, "validation", False),
+        ("test", 5, False, "validation", True),
+        ("test_rollouts/global_step_5", 5, True, "validation", False),
+        ("devSet", 5, True, "validation", False),
+        ("test_run_3", 5, False, "train", False),
+        ("test_x0", 5, False, "train", False),
+        ("test2", 5, False, "train", False),
+        ("grpo_dev", 5, False, "train", False),
+        ("test_train", 5, True, "train", False),
     ],
 )
 def test_the_split_comes_from_the_folder_and_then_the_keys(folder, step, has_reward, split, warns, ingest):
     store = ingest(verl_step(folder, step, validation=has_reward))
     assert store.distinct("split") == [(split,)]
     assert ("--label split=" in store.warnings) == warns
+
+
+@pytest.mark.parametrize("word", sorted(HELD_OUT_WORDS))
+def test_a_folder_named_by_any_held_out_word_is_validation(word):
+    assert named_split(word) == "validation"
 
 
 def test_a_label_settles_the_split(ingest):
@@ -166,6 +182,11 @@ def test_keys_can_be_given_roles(ingest):
     assert store.distinct("score, success, length, length_unit, group_basis") == [(0, True, 9, "tokens", "id")]
     with pytest.raises(InputError, match="Did you mean 'index'"):
         ingest(path, columns={"group_id": "indx"})
+
+
+def test_a_whole_number_among_floats_stays_as_written(ingest):
+    store = ingest(write_lines("run/1.jsonl", [row(gts=0.5, kl=0.5), row(gts=18, kl=3)]))
+    assert store.distinct("extras") == [('{"gts":0.5,"kl":0.5}',), ('{"gts":18,"kl":3}',)]
 
 
 def test_a_query_on_paths_can_group_by_an_extra(cli):

@@ -6,13 +6,16 @@ import math
 import random
 
 import pytest
+from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
 from rollscope.errors import InputError
-from rollscope.options import MB, IngestOptions
+from rollscope.options import MB, ReadOptions
 from rollscope.readers import registry
-from rollscope.readers.base import Context
+from rollscope.readers.base import Batch
 from rollscope.readers.logs import console_search
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
+from rollscope.sources.location import Location
 from tests.samples.logs import MINDSPEED_STEPS, RAY, SAMPLES, VERL_STEPS, mindspeed_line, verl_line
 from tests.support import PROJECT, write
 
@@ -24,18 +27,24 @@ READERS = {name: registry.READERS[name] for name in ("verl-metrics", "verl-conso
 
 
 def detected(path, **options):
-    return registry.detect(Probe(path, IngestOptions(**options)))
+    found = registry.detect(Probe(Location.local(path), ReadOptions(**options)), [])
+    return found[0].name if found else None
 
 
 def read(path, reader=None, **options):
-    """The metrics by iteration, and the context."""
-    context = Context(path, IngestOptions(**options), path.parent)
+    """The metrics by iteration, and the reading."""
+    reading = Reading.of(Location.local(path), ReadOptions(**options), path.parent)
+    return steps_of(reader or detected(path), reading), reading
+
+
+def steps_of(reader, reading):
     steps = {}
-    for batch in registry.read(reader or detected(path), context):
+    batches = [item for item in registry.read(reader, reading) if isinstance(item, Batch)]
+    for batch in batches:
         for row in batch.data.to_pylist():
             assert row["name"] not in steps.setdefault(row["iteration"], {})
             steps[row["iteration"]][row["name"]] = row["value"]
-    return steps, context
+    return steps
 
 
 @pytest.fixture
@@ -60,6 +69,15 @@ def test_each_format_reaches_the_store(cli, tmp_path, reader, framework, steps):
     )
     assert cli.rows("sql", "SELECT reader FROM sources") == [{"reader": reader}]
     assert read(path)[1].framework == framework
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_log_is_read_on_any_file_system(tmp_path, reader):
+    path = SAMPLES[reader](tmp_path / "bucket")
+    elsewhere = Location(path.name, SubTreeFileSystem(str(path.parent), LocalFileSystem()))
+    found, _ = registry.detect(Probe(elsewhere, ReadOptions()), [])
+    assert found.name == reader
+    assert steps_of(reader, Reading.of(elsewhere, ReadOptions(), tmp_path)) == read(path)[0]
 
 
 @pytest.mark.parametrize("reader", READERS)
@@ -96,8 +114,8 @@ def test_any_prefix_may_precede_a_step(log, prefix):
     ],
 )
 def test_text_glued_to_the_last_value_is_not_part_of_it(log, glued):
-    steps, context = log(LINE[:-1] + glued + "\n" + verl_line(2, {"timing_s/gen": 7}))
-    assert (steps, context.warnings) == ({1: {"timing_s/gen": 6.5}, 2: {"timing_s/gen": 7}}, [])
+    steps, reading = log(LINE[:-1] + glued + "\n" + verl_line(2, {"timing_s/gen": 7}))
+    assert (steps, reading.notices) == ({1: {"timing_s/gen": 6.5}, 2: {"timing_s/gen": 7}}, [])
     assert log(mindspeed_line(1, {"timing/all": 6.5}).rstrip() + glued + "\n")[0] == {1: {"timing/all": 6.5}}
 
 
@@ -128,8 +146,8 @@ def test_values_are_read_as_python_prints_them(log, printed, value):
 def test_names_are_kept_as_logged(log):
     names = ["val-core/org/MATH-500/acc/mean@1", "val/my set/acc", "val/qwen:7b/acc", "timing_s/step", "step"]
     metrics = dict.fromkeys([*names, "training/global_step", "timing/gen"], 7)
-    steps, context = log(verl_line(3, metrics))
-    assert (steps, context.framework) == ({3: metrics}, "verl")
+    steps, reading = log(verl_line(3, metrics))
+    assert (steps, reading.framework) == ({3: metrics}, "verl")
 
 
 def test_other_output_is_no_step(log):
@@ -141,8 +159,8 @@ def test_other_output_is_no_step(log):
         b"step:2 - x/2:4",
         b"\xff\xfe not text",
     ]
-    steps, context = log(LINE.encode() + b"\n".join(others) + b"\n\xe2\x96" + verl_line(4, {"actor/lr": 1}).encode())
-    assert (steps, context.warnings) == ({1: {"timing_s/gen": 6.5}, 4: {"actor/lr": 1}}, [])
+    steps, reading = log(LINE.encode() + b"\n".join(others) + b"\n\xe2\x96" + verl_line(4, {"actor/lr": 1}).encode())
+    assert (steps, reading.notices) == ({1: {"timing_s/gen": 6.5}, 4: {"actor/lr": 1}}, [])
 
 
 def test_two_steps_on_one_line_are_both_read(log):
@@ -150,9 +168,9 @@ def test_two_steps_on_one_line_are_both_read(log):
 
 
 def test_metrics_lost_to_an_interruption_are_reported(log):
-    steps, context = log(f"start\nstep:1 - timing_s/gen:6.5{BAR} - timing_s/step:9\n")
+    steps, reading = log(f"start\nstep:1 - timing_s/gen:6.5{BAR} - timing_s/step:9\n")
     assert steps == {1: {"timing_s/gen": 6.5}}
-    assert "iteration 1 on line 2" in context.warnings[0]
+    assert "iteration 1 on line 2" in reading.notices[0].message
 
 
 @pytest.mark.parametrize(
@@ -160,16 +178,16 @@ def test_metrics_lost_to_an_interruption_are_reported(log):
 )
 class TestRepeatedSteps:
     def test_a_restart_replaces_the_whole_step(self, log, write_line):
-        steps, context = log(
+        steps, reading = log(
             write_line(2, {"timing/gen": 6, "timing/save": 4}) + write_line(2, {"timing/gen": 7}),
         )
         assert steps == {2: {"timing/gen": 7}}
-        assert "1 iteration logged again" in context.warnings[0]
+        assert "1 iteration logged again" in reading.notices[0].message
 
     def test_lines_that_do_not_disagree_merge(self, log, write_line):
         parts = [{"timing/gen": 6, "train/epoch": 0}, {"val/acc": 0.5}, {"actor/lr": 1, "train/epoch": 0}]
-        steps, context = log("".join(write_line(2, part) for part in parts))
-        assert (steps, context.warnings) == ({2: parts[0] | parts[1] | parts[2]}, [])
+        steps, reading = log("".join(write_line(2, part) for part in parts))
+        assert (steps, reading.notices) == ({2: parts[0] | parts[1] | parts[2]}, [])
 
     def test_validation_after_a_resume_keeps_the_timers_of_the_checkpoints_step(self, log, write_line):
         steps, _ = log(write_line(2, {"timing/gen": 6, "val-core/acc": 0.5}) + write_line(2, {"val-core/acc": 0.75}))
@@ -181,15 +199,15 @@ def test_a_torn_last_line_is_left_out(tmp_path, reader):
     path = SAMPLES[reader](tmp_path)
     whole, lines = read(path)[0], path.read_text().count("\n")
     write(path, path.read_bytes()[:-5])
-    steps, context = read(path)
+    steps, reading = read(path)
     assert steps == {1: whole[1]}
-    assert f"line {lines} is cut short" in context.warnings[0]
+    assert f"line {lines} is cut short" in reading.notices[0].message
     with pytest.raises(InputError, match="cut short"):
         read(path, strict=True)
 
 
 def test_an_unfinished_progress_bar_is_no_torn_line(log):
-    assert log(LINE + BAR)[1].warnings == []
+    assert log(LINE + BAR)[1].notices == []
 
 
 def test_json_values_that_are_no_numbers_are_null(log):
@@ -202,8 +220,8 @@ def test_a_bad_json_line_refuses_the_file_unless_skipped(log, bad):
     content = f'{{"step":1,"data":{{"a/b":1}}}}\n{bad}\n{{"step":3,"data":{{"a/b":2}}}}\n'
     with pytest.raises(InputError, match=r"train.log, line 2.*--skip-bad-rows"):
         log(content)
-    steps, context = log(content, skip_bad_rows=True)
-    assert (steps, context.skipped_rows) == ({1: {"a/b": 1}, 3: {"a/b": 2}}, 1)
+    steps, reading = log(content, skip_bad_rows=True)
+    assert (steps, reading.skipped_rows) == ({1: {"a/b": 1}, 3: {"a/b": 2}}, 1)
 
 
 @pytest.mark.parametrize(
@@ -237,7 +255,7 @@ def test_the_search_is_bounded_unless_the_reader_is_named(tmp_path, monkeypatch)
     ],
 )
 def test_files_that_only_resemble_a_log_are_left_to_others(tmp_path, name, content):
-    probe = Probe(write(tmp_path / name, content), IngestOptions(), named=True)
+    probe = Probe(Location.local(write(tmp_path / name, content)), ReadOptions(), named=True)
     assert [reader for reader, module in READERS.items() if module.find(probe)] == []
 
 
@@ -269,8 +287,8 @@ def test_mangled_logs_give_results_or_our_errors(tmp_path, reader):
 
 def test_the_real_console_log_matches_its_known_sums(corpus):
     ((name, known),) = json.loads((corpus / "traces/EXPECTED.json").read_text())["log-fsdp-grpo"].items()
-    steps, context = read(corpus / "traces/log-fsdp-grpo" / name)
-    assert (list(steps), context.warnings) == (list(range(known["last_step"] + 1)), [])
+    steps, reading = read(corpus / "traces/log-fsdp-grpo" / name)
+    assert (list(steps), reading.notices) == (list(range(known["last_step"] + 1)), [])
     timers = {name for metrics in steps.values() for name in metrics if name.startswith("timing_s/")}
     assert timers == set(known["timing_sum"])
     for timer, total in known["timing_sum"].items():

@@ -26,20 +26,23 @@ def generated_text(responses: list[Any]) -> pa.Array:
 
 
 def _written(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
+    """The text of a message, of a part of its content, or of a list of either."""
+    if value is None:
+        return ""
     if isinstance(value, list):
         return "".join(map(_written, value))
     if not isinstance(value, dict):
         return str(value)
     if value.get("role", "assistant") != "assistant":
         return ""
+    text = _written([value.get(key) for key in ("reasoning_content", "content", "text")])
     calls = value.get("tool_calls")
-    parts = [value.get(key) for key in ("reasoning_content", "content", "text")]
-    return _written(parts) + "".join(map(_call, calls if isinstance(calls, list) else ()))
+    if isinstance(calls, list):
+        text += "".join(map(_call_text, calls))
+    return text
 
 
-def _call(call: Any) -> str:
+def _call_text(call: Any) -> str:
     """A call's name and arguments. verifiers writes each call as JSON text."""
     if isinstance(call, str):
         try:

@@ -1,44 +1,64 @@
 """One dump's responses. The figures are held whole, since a group can be anywhere in a file. The texts may spill."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import xxhash
 from numpy.typing import NDArray
 
 from rollscope.errors import did_you_mean, listing
-from rollscope.readers.base import ROW, Batch, Batches
+from rollscope.readers.base import ROW, Batch
 from rollscope.readers.columns import chosen_roles
-from rollscope.readers.llm.fields import EXTRA, FLAGS, MOST_EXTRAS, Decoded, Field, Layout, columns_of, decode
+from rollscope.readers.llm.decisions import Decisions, column_or_nulls
+from rollscope.readers.llm.episodes import as_episodes
+from rollscope.readers.llm.extras import EXTRA, MOST_EXTRAS
+from rollscope.readers.llm.fields import columns_of
+from rollscope.readers.llm.records import Decoded, Field, Layout, decode
+from rollscope.readers.llm.tokens import DumpOptions
 from rollscope.readers.reading import Reading
 from rollscope.readers.spool import Spool
 from rollscope.readers.text.stream import line_blocks
-from rollscope.schema.arrow import ARROW_TYPES, constant, with_columns
+from rollscope.schema.arrow import ARROW_TYPES
 from rollscope.schema.tables import TABLES
+from rollscope.sources.cursor import Cursor
 
 # A row's place among all that were read, by which its texts are found.
 POSITION = "_position"
-BY_ID, BY_TEXT, BY_POSITION = "id", "prompt text", "position"
 # The roles that --column can give to a key.
-_ROLES = "total_reward success length truncated iteration group_id prompt_id episode_key env policy seed split"
-
-Blocks = Iterable[Decoded]
+_ROLES = (
+    "total_reward",
+    "success",
+    "length",
+    "truncated",
+    "iteration",
+    "group_id",
+    "prompt_id",
+    "episode_key",
+    "env",
+    "policy",
+    "seed",
+    "split",
+)
 
 
 @dataclass(frozen=True)
 class Responses:
     reading: Reading
+    options: DumpOptions
+    decisions: Decisions
     # Columns whose names start with `_` are the reader's own, and are not stored.
     facts: pa.Table
     spool: Spool
     # The first position of each block, and then the number of rows.
     bounds: NDArray[np.int64]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the whole dump has no rows. Where only its new part has none, its notices are still to be raised."""
+        return not self.facts.num_rows and not self.decisions.goes_on
 
     def column(self, name: str, kind: pa.DataType) -> pa.ChunkedArray:
         return column_or_nulls(self.facts, name, kind)
@@ -46,155 +66,138 @@ class Responses:
     def texts(self, positions: NDArray[np.int64]) -> pa.Table:
         """The texts at ascending positions."""
         parts = []
-        for block, (start, end) in enumerate(pairwise(positions.searchsorted(self.bounds))):
-            if end > start:
-                texts = self.spool[block]
-                parts.append(
-                    texts if end - start == len(texts) else texts.take(positions[start:end] - self.bounds[block])
-                )
+        for block, start, end in self._by_block(positions):
+            texts = self.spool[block]
+            if end - start < len(texts):
+                texts = texts.take(positions[start:end] - self.bounds[block])
+            parts.append(texts)
         return pa.concat_tables(parts)
 
-    def batches(self, facts: pa.Table, texts: Callable[[pa.Table], pa.Table] | None = None) -> Batches:
-        """Rows of `facts`, still in order, with their groups. `texts` gives the texts for some of them."""
-        facts = _finished(facts, self.reading)
-        names = [name for name in facts.column_names if _is_stored(name, self.reading)]
+    def batches(self, facts: pa.Table, texts_of: Callable[[pa.Table], pa.Table] | None = None) -> Iterator[Batch]:
+        """The rows of `facts`, which are still in order and now have their groups, as episodes.
+
+        `texts_of` gives the texts for some of those rows, where they are not simply each row's own.
+        """
+        episodes = as_episodes(facts, self.reading, self.options, self.decisions)
+        names = [name for name in episodes.column_names if _is_stored(name, self.reading)]
         # Of two columns with one name, ingest renames the later.
         names.sort(key=lambda name: name.startswith(EXTRA))
-        positions = facts[POSITION].to_numpy()
-        for start, end in pairwise(positions.searchsorted(self.bounds)):
+        positions = episodes[POSITION].to_numpy()
+        for _, start, end in self._by_block(positions):
+            rows = episodes.slice(start, end - start)
+            attached = {}
+            if self.reading.wanted is None:
+                attached["texts"] = texts_of(rows) if texts_of else self.texts(positions[start:end])
+            yield Batch("episodes", rows.select(names), attached)
+
+    def _by_block(self, positions: NDArray[np.int64]) -> Iterator[tuple[int, int, int]]:
+        """Each block that has some of the ascending positions, and where those start and end in `positions`."""
+        for block, (start, end) in enumerate(pairwise(positions.searchsorted(self.bounds))):
             if end > start:
-                rows, words = facts.slice(start, end - start), None
-                if self.reading.wanted is None:
-                    words = texts(rows) if texts else self.texts(positions[start:end])
-                yield Batch("episodes", rows.select(names), {} if words is None else {"texts": words})
+                yield block, start, end
 
 
-def json_blocks(layout: Layout, reading: Reading) -> Blocks:
-    return (decode(block, layout, reading) for block in line_blocks(reading))
+def read_json_responses(
+    layout: Layout, reading: Reading, options: DumpOptions, since: Cursor | None
+) -> AbstractContextManager[Responses]:
+    blocks = (decode(block, layout, reading) for block in line_blocks(reading, since))
+    return read_responses(blocks, layout, reading, options, since)
 
 
 @contextmanager
-def read_responses(blocks: Blocks, layout: Layout, reading: Reading) -> Iterator[Responses]:
+def read_responses(
+    blocks: Iterable[Decoded], layout: Layout, reading: Reading, options: DumpOptions, since: Cursor | None = None
+) -> Iterator[Responses]:
     reading.framework = layout.framework
-    chosen = _chosen(reading)
+    decisions = Decisions(reading, since)
+    chosen = _chosen_fields(reading)
     layout = replace(layout, fields={**layout.fields, **chosen})
     reading.column_names = {role: field.keys[0] for role, field in layout.fields.items() if len(field.keys) == 1}
     tables: list[pa.Table] = []
     keys: set[str] = set()
+    extras_with_other_values: set[str] = set()
     with Spool(reading.scratch, reading.options.resources.buffer_bytes) as spool:
         for block in blocks:
             if not block.records:
                 continue
+            if block.lines[-1] == reading.open_line:
+                # The last row is whole but for its newline. It takes part in every decision, yet it may still change.
+                decisions.give_up_cursor()
             if chosen:
                 keys.update(*block.records)
             try:
-                facts, texts = columns_of(block, layout, reading)
+                columns = columns_of(block, layout, reading, options.tokenizer)
             except RecursionError:
                 raise reading.error("a row from here on is nested too deeply. Flatten it.", block.lines[0]) from None
-            tables.append(facts)
-            if texts is not None:
-                spool.add(texts)
-        for role, field in chosen.items():
-            if keys and field.keys and not keys & {key := field.keys[0], key.partition(".")[0]}:
-                raise reading.error(f"--column {role}={key} names no key of it. {did_you_mean(key, sorted(keys))}")
-        facts = _joined(tables, reading)
-        bounds = np.cumsum([0, *map(len, tables)])
-        yield Responses(reading, facts.append_column(POSITION, pa.array(np.arange(len(facts)))), spool, bounds)
+            tables.append(columns.facts)
+            extras_with_other_values |= columns.extras_with_other_values
+            if columns.texts is not None:
+                spool.add(columns.texts)
+        if keys and not decisions.goes_on:
+            _check_chosen_keys(chosen, keys, reading)
+
+        types = _common_types(tables, reading, decisions)
+        if extras_with_other_values & types.keys():
+            # How a key such as [true, "n/a"] is read depends on which of its values share a block.
+            decisions.give_up_cursor()
+        facts = _joined(tables, types)
+        facts = facts.append_column(POSITION, pa.array(np.arange(len(facts))))
+        yield Responses(reading, options, decisions, facts, spool, bounds=np.cumsum([0, *map(len, tables)]))
 
 
-def column_or_nulls(facts: pa.Table, name: str, kind: pa.DataType) -> pa.ChunkedArray:
-    return facts[name] if name in facts.column_names else pa.chunked_array([pa.nulls(len(facts), kind)])
-
-
-def with_defaults(facts: pa.Table, **columns: object) -> pa.Table:
-    """`facts` with each column or constant that is not None, unless a key of the dump has already given it."""
-    for name, value in columns.items():
-        if value is not None and name not in facts.column_names:
-            is_column = isinstance(value, pa.Array | pa.ChunkedArray)
-            facts = facts.append_column(name, value if is_column else constant(value, len(facts)))
-    return facts
-
-
-def _chosen(reading: Reading) -> dict[str, Field]:
+def _chosen_fields(reading: Reading) -> dict[str, Field]:
+    """The fields that --column names."""
     fields = {}
-    for role, key in chosen_roles(reading.options.columns).items():
-        role = "total_reward" if role == "reward" else role
-        if role not in _ROLES.split():
-            reading.warn(
-                "TODO", f"--column {role}= does not apply to rollout dumps. These do: {listing(_ROLES.split(), 20)}"
-            )
-        else:
+    for given_role, key in chosen_roles(reading.options.columns).items():
+        role = "total_reward" if given_role == "reward" else given_role
+        if role in _ROLES:
             kind = pa.float64() if role == "success" else ARROW_TYPES[TABLES["episodes"][role]]
             fields[role] = Field(kind, (key,) if key else ())
+        else:
+            message = f"--column {role}= does not apply to rollout dumps. These do: {listing(_ROLES, len(_ROLES))}"
+            reading.inform("option-ignored", message)
     return fields
 
 
-def _joined(tables: list[pa.Table], reading: Reading) -> pa.Table:
-    """The blocks as one table. An extra that is boolean in one and numeric in another is numeric."""
+def _check_chosen_keys(chosen: dict[str, Field], keys: set[str], reading: Reading) -> None:
+    for role, field in chosen.items():
+        for key in field.keys:
+            if key not in keys and key.partition(".")[0] not in keys:
+                raise reading.error(f"--column {role}={key} names no key of it. {did_you_mean(key, sorted(keys))}")
+
+
+def _common_types(tables: list[pa.Table], reading: Reading, decisions: Decisions) -> dict[str, pa.DataType]:
+    """The columns of the whole dump. An extra that is boolean in one block and numeric in another is numeric."""
+    types = {ROW: pa.int64()}
+    for name, kind in (decisions.before("columns") or {}).items():
+        types[name] = pa.type_for_alias(kind)
+    for table in tables:
+        for field in table.schema:
+            if types.setdefault(field.name, field.type) != field.type:
+                types[field.name] = pa.float64()
+
+    extras = [name for name in types if name.startswith(EXTRA)]
+    if len(extras) > MOST_EXTRAS:
+        decisions.give_up_cursor()
+        for name in extras[MOST_EXTRAS:]:
+            del types[name]
+        message = f"only the first {MOST_EXTRAS} numeric extras are columns; the rest are in texts.extras"
+        reading.inform("too-many-columns", message)
+    decisions.settle("columns", {name: str(kind) for name, kind in types.items() if name != ROW})
+    return types
+
+
+def _joined(tables: list[pa.Table], types: dict[str, pa.DataType]) -> pa.Table:
+    schema = pa.schema(types)
     if not tables:
-        return pa.table({ROW: pa.array([], pa.int64())})
-    types: dict[str, pa.DataType] = {}
-    for field in (field for table in tables for field in table.schema):
-        types[field.name] = field.type if types.get(field.name, field.type) == field.type else pa.float64()
-    for name in [name for name in types if name.startswith(EXTRA)][MOST_EXTRAS:]:
-        del types[name]
-        reading.warn("TODO", f"only the first {MOST_EXTRAS} numeric extras are columns; the rest are in texts.extras")
-    if len(tables) == 1:
-        return tables[0].select(list(types))
-    return pa.concat_tables(
-        pa.table({name: column_or_nulls(table, name, kind).cast(kind) for name, kind in types.items()})
-        for table in tables
-    )
+        return schema.empty_table()
+    return pa.concat_tables(_with_schema(table, schema) for table in tables)
 
 
-def _finished(facts: pa.Table, reading: Reading) -> pa.Table:
-    rows = len(facts)
-    chosen = chosen_roles(reading.options.columns)
-    if chosen.get("group_id"):
-        facts = with_columns(facts, {"group_basis": constant(BY_ID, rows)})
-    _check_group_sizes(facts, reading)
-    has_tokens = (
-        bool(reading.options.reader_options.get("tokenizer"))
-        or column_or_nulls(facts, "length", pa.int64()).null_count < rows
-    )
-    # Ids and prompts recur in the other files of a run, as from a second evaluation, and are other groups there.
-    file = xxhash.xxh32_hexdigest(os.fsencode(reading.name or reading.path))
-    columns = {
-        "group_id": pc.binary_join_element_wise(facts["group_id"], file, "@"),
-        "length": facts["length" if has_tokens else "response_chars"],
-        "length_unit": constant("tokens" if has_tokens else "chars", rows),
-        "task": constant("generate_sequences", rows),
-    }
-    flags = ["success"] if "success" in chosen else [EXTRA + name for name in FLAGS]
-    if flag := next((name for name in flags if name in facts.column_names), None):
-        columns["success"] = _success(facts[flag], chosen.get("success") or flag.removeprefix(EXTRA), reading)
-    return with_defaults(with_columns(facts, columns), prompt_id=facts["_prompt_hash"])
-
-
-def _success(flag: pa.ChunkedArray, name: str, reading: Reading) -> pa.ChunkedArray:
-    """Partial credit is no success. Leaving it unknown would take the rate over the clear cases alone."""
-    if flag.type == pa.bool_():
-        return flag
-    if pc.any(pc.greater(flag, 1)).as_py():
-        reading.warn("TODO", f"'{name}' goes above 1, so it is not taken for a success flag")
-        return pa.chunked_array([pa.nulls(len(flag), pa.bool_())])
-    if pc.any(pc.and_(pc.greater(flag, 0), pc.less(flag, 1))).as_py():
-        reading.warn("TODO", f"'{name}' has fractions, and only 1 counts as a success")
-    return pc.if_else(pc.is_nan(flag), None, pc.equal(flag, 1))
-
-
-def _check_group_sizes(facts: pa.Table, reading: Reading) -> None:
-    keys = [name for name in ("iteration", "group_id") if name in facts.column_names]
-    by_text = facts.select(keys).filter(pc.equal(facts["group_basis"], BY_TEXT))
-    if not by_text.num_rows:
-        return
-    sizes = by_text.group_by(keys, use_threads=False).aggregate([([], "count_all")])["count_all"]
-    if len(pc.unique(sizes)) > 1:
-        reading.warn(
-            "TODO",
-            "groups were found by prompt text, and differ in size: prompts with the same text may have been merged, "
-            "or the file is unfinished. If a key names the prompt, pass --column group_id=KEY",
-        )
+def _with_schema(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    if table.schema == schema:
+        return table
+    return pa.table({field.name: column_or_nulls(table, field.name, field.type).cast(field.type) for field in schema})
 
 
 def _is_stored(name: str, reading: Reading) -> bool:

@@ -1,15 +1,16 @@
 """Whether a folder's name says that its dumps are from training or from validation."""
 
 import re
-from pathlib import Path
 
 from rollscope.readers.columns import normal
+from rollscope.schema.splits import HELD_OUT_WORDS, TRAIN, TRAINING_WORDS, VALIDATION
+from rollscope.sources.location import Location
 
-TRAIN, VALIDATION = "train", "validation"
-_WORDS = {
-    TRAIN: {"train", "training"},
-    VALIDATION: {"val", "valid", "validate", "validation", "eval", "evals", "evaluation"},
-}
+# People also name a trial run with these, as in `test_run_3` or `grpo_dev`.
+_ALSO_FOR_TRIALS = frozenset({"test", "tests", "testing", "dev"})
+# Beside only these words they name a split, as in `test_rollouts`.
+_DATA_WORDS = frozenset({"data", "dump", "dumps", "generations", "rollout", "rollouts", "samples", "set", "split"})
+_STEP_FOLDER = re.compile(r"((global_)?step[_=-]?)?-?\d+")
 
 
 def words_of(name: str) -> set[str]:
@@ -18,11 +19,19 @@ def words_of(name: str) -> set[str]:
 
 def named_split(name: str) -> str | None:
     """None if the name has words for neither split, or for both."""
-    found = [split for split, words in _WORDS.items() if words & words_of(name)]
-    return found[0] if len(found) == 1 else None
+    words = words_of(name)
+    held_out_words = words & HELD_OUT_WORDS
+    if not set(normal(name).split("_")) <= HELD_OUT_WORDS | _DATA_WORDS:
+        held_out_words -= _ALSO_FOR_TRIALS
+    says_training = bool(words & TRAINING_WORDS)
+    if says_training == bool(held_out_words):
+        return None
+    return TRAIN if says_training else VALIDATION
 
 
-def dump_folder(path: Path) -> str:
-    """The nearest folder that is not just a step's. Those above it are named after projects and people."""
-    names = (folder.name for folder in path.parents)
-    return next((name for name in names if not re.fullmatch(r"((global_)?step[_=-]?)?-?\d+", name)), "")
+def dump_folder(path: Location) -> str:
+    """The name of the nearest folder that is not just a step's. Those above it are named after projects and people."""
+    for name in reversed(path.path.split("/")[:-1]):
+        if not _STEP_FOLDER.fullmatch(name):
+            return name
+    return ""

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -16,17 +17,25 @@ _TEXTS_AT_ONCE = 128
 _MODEL_NAME = r"\w[\w.-]*(/\w[\w.-]*)?"
 
 
+@dataclass(frozen=True)
+class DumpOptions:
+    """The options that every reader of rollout dumps has."""
+
+    # A tokenizer.json on this machine, a folder that holds one, or the name of a model.
+    tokenizer: str | None = None
+
+
 def count_tokens(texts: pa.Array, tokenizer: str) -> pa.Array:
     """Each text's tokens, with none added, and null for a null."""
     encode = _encoder(os.path.abspath(tokenizer) if os.path.exists(tokenizer) else tokenizer)
     counts: list[int | None] = []
     for start in range(0, len(texts), _TEXTS_AT_ONCE):
-        some = texts.slice(start, _TEXTS_AT_ONCE).to_pylist()
+        batch = texts.slice(start, _TEXTS_AT_ONCE).to_pylist()
         try:
-            encodings = encode([text or "" for text in some])
+            encodings = encode([text or "" for text in batch])
         except Exception as error:  # The library raises plain Exception.
             raise _unusable(tokenizer, error) from error
-        counts += [None if text is None else len(ids) for text, ids in zip(some, encodings, strict=True)]
+        counts += [None if text is None else len(ids) for text, ids in zip(batch, encodings, strict=True)]
     return pa.array(counts, pa.int64())
 
 

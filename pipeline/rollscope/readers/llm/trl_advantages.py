@@ -18,11 +18,14 @@ def fitting_total(parts: Floats, weights: Floats, groups: Groups, logged: Floats
     with np.errstate(all="ignore"):
         # Older versions give 0 to a response that no function scored.
         for rewards in (total, np.nan_to_num(total, nan=0.0)):
-            if any(_close(*each, rewards, logged, tolerance) for each in _scalings(rewards, groups, everyone)):
-                return rewards
-        # multi_objective_aggregation="normalize_then_sum"
-        summed = weighted_total(np.stack([np.divide(*_moments(part, groups)) for part in parts]), weights)
-        return total if _close(*_moments(summed, everyone), summed, logged, tolerance) else None
+            for centred, scale in _scalings(rewards, groups, everyone):
+                if _close(centred, scale, rewards, logged, tolerance):
+                    return rewards
+        # With multi_objective_aggregation="normalize_then_sum", each part is normalised in its group, and then the
+        # sum over the whole batch.
+        summed = weighted_total(np.stack([_normalised(part, groups) for part in parts]), weights)
+        centred, scale = _moments(summed, everyone)
+        return total if _close(centred, scale, summed, logged, tolerance) else None
 
 
 def weighted_total(parts: Floats, weights: Floats) -> Floats:
@@ -38,11 +41,17 @@ def varies(values: Floats, groups: Groups) -> bool:
 
 
 def _scalings(rewards: Floats, groups: Groups, everyone: Groups) -> Iterator[tuple[Floats, Floats]]:
-    """For scale_rewards of group, batch and none."""
-    centred, scale = _moments(rewards, groups)
-    yield centred, scale
-    yield centred, _moments(rewards, everyone)[1]
-    yield centred, np.ones_like(scale)
+    """The centred rewards and what they are divided by, for each value of scale_rewards: group, batch and none."""
+    centred, group_scale = _moments(rewards, groups)
+    yield centred, group_scale
+    _, batch_scale = _moments(rewards, everyone)
+    yield centred, batch_scale
+    yield centred, np.ones_like(group_scale)
+
+
+def _normalised(values: Floats, groups: Groups) -> Floats:
+    centred, scale = _moments(values, groups)
+    return centred / scale
 
 
 def _moments(values: Floats, groups: Groups) -> tuple[Floats, Floats]:

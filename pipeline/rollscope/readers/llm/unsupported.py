@@ -12,8 +12,10 @@ _FORMATS = (
 
 def refusal(keys: Collection[str]) -> str | None:
     """What a file with these keys is and what to do about it, if it is such a dump."""
-    name = next((name for name, marks in _FORMATS if marks.issubset(keys)), None)
-    return name and (
-        f"this is {name}, which rollscope does not read. Convert it to JSON Lines with one response on each line, "
-        "under verl's keys: input, output, score, step and, to name its group, uid"
-    )
+    for name, marks in _FORMATS:
+        if marks.issubset(keys):
+            return (
+                f"this is {name}, which rollscope does not read. Convert it to JSON Lines with one response on each "
+                "line, under verl's keys: input, output, score, step and, to name its group, uid"
+            )
+    return None

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from rollscope.options import MB
-from rollscope.readers.logs.step_lines import Layout, lines_with, step_lines
+from rollscope.readers.logs.step_lines import Layout, lines_with, steps_on_line
 from rollscope.readers.probe import Probe
 from rollscope.readers.text.stream import UNREADABLE, open_text
 
 SEARCH_BYTES = 64 * MB
 
-_PACKED = r"(\.gz|\.zst)?$"
+_COMPRESSED = r"(\.gz|\.zst)?$"
 # Rotated logs end in a number, and those of PBS in .o and the job's number.
-_LOG_NAME = re.compile(rf"(?i)(^|[._-])(log|out|err|stdout|stderr|txt|o[0-9]+)([._-][0-9]+)*{_PACKED}")
+_LOG_NAME = re.compile(rf"(?i)(^|[._-])(log|out|err|stdout|stderr|txt|o[0-9]+)([._-][0-9]+)*{_COMPRESSED}")
 # Such files quote step lines exactly as a log has them, so only the name tells them apart.
-_QUOTING_NAME = re.compile(rf"(?i)\.(py|ipynb|sh|md|rst|html|ya?ml|toml|diff|patch|csv|tsv|jsonl?|ndjson){_PACKED}")
+_QUOTING_NAME = re.compile(rf"(?i)\.(py|ipynb|sh|md|rst|html|ya?ml|toml|diff|patch|csv|tsv|jsonl?|ndjson){_COMPRESSED}")
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*\{)')
 _RAY_OUTPUT = re.compile(r"pid=[0-9]+(, ip=[^)]*)?\)|Ray (instance|cluster)")
 # The step is inside a string, or is a cell of a table.
@@ -25,33 +25,38 @@ _QUOTED = re.compile(r"[\"'`]|[,;]$")
 def is_console_log(probe: Probe, layout: Layout) -> bool:
     if not probe.text:
         return False
-    forced = probe.options.reader is not None
-    if _QUOTING_NAME.search(probe.path.name) and not (forced and probe.named):
+    reader_is_named = probe.options.reader is not None
+    if _QUOTING_NAME.search(probe.path.name) and not (reader_is_named and probe.named):
         return False
     named_as_log = _LOG_NAME.search(probe.path.name) is not None
-    if _JSON_START.match(probe.text) and not (named_as_log or forced):
+    if _JSON_START.match(probe.text) and not (named_as_log or reader_is_named):
         return False
     if _has_step(probe.text.encode(), layout):
         return True
-    if not (forced or named_as_log or probe.named or _RAY_OUTPUT.search(probe.text)):
+    is_worth_searching = reader_is_named or named_as_log or probe.named or _RAY_OUTPUT.search(probe.text)
+    if not is_worth_searching:
         return False
-    return any(_has_step(piece, layout) for piece in _pieces(probe, None if forced else SEARCH_BYTES))
+    return any(_has_step(piece, layout) for piece in _pieces(probe, None if reader_is_named else SEARCH_BYTES))
 
 
 def _has_step(data: bytes, layout: Layout) -> bool:
     lines = lines_with(layout.word, data.replace(b"\r", b"\n"))
-    return any(not _QUOTED.search(step.prefix) for _, line in lines for step in step_lines(line, layout))
+    return any(not _QUOTED.search(step.prefix) for _, line in lines for step in steps_on_line(line, layout))
 
 
 def _pieces(probe: Probe, limit: int | None) -> Iterator[bytes]:
     """The file up to the limit. A line that is cut at the end of one piece starts the next."""
-    done, rest = 0, b""
+    searched, rest = 0, b""
     with (
         suppress(*UNREADABLE, UnicodeError),
         open_text(probe.path, probe.options.encoding, errors="replace") as stream,
     ):
-        while (limit is None or done < limit) and (fresh := stream.read(MB)):
-            done += len(fresh)
+        while limit is None or searched < limit:
+            fresh = stream.read(MB)
+            if not fresh:
+                return
+            searched += len(fresh)
             piece = rest + fresh
             yield piece
-            rest = piece[piece.rfind(b"\n") + 1 :][-MB:]
+            _, _, cut_line = piece.rpartition(b"\n")
+            rest = cut_line[-MB:]

@@ -21,13 +21,9 @@ Options = NoOptions
 
 
 def find(probe: Probe) -> Source | None:
-    return probe.source() if _is_mine(probe) else None
-
-
-def _is_mine(probe: Probe) -> bool:
-    return is_console_log(probe, _LAYOUT)
+    return probe.source() if is_console_log(probe, _LAYOUT) else None
 
 
 def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
     reading.framework = "verl"
-    return read_console(reading, _LAYOUT)
+    return read_console(reading, _LAYOUT, since)

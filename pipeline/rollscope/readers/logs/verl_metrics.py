@@ -16,35 +16,37 @@ name = "verl-metrics"
 version = 1
 Options = NoOptions
 
+# Steps are read as floats.
+_FIRST_INEXACT_STEP = 2**53
+
 
 def find(probe: Probe) -> Source | None:
-    return probe.source() if _is_mine(probe) else None
-
-
-def _is_mine(probe: Probe) -> bool:
     logged = [record["data"] for record in probe.records if "step" in record and isinstance(record.get("data"), dict)]
-    if probe.options.reader:
-        return bool(logged)
+    if not logged:
+        return None
     # An environment's step log can have these two keys too, but not names such as actor/lr. A dump has a reward.
     has_reward = bool({"score", "reward"} & set(probe.keys))
-    return not has_reward and any("/" in name for data in logged for name in data)
+    has_metric_names = any("/" in key for data in logged for key in data)
+    if probe.options.reader or (has_metric_names and not has_reward):
+        return probe.source()
+    return None
 
 
 def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
     reading.framework = "verl"
-    return metric_batches(_logged(reading), reading)
+    return metric_batches(_logged(reading, since), reading, since)
 
 
-def _logged(reading: Reading) -> Iterator[Logged]:
-    for block in line_blocks(reading):
+def _logged(reading: Reading, since: Cursor | None) -> Iterator[Logged]:
+    for block in line_blocks(reading, since):
         for line, record in json_lines(block, reading):
             step, data = _number(record.get("step")), record.get("data")
-            if step is None or not step.is_integer() or not 0 <= step < 2**53:
+            if step is None or not step.is_integer() or not 0 <= step < _FIRST_INEXACT_STEP:
                 reading.bad_rows(line, "the step is missing, or is not a whole number from 0 up", "step")
             elif not isinstance(data, dict):
                 reading.bad_rows(line, "the metrics are missing, or are not a JSON object", "data")
             else:
-                yield Logged(int(step), {name: _number(value) for name, value in data.items()})
+                yield Logged(line, int(step), {key: _number(value) for key, value in data.items()})
 
 
 def _number(value: Any) -> float | None:
