@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 
+from rollscope.notices import Notice
+
 
 class RollscopeError(Exception):
     """The base of all of rollscope's errors."""
@@ -32,7 +34,15 @@ class InsufficientDataError(RollscopeError):
 
 
 class RollscopeWarning(UserWarning):
-    """Something that qualifies a result, such as a torn last line or a NaN return."""
+    """Something that qualifies a result, such as a torn last line or a NaN return.
+
+    Attributes:
+        notice: The same message, with its code, severity and sources.
+    """
+
+    def __init__(self, notice: Notice | str) -> None:
+        self.notice = Notice("other", notice) if isinstance(notice, str) else notice
+        super().__init__(self.notice.message)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

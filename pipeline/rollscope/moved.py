@@ -29,9 +29,12 @@ MOVED: dict[str, str] = {
     "analysis.side_samples": "verdicts.side_samples",
     "analysis.sides": "verdicts.sides",
     "analysis.timeline": "metrics.time.timeline",
-    "analysis.timeline_sample": "metrics.time.timeline_sample",
+    "analysis.timeline_sample": "metrics.time.timeline",
     "analysis.timing": "metrics.time.timing",
     "analysis.verdict": "verdicts.verdict",
+    "cli.evaluation": "cli.metrics",
+    "cli.groups": "cli.metrics",
+    "cli.timing": "cli.metrics",
     # Ingestion.
     # Readers.
     # The store.

@@ -1,33 +1,27 @@
--- needs: evaluate sources
+-- needs: evaluate _with_training_seed
 
 CREATE OR REPLACE TEMP MACRO learning_curve("by" := [], along := 'iteration', tbl := 'episodes') AS TABLE
 WITH _placed AS MATERIALIZED (
-    SELECT episode_id, run, source, seed, length, length_unit, total_reward, terminated, truncated, done, success,
-        _series, _x
+    SELECT _training_seed, length, length_unit, total_reward, terminated, truncated, done, success, _series, _x
     FROM (
         SELECT *, hash(*COLUMNS(_keys("by"))) AS _series, COLUMNS([along]) AS _x
-        FROM (SELECT true AS _all, * FROM query_table(tbl))
+        FROM (SELECT true AS _all, * FROM _with_training_seed(tbl))
     )
     WHERE _x IS NOT NULL AND isfinite(total_reward)
 ),
--- A seed that resets one episode says nothing of how training varies. Minari's are such, unless a label replaced them.
-_reset_seeded AS (
-    SELECT _series FROM _placed SEMI JOIN (FROM sources WHERE reader = 'minari') USING (run, source)
-    GROUP BY _series, run, source
-    HAVING min(seed) < max(seed)
+_seeded AS (SELECT _series FROM _placed GROUP BY _series HAVING min(_training_seed) < max(_training_seed)),
+_units AS (SELECT *, if(_series IN (FROM _seeded), _training_seed, NULL) AS _seed FROM _placed),
+-- As in an interval, episodes without a seed are left out beside those that have one.
+_by_seed AS (
+    FROM evaluate(['_series', '_x', '_seed'], tbl := '_units')
+    QUALIFY _seed IS NOT NULL OR count(_seed) OVER (PARTITION BY _series, _x) = 0
 ),
-_seeded AS (
-    SELECT _series FROM _placed ANTI JOIN _reset_seeded USING (_series)
-    GROUP BY _series
-    HAVING count(seed) = count(*) AND count(DISTINCT seed) BETWEEN 2 AND count(*) // 2
-),
-_units AS (SELECT *, if(_series IN (FROM _seeded), seed, NULL) AS _seed FROM _placed),
 _points AS (
     SELECT _series, _x, sum(episodes)::BIGINT AS _episodes, nullif(count(_seed), 0) AS _seeds,
         _sum(mean_reward) / count(*) AS _mean, min(mean_reward) AS _least, max(mean_reward) AS _most,
         min(greatest(mean_reward - std_reward, worst_reward)) AS _below,
         max(least(mean_reward + std_reward, best_reward)) AS _above
-    FROM evaluate(['_series', '_x', '_seed'], tbl := '_units')
+    FROM _by_seed
     GROUP BY ALL
 ),
 _names AS (
@@ -44,4 +38,4 @@ _curve AS (
 )
 SELECT * EXCLUDE (_all) FROM _curve ORDER BY ALL;
 
-COMMENT ON MACRO TABLE learning_curve IS 'Finite returns at each value x of the column along: mean_reward, a band from low to high, seeds and episodes. Where a group has several seeds, band is seeds: the mean of the seeds'' means, from the lowest to the highest. Otherwise it is episodes: one standard deviation each way, cut at the worst and best return. The band is NULL at a point with one seed or episode, and is no confidence interval. Seeds that reset single episodes do not count.';
+COMMENT ON MACRO TABLE learning_curve IS 'Finite returns at each value x of the column along: mean_reward, a band from low to high, seeds and episodes. Where a group has several seeds, band is seeds: the mean of the seeds'' means, from the lowest to the highest. Otherwise it is episodes: one standard deviation each way, cut at the worst and best return. The band is NULL at a point with one seed or episode, and is no confidence interval. Episodes without a seed are left out beside those with one, and the seeds of reset_seeded_sources count as unknown.';

@@ -2,8 +2,7 @@
 
 CREATE OR REPLACE TEMP VIEW advantages AS
 WITH members AS (
-    SELECT episode_id, run, split, iteration, group_id, total_reward,
-        _group_of(run, split, iteration, env, policy, seed, group_id) AS _group
+    SELECT episode_id, run, split, iteration, group_id, total_reward, hash(*COLUMNS(_group_keys())) AS _group
     FROM _responses
 ),
 moments AS (
@@ -15,6 +14,7 @@ moments AS (
     FROM members
     GROUP BY _group
 )
+-- This 1e-6 is verl's guard against dividing by 0, and no tolerance.
 SELECT episode_id, run, split, iteration, group_id, group_size, total_reward,
     if(is_sound, total_reward - mean, NULL) AS centered,
     centered / (1e-6 + if(group_size = 1, 1, sqrt(list_sum([(r - mean) ** 2 FOR r IN rewards]) / (group_size - 1))))

@@ -1,7 +1,7 @@
 -- needs: _prompt_groups _sum
 
 CREATE OR REPLACE TEMP MACRO groups(
-    "by" := [], success_threshold := NULL, tolerance := 1e-6, tbl := '_responses'
+    "by" := [], success_threshold := NULL, tolerance := NULL, tbl := '_responses'
 ) AS TABLE
 WITH _sums AS (
     SELECT
@@ -30,4 +30,4 @@ _report AS (
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 
-COMMENT ON MACRO TABLE groups IS 'Groups that teach nothing: groups; singletons, which are left out of the next four; zero_advantage (rewards equal within tolerance) and zero_advantage_share; those split into all_wrong and all_right; then responses, mean_reward, non_finite and success_basis. tbl defaults to responses().';
+COMMENT ON MACRO TABLE groups IS 'Groups that teach nothing: groups; singletons, which are left out of the next four; zero_advantage (rewards equal within tolerance, by default 1e-6) and zero_advantage_share; those split into all_wrong and all_right; then responses, mean_reward, non_finite and success_basis. tbl defaults to responses().';

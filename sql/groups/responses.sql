@@ -7,9 +7,9 @@ WHERE group_id IS NOT NULL
 
 CREATE OR REPLACE TEMP VIEW _responses AS FROM responses();
 
--- A group id need only be unique among these.
-CREATE OR REPLACE TEMP MACRO _group_of(run, split, iteration, env, policy, seed, group_id) AS
-    hash(run, split, iteration, env, policy, seed, group_id);
+-- The columns that tell one group from another, so a group id need only be unique among equal values of the others.
+-- A test holds them equal to GROUP_KEYS in schema/tables.py, by which ingest counts.
+CREATE OR REPLACE TEMP MACRO _group_keys() AS ['run', 'split', 'iteration', 'env', 'policy', 'seed', 'group_id'];
 
 CREATE OR REPLACE TEMP MACRO solved(total_reward, success, success_threshold := NULL) AS
     coalesce(succeeded(total_reward, success, success_threshold), succeeded(total_reward, NULL, 1), false);

@@ -1,6 +1,6 @@
 -- needs: _prompt_groups timings task_time is_validation _sum
 
-CREATE OR REPLACE TEMP MACRO waste("by" := ['run', 'role'], tolerance := 1e-6, tbl := '_responses') AS TABLE
+CREATE OR REPLACE TEMP MACRO waste("by" := ['run', 'role'], tolerance := NULL, tbl := '_responses') AS TABLE
 WITH _training AS (FROM query_table(tbl) WHERE NOT is_validation(split)),
 _shares AS (
     SELECT run, iteration, min(length_unit) AS _unit,
@@ -29,4 +29,4 @@ _report AS (
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 
-COMMENT ON MACRO TABLE waste IS 'An estimate of the time spent on zero-advantage groups. Each role''s wall time in an iteration, wall_s, is apportioned by response length to give wasted_s and wasted_share; the role Trainer gets none. estimate is always true. It covers the iterations that have both training responses and time: their number, first_iteration and last_iteration, with basis and iteration_basis as in task_time. by may hold run, role and iteration. tbl defaults to responses().';
+COMMENT ON MACRO TABLE waste IS 'An estimate of the time spent on zero-advantage groups. Each role''s wall time in an iteration, wall_s, is apportioned by response length to give wasted_s and wasted_share; the role Trainer gets none. estimate is always true. It covers the iterations that have both training responses and time: their number, first_iteration and last_iteration, with basis and iteration_basis as in task_time. tolerance is as in groups. by may hold run, role and iteration. tbl defaults to responses().';

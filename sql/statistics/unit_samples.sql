@@ -1,11 +1,12 @@
--- needs: _keyed _sum succeeded
+-- needs: _keyed _sum succeeded _with_training_seed
 
 -- Episodes of one seed, and responses to one prompt, are not independent, so a test needs one value for each of those.
 CREATE OR REPLACE TEMP MACRO unit_samples(
-    metric := 'reward', "by" := [], success_threshold := NULL, tbl := 'episodes'
+    metric := 'reward', "by" := [], success_threshold := NULL, tbl := 'episodes', any_seed := false
 ) AS TABLE
 WITH _values AS MATERIALIZED (
-    SELECT COLUMNS(_keys("by")), hash(*COLUMNS(_keys("by"))) AS _group, seed::VARCHAR AS _seed, run AS _run,
+    SELECT COLUMNS(_keys("by")), hash(*COLUMNS(_keys("by"))) AS _group, run AS _run,
+        if(any_seed, seed, _training_seed)::VARCHAR AS _seed,
         CASE WHEN prompt_id IS NOT NULL THEN concat_ws('/', env, prompt_id) END AS _prompt, length_unit AS _length_unit,
         CASE metric
             WHEN 'reward' THEN total_reward
@@ -13,7 +14,7 @@ WITH _values AS MATERIALIZED (
             WHEN 'success' THEN succeeded(total_reward, success, success_threshold)::DOUBLE
             ELSE error('The metric is reward, success or length.')
         END AS _value
-    FROM (SELECT true AS _all, * FROM query_table(tbl))
+    FROM (SELECT true AS _all, * FROM _with_training_seed(tbl))
 ),
 _known AS (FROM _values WHERE isfinite(_value)),
 _means AS (
@@ -46,4 +47,4 @@ _report AS (
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 
-COMMENT ON MACRO TABLE unit_samples IS 'What an interval on reward, success or length is taken over. n, mean and std (population) are of the episodes with a finite value, and left_out counts the others. seeds, runs and prompts map each of those to its mean. measured_in is the unit of length.';
+COMMENT ON MACRO TABLE unit_samples IS 'What an interval on reward, success or length is taken over. n, mean and std (population) are of the episodes with a finite value, and left_out counts the others. seeds, runs and prompts map each of those to its mean. The seeds of reset_seeded_sources count as unknown, unless any_seed is true. measured_in is the unit of length.';

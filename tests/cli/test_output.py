@@ -13,7 +13,6 @@ import polars as pl
 import pytest
 
 from rollscope.cli.main import COMMANDS
-from rollscope.metrics.evaluation import summary as evaluation
 from tests.support import ROLLSCOPE, steps_of, write
 
 HOSTILE = "=cmd|\x1b[31m<b>'; DROP TABLE x; --"
@@ -26,7 +25,7 @@ def stored(cli):
 
 def test_json_has_its_envelope_and_null_for_nan(cli, stored):
     document = cli.json("episodes")
-    assert list(document) == ["schema_version", "rows", "warnings"]
+    assert list(document) == ["schema_version", "rows", "warnings", "notices"]
     assert (document["schema_version"], [row["total_reward"] for row in document["rows"]]) == (1, [3, None, -4])
     assert "NaN" in cli.json("evaluate")["warnings"][0]
 
@@ -102,7 +101,7 @@ def test_a_missing_store_exits_3_and_is_not_made(cli, monkeypatch):
 
 
 def test_our_own_bug_exits_70_with_a_traceback_only_on_request(cli, stored, monkeypatch):
-    monkeypatch.setattr(evaluation, "evaluate", lambda *_: 1 / 0)
+    monkeypatch.setattr("rollscope.query.session.Session.call", lambda *_, **__: 1 / 0)
     assert "Traceback" not in cli("evaluate", code=70).err
     assert "Traceback" in cli("evaluate", "--debug", code=70).err
 

@@ -5,15 +5,17 @@ import sys
 import tempfile
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from rollscope.errors import RollscopeWarning, UsageError
+from rollscope.notices import Notice
 from rollscope.options import IngestOptions, Resources, StrPath, seconds, store_path
 from rollscope.query.duckdb_errors import translated_errors
+from rollscope.query.notices import of_ingest
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
@@ -25,6 +27,9 @@ if TYPE_CHECKING:
     from rollscope.ingestion.report import Ingested, Progress
     from rollscope.store.upkeep import Damage, Tidied
 
+# The reading options whose flag is not their name.
+_OPTION_NAMES = {"columns": "column", "labels": "label", "payload": "no-payload"}
+
 
 class Store:
     """An existing store. Each query sees its latest commit, and reuses the connection until there is another."""
@@ -35,8 +40,8 @@ class Store:
         self.path = store_path(path)
         self._resources = Resources(threads, memory_limit)
         self._lock = threading.RLock()
-        self._open: tuple[tuple[int, int], Session] | None = None
-        self._version()
+        self._open: Session | None = None
+        self._open_version = self._version()  # This also refuses a path that has no store.
 
     def __repr__(self) -> str:
         return f"Store({str(self.path)!r})"
@@ -89,9 +94,10 @@ class Store:
             backend=backend,
             profiled_iterations=profiled_iterations,
         )
-        raise_warnings(name_run(self.path, run, Naming.from_options(options)))
+        raise_warnings(of_ingest(name_run(self.path, run, Naming.from_options(options))))
 
     def _version(self) -> tuple[int, int]:
+        """What changes with each commit, since that replaces the manifest."""
         if not (self.path / MANIFEST).is_file():
             raise no_store(self.path)
         status = (self.path / MANIFEST).stat()
@@ -101,9 +107,9 @@ class Store:
     def _session(self) -> Iterator[Session]:
         with self._lock:
             version = self._version()
-            if self._open is None or self._open[0] != version:
-                self._open = version, Session(self.path, self._resources)
-            yield self._open[1]
+            if self._open is None or self._open_version != version:
+                self._open, self._open_version = Session(self.path, self._resources), version
+            yield self._open
 
 
 class Table(Protocol):
@@ -134,17 +140,8 @@ def opened(
 ) -> Iterator[Session]:
     """A session on a store. Other data is first ingested into a throwaway one, with only the `wanted` columns."""
     paths = [store_path(None)] if data is None else as_paths(data)
-    if data is None or isinstance(data, Store) or (paths and len(paths) == 1 and is_store(Path(paths[0]))):
-        _refuse_reading_options(replace(options, profiled_iterations=None))
-        if isinstance(data, Store) and options == IngestOptions():
-            with data._session() as session:
-                yield session
-            return
-        assert paths
-        resources = (
-            data._resources if isinstance(data, Store) and options.resources == Resources() else options.resources
-        )
-        with Session(store_path(paths[0]), resources, options.profiled_iterations) as session:
+    if paths and (data is None or isinstance(data, Store) or _is_one_store(paths)):
+        with _on_store(data if isinstance(data, Store) else paths[0], options) as session:
             yield session
         return
 
@@ -154,8 +151,24 @@ def opened(
         report = write(data, Path(folder), options, progress, throwaway=True, wanted=wanted)
         report.raise_if_refused()
         with Session(Path(folder), options.resources) as session:
-            session.is_throwaway, session.warnings = True, report.warnings
+            session.is_throwaway = True
+            session.notices = of_ingest(report.warnings)
             yield session
+
+
+def _is_one_store(paths: Sequence[StrPath]) -> bool:
+    return len(paths) == 1 and is_store(Path(paths[0]))
+
+
+def _on_store(store: StrPath, options: IngestOptions) -> AbstractContextManager[Session]:
+    _refuse_reading_options(replace(options, profiled_iterations=None))
+    resources = options.resources
+    if isinstance(store, Store):
+        if options == IngestOptions():
+            return store._session()
+        if resources == Resources():
+            resources = store._resources
+    return Session(store_path(store), resources, options.profiled_iterations)
 
 
 def write(
@@ -178,19 +191,20 @@ def write(
 
 
 def frame(result: Result) -> "pl.DataFrame":
-    """The result as a Polars frame, with its warnings raised as RollscopeWarning."""
-    raise_warnings(result.warnings)
+    """The result as a Polars frame, with its notices raised as RollscopeWarning."""
+    raise_warnings(result.notices)
     with translated_errors():
         return result.to_polars()
 
 
-def raise_warnings(messages: Sequence[str]) -> None:
-    package, level = str(Path(__file__).parents[1]), 1
-    caller: Any = sys._getframe()
+def raise_warnings(notices: Iterable[Notice]) -> None:
+    """Each warning points at the nearest line outside rollscope, which is the user's call."""
+    package = str(Path(__file__).parents[1])
+    caller, level = sys._getframe(), 1
     while caller.f_back and caller.f_code.co_filename.startswith(package):
         caller, level = caller.f_back, level + 1
-    for message in messages:
-        warnings.warn(message, RollscopeWarning, stacklevel=level)
+    for notice in notices:
+        warnings.warn(RollscopeWarning(notice), stacklevel=level)
 
 
 def _names_one_of(paths: Sequence[StrPath] | None, run: str) -> bool:
@@ -202,8 +216,7 @@ def _names_one_of(paths: Sequence[StrPath] | None, run: str) -> bool:
 
 def _refuse_reading_options(options: IngestOptions) -> None:
     usual = vars(IngestOptions(threads=options.threads, memory_limit=options.memory_limit))
-    if given := [name for name, value in vars(options).items() if value != usual[name]]:
-        name = {"columns": "column", "labels": "label", "payload": "no-payload"}.get(given[0], given[0]).replace(
-            "_", "-"
-        )
-        raise UsageError(f"--{name} applies while files are read, not to a store. Give a PATH, or ingest with it.")
+    given = [name for name, value in vars(options).items() if value != usual[name]]
+    if given:
+        option = _OPTION_NAMES.get(given[0], given[0].replace("_", "-"))
+        raise UsageError(f"--{option} applies while files are read, not to a store. Give a PATH, or ingest with it.")

@@ -4,6 +4,7 @@ from rollscope.api.data import Store
 from rollscope.api.evaluation import evaluate, histogram, length_histogram, reward_histogram, success_rate, summarize
 from rollscope.api.export import export
 from rollscope.api.groups import groups, lengths, pass_at_k, prompts, waste
+from rollscope.api.nightly import Nightly, nightly
 from rollscope.api.recording import record
 from rollscope.api.report import report
 from rollscope.api.tables import Episode, config, episodes, runs, scan, show, sql
@@ -24,6 +25,7 @@ from rollscope.ingestion.report import Ingested
 from rollscope.metrics.evaluation.summary import Summary
 from rollscope.mstx.files import builtin_configs, dump_configs, load_configs
 from rollscope.mstx.model import Backend, Config, MicroBatch, Task
+from rollscope.notices import Notice
 from rollscope.recording.recorder import Recorder
 from rollscope.reports.request import Reported
 from rollscope.store.upkeep import Damage, Tidied
@@ -39,6 +41,8 @@ __all__ = [
     "InputError",
     "InsufficientDataError",
     "MicroBatch",
+    "Nightly",
+    "Notice",
     "RandomCase",
     "Recorder",
     "Reported",
@@ -71,6 +75,7 @@ __all__ = [
     "length_histogram",
     "lengths",
     "load_configs",
+    "nightly",
     "pass_at_k",
     "prompts",
     "record",

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Literal, Unpack
 
 from rollscope.api.data import Data, raise_warnings
-from rollscope.api.query import Filters, selecting
+from rollscope.api.query import selecting
 from rollscope.exports.request import Exported, Request
-from rollscope.options import StrPath
-from rollscope.query.selection import Names
+from rollscope.options import ReadArguments, StrPath
+from rollscope.query.selection import Names, Selection
 
 
 def export(
@@ -19,15 +19,36 @@ def export(
     layout: Literal["packed", "per-episode"] = "packed",
     top: str | int | None = None,
     ties: Literal["keep", "cut"] = "keep",
+    run: Names = None,
+    where: str | None = None,
     by: Names = None,
-    **filters: Unpack[Filters],
+    window: int | None = None,
+    pool_splits: bool = False,
+    **reading: Unpack[ReadArguments],
 ) -> Exported:
-    """Write selected episodes, or a trace of tasks and micro-batches. `top` is a count, or a share such as '10%'."""
+    """Write selected episodes as a table or a Minari dataset, or tasks and micro-batches as a trace for Perfetto.
+
+    Args:
+        output: The file or folder to write.
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        format: By default the one that the extension of `output` names, where .json is a trace.
+        table: What a row is. By default a step, if there are any.
+        layout: One file, or a folder for each episode.
+        top: Only the episodes with the best returns: a count, or a share such as '10%'.
+        ties: Keep the episodes that tie with the last of the top, or cut at the count.
+        run: Only this run, or these runs.
+        where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
+        by: With `top`, take the best for each value of these columns or labels.
+        window: With `top`, take the best of each this many iterations.
+        pool_splits: With `top`, rank training and validation episodes together.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
     from rollscope.exports.export import export
 
     request = Request(Path(output), format, table, layout, top, ties)
-    with selecting(data, by, filters, whole=True) as (session, selection):
+    selection = Selection.of(run, where, by, pool_splits, window)
+    with selecting(data, selection, reading, all_columns=True) as session:
         session.refuse_source(output)
         done = export(session, selection, request)
-    raise_warnings(done.warnings)
+    raise_warnings(done.notices)
     return done

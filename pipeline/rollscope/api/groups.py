@@ -1,37 +1,97 @@
 """LLM post-training: groups, pass@k, prompts, lengths and waste."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Unpack
 
 from rollscope.api.data import Data, frame
-from rollscope.api.query import Filters, selecting
-from rollscope.metrics import groups as analysis
-from rollscope.options import numbers
-from rollscope.query.result import Result
-from rollscope.query.selection import Names
+from rollscope.api.query import measure
+from rollscope.metrics.groups import GROUPS, LENGTHS, PASS_AT_K, PROMPTS, WASTE
+from rollscope.metrics.parameters import TOLERANCE
+from rollscope.options import ReadArguments, numbers
+from rollscope.query.selection import Names, Selection
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-class GroupFilters(Filters, total=False):
-    success_threshold: float | None
-    include_incomplete: bool
-
-
 def groups(
-    data: Data = None, *, by: Names = None, tolerance: float = analysis.Rules.tolerance, **filters: Unpack[GroupFilters]
+    data: Data = None,
+    *,
+    tolerance: float = TOLERANCE.default,
+    success_threshold: float | None = None,
+    include_incomplete: bool = False,
+    run: Names = None,
+    where: str | None = None,
+    by: Names = None,
+    window: int | None = None,
+    pool_splits: bool = False,
+    **reading: Unpack[ReadArguments],
 ) -> "pl.DataFrame":
-    """How many groups have zero advantage, and whether they are all wrong or all right."""
-    return _ask(analysis.groups, data, by, filters, tolerance=tolerance)
+    """How many groups of responses have zero advantage, and whether they are all wrong or all right.
+
+    Args:
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        tolerance: Rewards this close count as equal within a group. By default 1e-6.
+        success_threshold: A reward of this or more is right. By default the source's flag says, or else it is 1.
+        include_incomplete: Also count the step files that are short of their neighbours.
+        run: Only this run, or these runs.
+        where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
+        by: One group for each value of these columns or labels, written as 'env,policy' or as a list.
+        window: One group for each this many iterations.
+        pool_splits: Pool training and validation episodes, which are otherwise kept apart.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
+    selection = Selection.of(run, where, by, pool_splits, window)
+    result = measure(
+        GROUPS,
+        data,
+        selection,
+        reading,
+        tolerance=tolerance,
+        success_threshold=success_threshold,
+        include_incomplete=include_incomplete,
+    )
+    return frame(result)
 
 
 def pass_at_k(
-    data: Data = None, k: int | str | Sequence[int] = 1, *, by: Names = None, **filters: Unpack[GroupFilters]
+    data: Data = None,
+    k: int | str | Sequence[int] = 1,
+    *,
+    success_threshold: float | None = None,
+    include_incomplete: bool = False,
+    run: Names = None,
+    where: str | None = None,
+    by: Names = None,
+    window: int | None = None,
+    pool_splits: bool = False,
+    **reading: Unpack[ReadArguments],
 ) -> "pl.DataFrame":
-    """The unbiased estimate of pass@k, for each k."""
-    return _ask(partial(analysis.pass_at_k, ks=numbers(k, int, "k")), data, by, filters)
+    """The unbiased estimate of the chance that one of k responses to a prompt is right.
+
+    Args:
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        k: The number of tries, or several, such as [1, 4] or '1,4'. Each gets a row.
+        success_threshold: A reward of this or more is right. By default the source's flag says, or else it is 1.
+        include_incomplete: Also count the step files that are short of their neighbours.
+        run: Only this run, or these runs.
+        where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
+        by: One group for each value of these columns or labels, written as 'env,policy' or as a list.
+        window: One group for each this many iterations.
+        pool_splits: Pool training and validation episodes, which are otherwise kept apart.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
+    selection = Selection.of(run, where, by, pool_splits, window)
+    result = measure(
+        PASS_AT_K,
+        data,
+        selection,
+        reading,
+        k=numbers(k, int, "k"),
+        success_threshold=success_threshold,
+        include_incomplete=include_incomplete,
+    )
+    return frame(result)
 
 
 def prompts(
@@ -39,34 +99,102 @@ def prompts(
     *,
     status: Names = None,
     min_iterations: int = 1,
+    success_threshold: float | None = None,
+    include_incomplete: bool = False,
+    run: Names = None,
+    where: str | None = None,
     by: Names = None,
-    **filters: Unpack[GroupFilters],
+    window: int | None = None,
+    pool_splits: bool = False,
+    **reading: Unpack[ReadArguments],
 ) -> "pl.DataFrame":
-    """One row per prompt: never-solved, always-solved, learned, forgotten or mixed."""
-    statuses = [status] if isinstance(status, str) else status or ()
-    return _ask(
-        partial(analysis.prompts, status=statuses, min_iterations=min_iterations), data, by, filters, whole=True
+    """One row for each prompt, with its status and solve rates.
+
+    Args:
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        status: Only prompts that are never-solved, always-solved, learned, forgotten or mixed; or several of these.
+        min_iterations: Only prompts seen in at least this many iterations.
+        success_threshold: A reward of this or more is right. By default the source's flag says, or else it is 1.
+        include_incomplete: Also count the step files that are short of their neighbours.
+        run: Only this run, or these runs.
+        where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
+        by: Columns or labels to group by, besides the run, and the env and policy where there are several.
+        window: One group for each this many iterations.
+        pool_splits: Pool training and validation episodes, which are otherwise kept apart.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
+    selection = Selection.of(run, where, by, pool_splits, window)
+    result = measure(
+        PROMPTS,
+        data,
+        selection,
+        reading,
+        status=status,
+        min_iterations=min_iterations,
+        success_threshold=success_threshold,
+        include_incomplete=include_incomplete,
     )
+    return frame(result)
 
 
-def lengths(data: Data = None, *, by: Names = None, **filters: Unpack[GroupFilters]) -> "pl.DataFrame":
-    """Length quantiles of right and wrong answers, by iteration unless told otherwise."""
-    return _ask(analysis.lengths, data, by, filters)
+def lengths(
+    data: Data = None,
+    *,
+    success_threshold: float | None = None,
+    include_incomplete: bool = False,
+    run: Names = None,
+    where: str | None = None,
+    by: Names = None,
+    window: int | None = None,
+    pool_splits: bool = False,
+    **reading: Unpack[ReadArguments],
+) -> "pl.DataFrame":
+    """Length quantiles of right and wrong answers.
+
+    Args:
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        success_threshold: A reward of this or more is right. By default the source's flag says, or else it is 1.
+        include_incomplete: Also count the step files that are short of their neighbours.
+        run: Only this run, or these runs.
+        where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
+        by: Columns or labels to group by, as 'a,b' or a list. With neither this nor `window`, the iteration.
+        window: One group for each this many iterations.
+        pool_splits: Pool training and validation episodes, which are otherwise kept apart.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
+    selection = Selection.of(run, where, by, pool_splits, window)
+    result = measure(
+        LENGTHS, data, selection, reading, success_threshold=success_threshold, include_incomplete=include_incomplete
+    )
+    return frame(result)
 
 
 def waste(
-    data: Data = None, *, by: Names = None, tolerance: float = analysis.Rules.tolerance, **filters: Unpack[GroupFilters]
+    data: Data = None,
+    *,
+    tolerance: float = TOLERANCE.default,
+    success_threshold: float | None = None,
+    include_incomplete: bool = False,
+    run: Names = None,
+    where: str | None = None,
+    by: Names = None,
+    window: int | None = None,
+    pool_splits: bool = False,
+    **reading: Unpack[ReadArguments],
 ) -> "pl.DataFrame":
-    """An estimate of each role's time on zero-advantage groups."""
-    return _ask(analysis.waste, data, by, filters, tolerance=tolerance)
+    """An estimate of each role's time on zero-advantage groups. A run needs rollouts, and traces or a trainer log.
 
-
-def _ask(
-    ask: Callable[..., Result], data: Data, by: Names, filters: GroupFilters, *, whole: bool = False, **settings: Any
-) -> "pl.DataFrame":
-    rest: dict[str, Any] = dict(filters)
-    rules = analysis.Rules(
-        rest.pop("success_threshold", None), include_incomplete=rest.pop("include_incomplete", False), **settings
-    )
-    with selecting(data, by, cast(Filters, rest), whole=whole) as (session, selection):
-        return frame(ask(session, selection, rules))
+    Args:
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        tolerance: Rewards this close count as equal within a group. By default 1e-6.
+        success_threshold: Has no effect, since equal rewards teach nothing whether they are right or wrong.
+        include_incomplete: Also count the step files that are short of their neighbours.
+        run: Only this run, or these runs.
+        where: A condition in SQL on the responses, such as "iteration > 10".
+        by: 'role', 'iteration' or both, besides the run. By default the role.
+        window: Must be None.
+        pool_splits: Has no effect, since only training responses count.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
+    selection = Selection.of(run, where, by, pool_splits, window)
+    return frame(measure(WASTE, data, selection, reading, tolerance=tolerance, include_incomplete=include_incomplete))

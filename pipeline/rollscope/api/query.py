@@ -1,41 +1,28 @@
-"""What the API's queries share: their keyword arguments, and the way from those to a session."""
+"""What the API's queries share: the way from their arguments to a session, and to a metric's result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from rollscope.api.data import Data, opened
+from rollscope.metrics.declaration import Metric
 from rollscope.options import IngestOptions, ReadArguments
 from rollscope.query.result import Result
-from rollscope.query.selection import Names, Selection
+from rollscope.query.selection import Selection
 from rollscope.query.session import Session
-
-
-class Filters(ReadArguments, total=False):
-    """The keyword arguments that every query takes."""
-
-    run: Names
-    where: str | None
-    pool_splits: bool
-    window: int | None
 
 
 @contextmanager
 def selecting(
-    data: Data, by: Names, filters: Filters, *, whole: bool = False, mentions: str | None = None
-) -> Iterator[tuple[Session, Selection]]:
-    """Of paths, only the columns that the selection mentions are read, unless `whole`."""
-    rest: dict[str, Any] = dict(filters)
-    selection = Selection.of(
-        rest.pop("run", None), rest.pop("where", None), by, rest.pop("pool_splits", False), rest.pop("window", None)
-    )
-    with opened(
-        data, selection, IngestOptions.of(rest), wanted=None if whole else selection.words(mentions)
-    ) as session:
-        yield session, selection
+    data: Data, selection: Selection, reading: ReadArguments, *, all_columns: bool = False, mentions: str | None = None
+) -> Iterator[Session]:
+    """Of paths, only the columns named in the selection or in `mentions` are read, unless `all_columns`."""
+    wanted = None if all_columns else selection.words(mentions)
+    with opened(data, selection, IngestOptions.of(reading), wanted=wanted) as session:
+        yield session
 
 
-def query(data: Data, by: Names, filters: Filters, ask: Callable[[Session, Selection], Result]) -> Result:
-    """Run a query with a small result on any data."""
-    with selecting(data, by, filters) as (session, selection):
-        return ask(session, selection)
+def measure(metric: Metric, data: Data, selection: Selection, reading: ReadArguments, **arguments: Any) -> Result:
+    """Run a metric on any data."""
+    with selecting(data, selection, reading, all_columns=metric.reads_all_columns) as session:
+        return metric.run(session, selection, **arguments)

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from rollscope.api.data import Data, raise_warnings
-from rollscope.api.query import Filters, selecting
+from rollscope.api.query import selecting
 from rollscope.api.verdicts import Verdict
-from rollscope.options import StrPath
-from rollscope.query.selection import Names
+from rollscope.options import ReadArguments, StrPath
+from rollscope.query.selection import Names, Selection
 from rollscope.reports.banners import Banner
 from rollscope.reports.request import Reported, Request
 
@@ -18,20 +18,41 @@ def report(
     output: StrPath,
     data: Data = None,
     *,
-    by: Names = None,
     title: str | None = None,
     success_threshold: float | None = None,
     verdicts: Sequence[Verdict | StrPath | Mapping[str, Any]] = (),
-    **filters: Unpack[Filters],
+    tolerance: float | None = None,
+    run: Names = None,
+    where: str | None = None,
+    by: Names = None,
+    window: int | None = None,
+    pool_splits: bool = False,
+    **reading: Unpack[ReadArguments],
 ) -> Reported:
-    """Write one HTML page that works offline. A verdict is a gate's result, its JSON file, or that file's content."""
+    """Write one HTML page that works offline: returns, groups, time and a timeline of ranks.
+
+    Args:
+        output: The page to write, such as 'report.html'.
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        title: The page's heading. By default the runs' names.
+        success_threshold: A return of this or more is a success. By default the source's own flag says.
+        verdicts: Gates to show at the top, each as its `Verdict`, the path of its JSON file, or that file's content.
+        tolerance: Rewards this close count as equal within a group. By default 1e-6.
+        run: Only this run, or these runs.
+        where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
+        by: Columns or labels that divide the series, besides run, env, policy, split and unit of length.
+        window: Let each point of a curve cover at least this many iterations.
+        pool_splits: Pool training and validation episodes, which are otherwise kept apart.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
     from rollscope.reports.report import write_report
 
-    shown = (_banner(each, index) for index, each in enumerate(verdicts))
-    request = Request(Path(output), title, success_threshold, tuple(shown))
-    with selecting(data, by, filters, whole=True) as (session, selection):
+    banners = tuple(_banner(each, index) for index, each in enumerate(verdicts))
+    request = Request(Path(output), title, success_threshold, banners, tolerance)
+    selection = Selection.of(run, where, by, pool_splits, window)
+    with selecting(data, selection, reading, all_columns=True) as session:
         done = write_report(session, selection, request)
-    raise_warnings(done.warnings)
+    raise_warnings(done.notices)
     return done
 
 

@@ -13,7 +13,8 @@ from rollscope.options import IngestOptions, ReadArguments
 from rollscope.query import listing
 from rollscope.query.duckdb_errors import translated_errors
 from rollscope.query.lazy import lazy_table
-from rollscope.query.selection import Names, Selection
+from rollscope.query.notices import data_notices, tables_behind
+from rollscope.query.selection import Names, Selection, names_in
 from rollscope.query.session import Session
 from rollscope.store.sql_library import public_views
 
@@ -31,21 +32,39 @@ class Episode:
 
 
 def sql(
-    query: str, data: Data = None, parameters: dict[str, Any] | None = None, **options: Unpack[ReadArguments]
+    query: str, data: Data = None, parameters: dict[str, Any] | None = None, **reading: Unpack[ReadArguments]
 ) -> "pl.DataFrame":
-    """Run SQL with every view and macro defined. `parameters` are bound to `$name`."""
-    with opened(data, Selection(), IngestOptions.of(options)) as session:
-        return frame(session.stream(query, parameters))
+    """Run SQL with every view and macro defined.
+
+    Args:
+        query: The SQL.
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        parameters: The values of the query's `$name` placeholders.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
+    with opened(data, Selection(), IngestOptions.of(reading)) as session:
+        return frame(listing.sql(session, query, parameters))
 
 
-def runs(data: Data = None, **options: Unpack[ReadArguments]) -> "pl.DataFrame":
-    """One row per run, with its totals and config."""
-    with opened(data, Selection(), IngestOptions.of(options), wanted=frozenset()) as session:
+def runs(data: Data = None, **reading: Unpack[ReadArguments]) -> "pl.DataFrame":
+    """One row per run, with its totals and config.
+
+    Args:
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
+    with opened(data, Selection(), IngestOptions.of(reading), wanted=frozenset()) as session:
         return frame(listing.runs(session))
 
 
 def config(data: Data = None, *, framework: str | None = None, algorithm: str | None = None) -> "pl.DataFrame":
-    """A store's MSTX config table."""
+    """A store's MSTX config table.
+
+    Args:
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        framework: Only the configs of this framework.
+        algorithm: Only the configs of this algorithm.
+    """
     with opened(data, Selection(), IngestOptions(), wanted=frozenset()) as session:
         configs = named_configs(msgspec.convert(session.manifest.configs, list[Config]), framework, algorithm)
         return frame(listing.config(session, [each.key for each in configs]))
@@ -58,34 +77,60 @@ def episodes(
     where: str | None = None,
     sort: Names = None,
     limit: int | None = None,
-    **options: Unpack[ReadArguments],
+    **reading: Unpack[ReadArguments],
 ) -> "pl.DataFrame":
-    """The selected episodes. `sort` is written as in '-total_reward,length'. A `limit` of 0 is none."""
+    """The selected episodes, with their labels and other columns.
+
+    Args:
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        run: Only this run, or these runs.
+        where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
+        sort: The columns to order by, with a minus for descending, as in '-total_reward,length'. By default the id.
+        limit: At most this many rows. None or 0 gives all.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
     selection = Selection.of(run, where)
-    with opened(data, selection, IngestOptions.of(options)) as session, translated_errors():
-        raise_warnings(session.warnings)
-        return listing.episodes(session, selection, Selection.of(by=sort).by, limit or None).to_polars()
+    with opened(data, selection, IngestOptions.of(reading)) as session, translated_errors():
+        result = listing.episodes(session, selection, names_in(sort), limit or None)
+        # A caller who gave a limit needs no telling that it applied.
+        raise_warnings([notice for notice in result.notices if notice.code != listing.ROWS_NOT_SHOWN])
+        return result.to_polars()
 
 
-def show(episode_id: int, data: Data = None, *, limit: int | None = None, **options: Unpack[ReadArguments]) -> Episode:
-    """One episode, read without scanning the others' steps."""
-    with opened(data, Selection(), IngestOptions.of(options)) as session:
+def show(episode_id: int, data: Data = None, *, limit: int | None = None, **reading: Unpack[ReadArguments]) -> Episode:
+    """One episode, read without scanning the others' steps.
+
+    Args:
+        episode_id: Its id, as `episodes` lists it.
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        limit: At most this many steps. None or 0 gives all.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
+    with opened(data, Selection(), IngestOptions.of(reading)) as session:
         shown = listing.show(session, episode_id, limit or None)
         return Episode(shown.episode.records()[0], frame(shown.steps), shown.group.to_polars())
 
 
-def scan(table: str, data: Data = None, *, run: str | None = None, **options: Unpack[ReadArguments]) -> "pl.LazyFrame":
-    """Any view as a lazy frame on the store as it is now. The table 'transitions' needs `run`."""
-    if table not in (tables := [*public_views(), "transitions"]):
+def scan(table: str, data: Data = None, *, run: str | None = None, **reading: Unpack[ReadArguments]) -> "pl.LazyFrame":
+    """Any view as a lazy frame on the store as it is now.
+
+    Args:
+        table: The name of a view, such as 'episodes' or 'steps'; or 'transitions', for steps with all their columns.
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        run: Only this run. 'transitions' needs one.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
+    tables = [*public_views(), "transitions"]
+    if table not in tables:
         raise UsageError(f"There is no table '{table}'. {did_you_mean(table, tables)}")
     if not isinstance(run, str | None):
         raise UsageError("scan takes one run. For several, filter the frame.")
     if table == "transitions" and run is None:
         raise UsageError("Runs differ in the shapes of their steps, so scan('transitions') needs run='NAME'.")
     selection = Selection.of(run)
-    with opened(data, selection, IngestOptions.of(options)) as session:
+    with opened(data, selection, IngestOptions.of(reading)) as session:
         session.manifest.require_runs(selection.runs)
-        raise_warnings(session.warnings)
+        raise_warnings(data_notices(session, selection, tables_behind(table)))
         if session.is_throwaway:
             return lazy_table(session, table, run).collect().lazy()
         # A connection of its own, since Polars may read several frames at once.

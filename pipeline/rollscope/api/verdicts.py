@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Unpack
+from typing import TYPE_CHECKING, Literal, Self, Unpack
 
-from rollscope.api.data import Data, frame
-from rollscope.api.query import Filters, selecting
-from rollscope.options import StrPath, numbers
+from rollscope.api.data import Data, frame, raise_warnings
+from rollscope.api.query import selecting
+from rollscope.notices import Notice
+from rollscope.options import ReadArguments, StrPath, numbers
 from rollscope.query.selection import Names, Selection, Unit
-from rollscope.verdicts.rules import Rule, gather_rules
+from rollscope.verdicts.rules import Rule, columns_named_by, gather_rules
 from rollscope.verdicts.verdict import Judged, Outcome
 
 if TYPE_CHECKING:
@@ -18,11 +19,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Verdict:
-    """A gate's outcome, and the rows behind it. It is true only if it passed, so `assert check(...)` works."""
+    """A gate's outcome, and the rows behind it. It is true only if it passed, so `assert check(...)` works.
+
+    Attributes:
+        verdict: `passed`, `failed` or `undecided`.
+        rows: What was judged, each row with a verdict of its own.
+        warnings: The messages of the notices.
+        notices: What qualifies the outcome.
+    """
 
     verdict: Outcome
     rows: "pl.DataFrame"
     warnings: tuple[str, ...]
+    notices: tuple[Notice, ...] = ()
+
+    @classmethod
+    def of(cls, judged: Judged) -> Self:
+        return cls(judged.verdict, judged.result.to_polars(), judged.result.warnings, judged.result.notices)
 
     def __bool__(self) -> bool:
         return self.verdict == "passed"
@@ -41,17 +54,45 @@ def compare(
     better: Literal["higher", "lower"] | None = None,
     confidence: float = 0.95,
     fail_on: Literal["regressed", "inconclusive"] = "regressed",
+    run: Names = None,
+    where: str | None = None,
     by: Names = None,
-    **filters: Unpack[Filters],
+    window: int | None = None,
+    pool_splits: bool = False,
+    **reading: Unpack[ReadArguments],
 ) -> Verdict:
-    """Compare two runs, label selections or iteration ranges. It fails on a verdict of `fail_on`, or worse."""
-    from rollscope.verdicts import compare as comparison
+    """Say whether a candidate improved on a baseline, or regressed.
 
-    asked = comparison.Comparison(
+    Args:
+        candidate: A run, or labels such as 'policy=ppo,lr=0.1'. Add '@FIRST..LAST' for a range of iterations, in
+            which -1 is the latest.
+        baseline: What to compare it with, written in the same way.
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        metric: What to compare. By default the reward.
+        success_threshold: A return of this or more is a success. By default the source's own flag says.
+        margin: A loss of up to this much, in the metric's own unit, is `no_worse`.
+        paired: The two sides share their seeds, so test the differences seed by seed.
+        unit: What is independent. By default seeds if there are several, else prompts, else episodes.
+        better: Which way is better. By default lower for length and time, and otherwise higher.
+        confidence: The level of intervals. By default 0.95.
+        fail_on: The comparison fails on this verdict, or a worse one. By default `regressed`.
+        run: Only this run, or these runs.
+        where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
+        by: One group for each value of these columns or labels, written as 'env,policy' or as a list.
+        window: One group for each this many iterations.
+        pool_splits: Pool training and validation episodes, which are otherwise kept apart.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
+    from rollscope.verdicts.compare import Comparison, compare
+
+    asked = Comparison(
         candidate, baseline, metric, success_threshold, margin, paired, unit, better, confidence, fail_on
     )
-    with selecting(data, by, filters, mentions=f"{candidate} {baseline}") as (session, selection):
-        return _verdict(comparison.compare(session, selection, asked))
+    selection = Selection.of(run, where, by, pool_splits, window)
+    with selecting(data, selection, reading, mentions=f"{candidate} {baseline}") as session:
+        judged = compare(session, selection, asked)
+    raise_warnings(judged.result.notices)
+    return Verdict.of(judged)
 
 
 def check(
@@ -66,13 +107,36 @@ def check(
     tolerance: float | None = None,
     confidence: float | None = None,
     unit: Unit | None = None,
+    run: Names = None,
+    where: str | None = None,
     by: Names = None,
-    **filters: Unpack[Filters],
+    window: int | None = None,
+    pool_splits: bool = False,
+    **reading: Unpack[ReadArguments],
 ) -> Verdict:
-    """Hold figures against limits, such as min={'mean_reward': 100}. Unknown, absent or stale data never passes."""
-    from rollscope.verdicts import check as checking
+    """Hold figures against limits. Unknown, absent or stale data never passes.
 
-    selection = Selection.of(filters.get("run"), filters.get("where"), by, window=filters.get("window"))
+    Args:
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        min: The least that each figure may be, such as {'mean_reward': 100, 'pass_at_4': 0.5}.
+        max: The most that each figure may be.
+        max_age: How long ago the newest selected file may have been written: seconds, or a duration such as '26h'.
+        rules: A TOML file with more limits.
+        last: Check only this many of the latest iterations of each run, split and group.
+        success_threshold: A return of this or more is a success. By default the source's own flag says.
+        tolerance: Rewards this close count as equal within a group. By default 1e-6.
+        confidence: The level of intervals. By default 0.95.
+        unit: What is independent. By default seeds if there are several, else prompts, else episodes.
+        run: Only this run, or these runs.
+        where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
+        by: One group for each value of these columns or labels, written as 'env,policy' or as a list.
+        window: Must be None. Use `last`.
+        pool_splits: Pool training and validation episodes, which are otherwise kept apart.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
+    from rollscope.verdicts.check import check
+
+    selection = Selection.of(run, where, by, pool_splits, window)
     rule = Rule(
         dict(min or {}),
         dict(max or {}),
@@ -83,9 +147,11 @@ def check(
         confidence=confidence,
         unit=unit,
     )
-    listed = gather_rules(rule, selection, rules)
-    with selecting(data, by, filters, mentions=repr(listed)) as (session, selection):
-        return _verdict(checking.check(session, listed, pool_splits=selection.pool_splits))
+    all_rules = gather_rules(rule, selection, rules)
+    with selecting(data, selection, reading, mentions=columns_named_by(all_rules)) as session:
+        judged = check(session, all_rules, pool_splits=pool_splits)
+    raise_warnings(judged.result.notices)
+    return Verdict.of(judged)
 
 
 def aggregate(
@@ -97,18 +163,35 @@ def aggregate(
     draws: int = 50_000,
     seed: int = 0,
     confidence: float = 0.95,
+    run: Names = None,
+    where: str | None = None,
     by: Names = None,
-    **filters: Unpack[Filters],
+    window: int | None = None,
+    pool_splits: bool = False,
+    **reading: Unpack[ReadArguments],
 ) -> "pl.DataFrame":
-    """IQM, mean, median and optimality gap per policy, across envs and seeds, with bootstrap intervals."""
+    """IQM, mean, median and optimality gap of each policy, across envs and seeds, with bootstrap intervals.
+
+    Args:
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        baselines: Each env's low and high return, which become 0 and 1: a mapping, or a CSV file of env, low and high.
+        improvement: Add the probability that each policy improves on each other.
+        profile: Add the share of scores above each of these.
+        draws: How many bootstrap draws to make.
+        seed: The seed of the bootstrap.
+        confidence: The level of intervals. By default 0.95.
+        run: Only this run, or these runs.
+        where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
+        by: The columns or labels that name what is scored. By default the policy, or where none is known the run.
+        window: One group for each this many iterations.
+        pool_splits: Pool training and validation episodes, which are otherwise kept apart.
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
     from rollscope.readers.baselines import read_baselines
-    from rollscope.verdicts import aggregate as aggregation
+    from rollscope.verdicts.aggregate import Aggregation, aggregate
 
     scale = baselines if baselines is None or isinstance(baselines, Mapping) else read_baselines(Path(baselines))
-    asked = aggregation.Aggregation(scale, improvement, numbers(profile, float, "profile"), draws, seed, confidence)
-    with selecting(data, by, filters) as (session, selection):
-        return frame(aggregation.aggregate(session, selection, asked))
-
-
-def _verdict(judged: Judged) -> Verdict:
-    return Verdict(judged.verdict, frame(judged.result), judged.result.warnings)
+    asked = Aggregation(scale, improvement, numbers(profile, float, "profile"), draws, seed, confidence)
+    selection = Selection.of(run, where, by, pool_splits, window)
+    with selecting(data, selection, reading) as session:
+        return frame(aggregate(session, selection, asked))

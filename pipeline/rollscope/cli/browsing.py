@@ -5,15 +5,15 @@ from typing import Any
 import click
 
 from rollscope.cli import options
-from rollscope.cli.drawing import draw_card, draw_known, without
+from rollscope.cli.drawing import draw_card, draw_known
 from rollscope.cli.messages import styled
 from rollscope.cli.options import Command, Given, output_of, selection_of, session_of
 from rollscope.plaintext import for_terminal
+from rollscope.query import listing
 from rollscope.query.result import Result
-from rollscope.query.selection import Selection
+from rollscope.query.selection import names_in
 
 _TABLE_ROWS = 20
-_TEXTS = ("prompt", "response", "extras")
 # What the table format leaves to `show` and to the other formats.
 _DETAILS = (
     "done",
@@ -44,10 +44,8 @@ _limit = click.option(
 @options.stacked(_limit, options.filtered)
 def episodes(sort: tuple[str, ...], **given: Any) -> None:
     """List episodes. The best ten are `--sort -total_reward --limit 10`."""
-    from rollscope.query import listing
-
     with session_of(given, whole=True) as session:
-        result = listing.episodes(session, selection_of(given), Selection.of(by=sort).by, _limit_of(given))
+        result = listing.episodes(session, selection_of(given), names_in(sort), _limit_of(given))
         output_of(given).write(result, _draw_episodes)
 
 
@@ -56,11 +54,9 @@ def episodes(sort: tuple[str, ...], **given: Any) -> None:
 @options.stacked(_limit, options.source)
 def show(episode_id: int, **given: Any) -> None:
     """Show one episode and its steps, or a response and its group. ID is an episode_id from `rollscope episodes`."""
-    from rollscope.query import listing
-
     with session_of(given, whole=True) as session:
         shown = listing.show(session, episode_id, _limit_of(given))
-        rows = shown.group.warn(*shown.steps.warnings) if shown.group.rows else shown.steps
+        rows = shown.group.warn(*shown.steps.notices) if shown.group.rows else shown.steps
         (episode,) = shown.episode.records()
         output_of(given).write(rows, lambda rows: _draw_episode(shown.episode, rows), episode=episode)
 
@@ -69,31 +65,36 @@ def show(episode_id: int, **given: Any) -> None:
 @options.source
 def runs(**given: Any) -> None:
     """List the runs, with their sizes and configs."""
-    from rollscope.query import listing
-
     with session_of(given) as session:
-        output_of(given).write(listing.runs(session), lambda result: draw_known(result, quiet=result.columns))
+        output_of(given).write(listing.runs(session), draw_known)
 
 
 def _limit_of(given: Given) -> int | None:
-    return _TABLE_ROWS if given["limit"] is None and output_of(given).format == "table" else given["limit"] or None
+    if given["limit"] is None and output_of(given).format == "table":
+        return _TABLE_ROWS
+    return given["limit"] or None
 
 
 def _draw_episodes(result: Result) -> str:
-    result = Result(result.columns, list(result))
-    hidden = [*_DETAILS, *["length_unit"] * (set(result.column("length_unit")) <= {"steps"})]
-    return draw_known(without(result, hidden), quiet=result.columns)
+    result = Result(result.columns, list(result))  # A stream is read only once.
+    hidden = list(_DETAILS)
+    if set(result.column("length_unit")) <= {"steps"}:
+        hidden.append("length_unit")
+    return draw_known(result.without(hidden))
 
 
 def _draw_episode(episode: Result, rows: Result) -> str:
     (record,) = episode.records()
-    parts = [draw_card(without(episode, _TEXTS), skip_unknown=True)]
-    for name in filter(record.get, _TEXTS):
-        # Indented, so that no line of a model's output can pass for one of ours.
-        text = for_terminal(str(record[name]), keep="\n\t").replace("\n", "\n  ")
-        parts.append(f"{styled(name, bold=True)}\n  {text}")
-    is_group = record["group_id"] is not None
-    rows = without(rows, ("length_unit",) if is_group else ("run", "episode_id"))
-    if rows.rows:
-        parts.append(f"{styled('group', bold=True)}\n" * is_group + draw_known(rows, quiet=rows.columns))
+    parts = [draw_card(episode.without(listing.TEXTS), skip_unknown=True)]
+    for name in listing.TEXTS:
+        if record.get(name):
+            # Indented, so that no line of a model's output can pass for one of ours.
+            text = for_terminal(str(record[name]), keep="\n\t").replace("\n", "\n  ")
+            parts.append(f"{styled(name, bold=True)}\n  {text}")
+    if record["group_id"] is not None:
+        parts.append(f"{styled('group', bold=True)}\n{draw_known(rows.without(['length_unit']))}")
+    else:
+        steps = rows.without(["run", "episode_id"])
+        if steps.rows:
+            parts.append(draw_known(steps))
     return "\n\n".join(parts)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from rollscope.cli import options
-from rollscope.cli.drawing import draw_known, without
+from rollscope.cli.drawing import draw_known
 from rollscope.cli.messages import tell, warn
 from rollscope.cli.options import Command, ingest_options, output_of
 from rollscope.errors import UsageError
@@ -41,10 +41,13 @@ def config(write: str | None, mindstudio: bool, **given: Any) -> None:
 
     output, root, run = output_of(given), store_path(given["store"]), given["run"]
     naming = Naming.from_options(ingest_options(given))
-    if ((naming.backend or naming.profiled_iterations) and not run) or (mindstudio and not write):
+    needs_run = naming.backend or naming.profiled_iterations
+    if (needs_run and not run) or (mindstudio and not write):
         raise UsageError("--backend and --profiled-iterations go with --run, and --mindstudio with --write.")
     with ExitStack() as stack:
-        if not run and (naming.configs or not (given["store"] or is_store(root))):
+        has_store = given["store"] or is_store(root)
+        if not run and (naming.configs or not has_store):
+            # An empty store lets a file's configs, or the built-in ones, be listed by the same SQL.
             root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rollscope-")))
             name_run(root, None, naming)
         elif run and naming != Naming():
@@ -67,6 +70,13 @@ def config(write: str | None, mindstudio: bool, **given: Any) -> None:
 
 
 def _draw(result: Result) -> str:
-    rows = [tuple(", ".join(value) or None if isinstance(value, list) else value for value in row) for row in result]
-    result = Result(result.columns, rows)
-    return draw_known(without(result, ["active"] * all(result.column("active"))), quiet=result.columns)
+    shown = Result(result.columns, [tuple(map(_as_text, row)) for row in result])
+    if all(result.column("active")):
+        shown = shown.without(["active"])
+    return draw_known(shown)
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, list):
+        return ", ".join(value) or None
+    return value

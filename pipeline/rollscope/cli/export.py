@@ -47,5 +47,7 @@ def export(kind: str | None, **given: Any) -> None:
     with session_of(given, whole=True) as session:
         done = export(session, selection_of(given), request)
     warn(done.warnings)
-    what = {"timeline": counted(done.count, "span"), "steps": f"the steps of {counted(done.count, 'episode')}"}
-    click.echo(f"Wrote {what.get(done.table, counted(done.count, 'episode'))} to {for_terminal(str(done.path))}.")
+    what = counted(done.count, "span" if done.table == "timeline" else "episode")
+    if done.table == "steps":
+        what = f"the steps of {what}"
+    click.echo(f"Wrote {what} to {for_terminal(str(done.path))}.")

@@ -16,23 +16,24 @@ from rollscope.errors import RollscopeError, did_you_mean
 from rollscope.executors.lean import start_lean
 
 # Each command and its module, in the order of --help. A module is imported only when one of its commands is used.
+# The commands of "metrics" are made from declarations, and need a line here only to have a place in the order.
 COMMANDS = {
     "ingest": "writing",
     "generate": "writing",
-    "evaluate": "evaluation",
-    "histogram": "evaluation",
+    "evaluate": "metrics",
+    "histogram": "metrics",
     "compare": "verdicts",
     "check": "verdicts",
     "aggregate": "verdicts",
     "report": "report",
     "nightly": "nightly",
-    "time": "timing",
-    "stragglers": "timing",
-    "groups": "groups",
-    "pass-at-k": "groups",
-    "prompts": "groups",
-    "lengths": "groups",
-    "waste": "groups",
+    "time": "metrics",
+    "stragglers": "metrics",
+    "groups": "metrics",
+    "pass-at-k": "metrics",
+    "prompts": "metrics",
+    "lengths": "metrics",
+    "waste": "metrics",
     "episodes": "browsing",
     "show": "browsing",
     "export": "export",
@@ -46,18 +47,24 @@ _OUR_BUG = 70
 _INTERRUPTED = 130
 
 
+def _metric_commands() -> dict[str, click.Command]:
+    from rollscope.cli.metrics import commands
+
+    return commands()
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return list(dict.fromkeys([*COMMANDS, *_metric_commands()]))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            if ctx.resilient_parsing or cmd_name.startswith("-"):
-                return None
-            ctx.fail(f"There is no command '{cmd_name}'. {did_you_mean(cmd_name, COMMANDS)}")
-        command: click.Command = getattr(
-            import_module(f"rollscope.cli.{COMMANDS[cmd_name]}"), cmd_name.replace("-", "_")
-        )
+        module = COMMANDS.get(cmd_name, "metrics")
+        if module != "metrics":
+            handwritten: click.Command = getattr(import_module(f"rollscope.cli.{module}"), cmd_name)
+            return handwritten
+        command = _metric_commands().get(cmd_name)
+        if command is None and not ctx.resilient_parsing and not cmd_name.startswith("-"):
+            ctx.fail(f"There is no command '{cmd_name}'. {did_you_mean(cmd_name, self.list_commands(ctx))}")
         return command
 
     def invoke(self, ctx: click.Context) -> object:

@@ -65,11 +65,6 @@ def whole_numbers(ctx: click.Context, param: click.Parameter, values: tuple[str,
     return numbers(",".join(values), int, param.opts[0]) if values else None
 
 
-def success_threshold_or(default: str) -> Callable[[Any], Any]:
-    text = f"A return of X or more is a success. [default: {default}]"
-    return click.option("--success-threshold", type=float, metavar="X", help=text)
-
-
 def _reading(*names: str, **settings: Any) -> Callable[[Any], Any]:
     return click.option(*names, cls=ReadingOption, **settings)
 
@@ -176,14 +171,6 @@ where = click.option(
 )
 by = click.option("--by", multiple=True, metavar="A,B", help="One group for each value of these columns or labels.")
 window = click.option("--window", type=int, metavar="N", help="One group for each N iterations.")
-success_threshold = success_threshold_or("the source's flag")
-tolerance = click.option("--tolerance", type=float, metavar="X", help="Rewards this close are equal. [default: 1e-6]")
-confidence = click.option("--confidence", type=float, metavar="P", help="The level of intervals. [default: 0.95]")
-unit = click.option(
-    "--unit",
-    type=click.Choice(["seeds", "runs", "prompts", "episodes"]),
-    help="What is independent. [default: seeds if there are several, else prompts, else episodes]",
-)
 pool_splits = click.option("--pool-splits", is_flag=True, help="Pool training and validation episodes.")
 
 source = stacked(paths, output, store, reading)

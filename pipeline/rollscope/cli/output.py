@@ -2,13 +2,11 @@
 
 import csv
 import json
-import math
 import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date, time
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Self, TextIO
@@ -19,14 +17,18 @@ from rollscope.cli.drawing import draw_markdown, draw_table
 from rollscope.cli.messages import ignoring_closed_pipe, warn
 from rollscope.errors import UsageError, listing
 from rollscope.plaintext import for_spreadsheet
+from rollscope.query.documents import plain, write_json
 from rollscope.query.duckdb_errors import translated_errors
 from rollscope.query.result import Result
 from rollscope.store.durable import replacing
 
 FORMATS = ("table", "json", "csv", "markdown", "parquet")
-SCHEMA_VERSION = 1
 _BY_EXTENSION = {".json": "json", ".csv": "csv", ".md": "markdown", ".parquet": "parquet"}
-_NOT_WRITTEN = (".jsonl", ".arrow", ".feather", ".tsv", ".xlsx", ".html")
+# These promise a format that a query does not have. Any other extension, such as .txt or .log, gets a table.
+_NOT_WRITTEN = {
+    *(".jsonl", ".ndjson", ".arrow", ".feather", ".tsv", ".xls", ".xlsx", ".yaml", ".yml", ".xml"),
+    *(".html", ".htm", ".pdf", ".tex", ".png", ".jpg", ".svg", ".gz", ".zst", ".zip"),
+}
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,12 @@ class Output:
     @classmethod
     def of(cls, name: str | None, file: str | None) -> Self:
         path = Path(file) if file and file != "-" else None
-        if not name and path and path.suffix.lower() in _NOT_WRITTEN:
+        extension = path.suffix.lower() if path else ""
+        if not name and extension in _NOT_WRITTEN:
             raise UsageError(
-                f"A query cannot be written as {path.suffix}. Use {listing(_BY_EXTENSION)}, or pass --format."
+                f"A query cannot be written as {extension}. Use {listing(_BY_EXTENSION)}, or pass --format."
             )
-        name = name or _BY_EXTENSION.get(path.suffix.lower() if path else "", "table")
+        name = name or _BY_EXTENSION.get(extension, "table")
         if name == "parquet" and path is None:
             raise UsageError("--format parquet needs -o FILE.")
         if path and path.is_dir():
@@ -55,22 +58,21 @@ class Output:
 
     def write(self, result: Result, draw: Callable[[Result], str] = draw_table, **more_json: Any) -> None:
         """`draw` makes the table format. `more_json` adds keys to the JSON document."""
-        self.write_silently(result, draw, **more_json)
-        warn(result.warnings)
-
-    def write_silently(self, result: Result, draw: Callable[[Result], str] = draw_table, **more_json: Any) -> None:
-        """The same, but the caller prints the warnings."""
         with ignoring_closed_pipe(), translated_errors():
             if self.format == "parquet":
                 self._write_parquet(result)
             else:
-                with self._opened() as file:
-                    if self.format == "json":
-                        _write_json(result, file, more_json)
-                    elif self.format == "csv":
-                        _write_csv(result, file)
-                    elif result.columns:
-                        click.echo((draw if self.format == "table" else draw_markdown)(result), file)
+                self._write_text(result, draw, more_json)
+        warn(result.warnings)
+
+    def _write_text(self, result: Result, draw: Callable[[Result], str], more_json: dict[str, Any]) -> None:
+        with self._opened() as file:
+            if self.format == "json":
+                write_json(result, file, more_json)
+            elif self.format == "csv":
+                _write_csv(result, file)
+            elif result.columns:  # A statement such as COPY has none, and prints nothing.
+                click.echo(draw(result) if self.format == "table" else draw_markdown(result), file)
 
     @contextmanager
     def _opened(self) -> Iterator[TextIO]:
@@ -95,32 +97,6 @@ class Output:
         ):
             for batch in batches:
                 writer.write_batch(batch)
-
-
-def plain(value: Any) -> Any:
-    """A value that JSON can hold. NaN and infinity become null."""
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, dict):
-        return {str(key): plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
-    if isinstance(value, Decimal):
-        return int(value) if value.as_tuple().exponent == 0 else float(value)
-    if isinstance(value, date | time):
-        return value.isoformat()
-    return value.hex() if isinstance(value, bytes) else str(value)
-
-
-def _write_json(result: Result, file: TextIO, more: dict[str, Any]) -> None:
-    file.write(f'{{"schema_version": {SCHEMA_VERSION}, "rows": [')
-    separator = "\n  "
-    for row in result:
-        file.write(separator + json.dumps(plain(dict(zip(result.columns, row, strict=True)))))
-        separator = ",\n  "
-    file.write("\n], " + json.dumps(plain({**more, "warnings": result.warnings}))[1:] + "\n")
 
 
 def _write_csv(result: Result, file: TextIO) -> None:

@@ -10,6 +10,7 @@ from rollscope.errors import InputError, counted, listing
 from rollscope.ingestion.preview import Preview, preview
 from rollscope.options import IngestOptions
 from rollscope.plaintext import for_terminal
+from rollscope.query.notices import of_ingest
 from rollscope.query.result import Result
 
 _COLUMNS = dict.fromkeys(("run", "source", "reader", "table"), "VARCHAR")
@@ -21,7 +22,7 @@ def print_preview(paths: Sequence[str], options: IngestOptions, output: Output) 
     previews, discovery = preview(paths, options)
     columns = _COLUMNS if output.format == "parquet" else _COLUMNS | _NESTED
     output.write(
-        Result.of(columns, map(vars, previews), discovery.warnings),
+        Result.of(columns, map(vars, previews), of_ingest(discovery.warnings)),
         lambda _: _draw(previews),
         refusals=discovery.refused,
     )

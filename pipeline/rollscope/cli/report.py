@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from rollscope.cli import options
+from rollscope.cli import options, parameters
 from rollscope.cli.messages import warn
 from rollscope.cli.options import Command, selection_of, session_of
 from rollscope.errors import counted
@@ -34,7 +34,8 @@ from rollscope.reports.request import Request
     help="Show a gate's JSON as a banner at the top. Can be repeated.",
 )
 @options.stacked(
-    options.success_threshold,
+    parameters.success_threshold,
+    parameters.tolerance,
     options.by,
     options.pool_splits,
     options.run_filter,
@@ -45,7 +46,8 @@ from rollscope.reports.request import Request
 )
 def report(title: str | None, verdicts: tuple[Path, ...], **given: Any) -> None:
     """Write one HTML page that works offline: returns, groups, time and a timeline of ranks."""
-    request = Request(given["destination"], title, given["success_threshold"], tuple(map(Banner.read, verdicts)))
+    banners = tuple(Banner.read(path) for path in verdicts)
+    request = Request(given["destination"], title, given["success_threshold"], banners, given["tolerance"])
     from rollscope.reports.report import write_report
 
     with session_of(given, whole=True) as session:

@@ -14,6 +14,11 @@ from rollscope.cli import options
 from rollscope.cli.messages import warn
 from rollscope.cli.options import Command, output_of, session_of
 from rollscope.errors import UsageError
+from rollscope.query import listing
+from rollscope.query.notices import data_notices
+from rollscope.query.result import messages_of
+from rollscope.query.selection import Selection
+from rollscope.schema.tables import TABLES
 from rollscope.store.sql_library import pinned_script
 
 
@@ -30,7 +35,7 @@ def sql(query: str, **given: Any) -> None:
     elif query.endswith(".sql") and (os.path.exists(query) or " " not in query):
         query = Path(query).read_text(encoding="utf-8-sig", errors="replace")
     with session_of(given, whole=True) as session:
-        output_of(given).write(session.stream(query))
+        output_of(given).write(listing.sql(session, query))
 
 
 class _ShellCommand(Command):
@@ -52,7 +57,7 @@ def shell(ctx: click.Context, /, **given: Any) -> int:
         session_of(given, whole=True) as session,
         tempfile.TemporaryDirectory() as folder,
     ):
-        warn(session.warnings)
+        warn(messages_of(data_notices(session, Selection(), TABLES)))
         settings = f"SET threads = {session.resources.cores};\n"
         if limit := session.resources.memory_bytes:
             settings += f"SET memory_limit = '{limit}B';\n"

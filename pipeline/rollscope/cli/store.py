@@ -71,7 +71,7 @@ def remove(run: str, **given: Any) -> None:
 
 
 def _store(given: Given) -> Store:
-    output_of(given)
+    output_of(given)  # A wrong format is refused before the work is done.
     return Store(given["store"], threads=given["threads"], memory_limit=given["memory_limit"])
 
 

@@ -2,23 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from rollscope.cli import options
+from rollscope.cli import options, parameters
 from rollscope.cli.drawing import draw_known
 from rollscope.cli.duration import Duration
 from rollscope.cli.messages import styled
 from rollscope.cli.options import Command, Given, output_of, selection_of, session_of, settings_of
 from rollscope.cli.output import Output
 from rollscope.options import numbers, store_path
-from rollscope.query.result import Result
 from rollscope.store.manifest import is_store, read_manifest
+from rollscope.verdicts.rules import METRIC_SETTINGS, Rule, columns_named_by, gather_rules
 from rollscope.verdicts.verdict import EXIT_CODES, Judged
-
-if TYPE_CHECKING:
-    from rollscope.verdicts.rules import Rule
 
 _COLOURS = {"passed": "green", "failed": "red", "undecided": "yellow"}
 
@@ -47,7 +44,7 @@ comparing = options.stacked(
         "--better", type=click.Choice(["higher", "lower"]), help="[default: lower for length and time, else higher]"
     ),
 )
-intervals = options.stacked(options.unit, options.confidence)
+intervals = options.stacked(parameters.unit, parameters.confidence)
 checking = options.stacked(
     click.option(
         "--min", "least", multiple=True, callback=_limits, metavar="FIGURE=X", help="The figure must be X or more."
@@ -58,14 +55,14 @@ checking = options.stacked(
     click.option("--max-age", type=Duration(), help="The newest selected file must be this recent, such as 26h."),
     click.option("--last", type=int, metavar="N", help="Only the latest N iterations of each run, split and group."),
     click.option("--rules", metavar="FILE", help="A TOML file with more limits."),
-    options.tolerance,
+    parameters.tolerance,
 )
 
 
 @click.command(cls=Command)
 @click.argument("candidate")
 @click.argument("baseline")
-@options.stacked(comparing, intervals, options.success_threshold, options.grouped)
+@options.stacked(comparing, intervals, parameters.success_threshold, options.grouped)
 def compare(**given: Any) -> int:
     """Say whether CANDIDATE improved on BASELINE, or regressed.
 
@@ -81,18 +78,18 @@ def compare(**given: Any) -> int:
     if given["fail_on"]:
         write_verdict(judged, output_of(given))
         return EXIT_CODES[judged.verdict]
-    output_of(given).write(judged.result, _draw_known, verdict=judged.verdict)
+    output_of(given).write(judged.result, draw_known, verdict=judged.verdict)
     return 0 if judged.is_complete else EXIT_CODES["undecided"]
 
 
 @click.command(cls=Command)
-@options.stacked(checking, intervals, options.success_threshold, options.by, options.pool_splits, options.filtered)
+@options.stacked(checking, intervals, parameters.success_threshold, options.by, options.pool_splits, options.filtered)
 def check(**given: Any) -> int:
     """Hold figures against limits. Exits 1 if one fails, and 4 if the data is absent, unknown or too old."""
     from rollscope.verdicts import check as checking
 
-    rules = rules_of(given)
-    with session_of(given, mentions=repr(rules)) as session:
+    rules = gather_rules(rule_of(given), selection_of(given), given["rules"])
+    with session_of(given, mentions=columns_named_by(rules)) as session:
         judged = checking.check(session, rules, pool_splits=given["pool_splits"])
     write_verdict(judged, output_of(given))
     return EXIT_CODES[judged.verdict]
@@ -110,7 +107,7 @@ def check(**given: Any) -> int:
 )
 @click.option("--draws", type=int, default=50_000, metavar="N", help="Bootstrap draws. [default: 50000]")
 @click.option("--seed", type=int, default=0, metavar="N", help="The seed of the bootstrap. [default: 0]")
-@options.stacked(options.confidence, options.grouped)
+@options.stacked(parameters.confidence, options.grouped)
 def aggregate(baselines: Path | None, **given: Any) -> None:
     """Give each policy's IQM, mean, median and optimality gap across envs and seeds, with bootstrap intervals."""
     from rollscope.verdicts import aggregate as aggregation
@@ -122,37 +119,38 @@ def aggregate(baselines: Path | None, **given: Any) -> None:
         scale = read_baselines(baselines)
     asked = settings_of(aggregation.Aggregation, given, baselines=scale)
     with session_of(given) as session:
-        output_of(given).write(aggregation.aggregate(session, selection_of(given), asked), _draw_known)
+        output_of(given).write(aggregation.aggregate(session, selection_of(given), asked), draw_known)
 
 
-def rules_of(given: Given) -> "list[Rule]":
-    from rollscope.verdicts.rules import Rule, gather_rules
-
-    names = ("max_age", "last", "success_threshold", "tolerance", "confidence", "unit")
-    rule = Rule(given["least"], given["most"], **{name: given[name] for name in names})
-    return gather_rules(rule, selection_of(given), given["rules"])
+def rule_of(given: Given) -> Rule:
+    settings = {name: given[name] for name in ("max_age", "last", *METRIC_SETTINGS)}
+    return Rule(given["least"], given["most"], **settings)
 
 
 def write_verdict(judged: Judged, output: Output) -> None:
     word = styled(judged.verdict.capitalize() + ".", fg=_COLOURS[judged.verdict], bold=True)
-    output.write(judged.result, lambda result: f"{_draw_known(result)}\n{word}", verdict=judged.verdict)
-
-
-def _draw_known(result: Result) -> str:
-    return draw_known(result, quiet=result.columns)
+    output.write(judged.result, lambda result: f"{draw_known(result)}\n{word}", verdict=judged.verdict)
 
 
 def _with_folders(given: Given) -> Given:
     """Sides that are paths, and not runs of the store, are read as PATHs and named as their runs."""
     from rollscope.verdicts.sides import split_range
 
-    sides = (given["candidate"], given["baseline"])
-    paths, ranges = zip(*((side, "") if os.path.exists(side) else split_range(side) for side in sides), strict=True)
-    if given["paths"] or given["store"] or not all(map(os.path.exists, paths)):
+    if given["paths"] or given["store"]:
         return given
-    if is_store(root := store_path(None)) and read_manifest(root).runs.keys() >= set(paths):
+    paths, ranges = [], []
+    for side in (given["candidate"], given["baseline"]):
+        # A folder's own name may end in what looks like a range.
+        path, its_range = (side, "") if os.path.exists(side) else split_range(side)
+        paths.append(path)
+        ranges.append(its_range)
+    if not all(map(os.path.exists, paths)):
+        return given
+    root = store_path(None)
+    if is_store(root) and read_manifest(root).runs.keys() >= set(paths):
         return given
     from rollscope.ingestion.discover import roots_of
 
+    # Two ranges of one folder give one run.
     runs = [each.run for each in roots_of(paths, None)]
-    return given | {"paths": paths, "candidate": runs[0] + ranges[0], "baseline": runs[-1] + ranges[1]}
+    return given | {"paths": tuple(paths), "candidate": runs[0] + ranges[0], "baseline": runs[-1] + ranges[1]}

@@ -16,6 +16,7 @@ from rollscope.generation.cases import RandomCase, benchmark_cases, resolve_case
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.options import store_path
 from rollscope.plaintext import for_terminal
+from rollscope.query.notices import of_ingest
 from rollscope.query.result import Result
 
 _COUNTS = ("added", "replaced", "unchanged", "refused", "skipped_files", "episodes", "rows")
@@ -106,7 +107,9 @@ def _working() -> Iterator[Progress]:
 
 
 def _print(report: Ingested, given: Given) -> None:
-    result = Result.of({"runs": "VARCHAR[]"} | dict.fromkeys(_COUNTS, "BIGINT"), [asdict(report)], report.warnings)
+    result = Result.of(
+        {"runs": "VARCHAR[]"} | dict.fromkeys(_COUNTS, "BIGINT"), [asdict(report)], of_ingest(report.warnings)
+    )
     output_of(given).write(result, lambda _: _sentence(report), refusals=report.refusals)
     report.raise_if_refused()
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rollscope.errors import UsageError, counted
+from rollscope.notices import Notice
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
+from rollscope.query.splits import separate_splits
 
 Ties = Literal["keep", "cut"]
 
@@ -16,18 +18,18 @@ class Chosen:
     """A query for rows of `episodes`, and what to tell the user about it."""
 
     query: str
-    warnings: tuple[str, ...]
+    notices: list[Notice]
 
 
 def choose(session: Session, selection: Selection, top: str | int | None, ties: Ties) -> Chosen:
     if top is None and selection.by:
         raise UsageError("--by goes with --top, which then takes the best of each group.")
     rows, parameters = session.selected(selection, joined=True)
-    notes: tuple[str, ...] = ()
+    notices: list[Notice] = []
     if top is None:
         ids = f"SELECT episode_id, false AS tied {rows}"
     else:
-        selection, notes = session.apart(selection)
+        selection, notices = separate_splits(session, selection)
         ids = f"WITH _selected AS ({rows}) FROM top_episodes($n, $percent, $by, '_selected')"
         parameters |= _count_or_percent(top) | {"by": list(session.checked(selection).by)}
     session.fetch(f"CREATE OR REPLACE TEMP TABLE _chosen AS {ids}", parameters)
@@ -36,9 +38,9 @@ def choose(session: Session, selection: Selection, top: str | int | None, ties: 
         hint = " --top needs finite returns." if top else ""
         raise UsageError(f"No episodes are selected, so nothing was written.{hint}")
     if tied:
-        notes += (_tie_warning(count - tied, tied, ties),)
+        notices.append(Notice("ties-at-the-cut", _tie_warning(count - tied, tied, ties), "info"))
     condition = "true" if ties == "keep" else "NOT tied"
-    return Chosen(f"FROM episodes WHERE episode_id IN (SELECT episode_id FROM _chosen WHERE {condition})", notes)
+    return Chosen(f"FROM episodes WHERE episode_id IN (SELECT episode_id FROM _chosen WHERE {condition})", notices)
 
 
 def _tie_warning(top: int, tied: int, ties: Ties) -> str:

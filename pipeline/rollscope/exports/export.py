@@ -9,8 +9,11 @@ from rollscope.exports.minari_dataset import write_minari
 from rollscope.exports.request import Exported, Request
 from rollscope.exports.steps import ChosenSteps
 from rollscope.exports.table_files import WRITERS, write_per_episode
+from rollscope.notices import Notice
 from rollscope.plaintext import sql_name
 from rollscope.query.duckdb_errors import translated_errors
+from rollscope.query.notices import data_notices, tables_behind
+from rollscope.query.result import messages_of
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 from rollscope.store.durable import replacing, replacing_folder
@@ -19,18 +22,19 @@ from rollscope.store.durable import replacing, replacing_folder
 def export(session: Session, selection: Selection, request: Request) -> Exported:
     path, kind = request.output, request.kind
     if kind == "trace":
-        return Exported(path, kind, "timeline", write_trace(session, selection, path), session.warnings)
+        spans = write_trace(session, selection, path)
+        return _exported(request, "timeline", spans, data_notices(session, selection, tables_behind("timeline")))
     chosen = choose(session, selection, request.top, request.ties)
-    warnings = (*session.warnings, *chosen.warnings)
+    notices = [*data_notices(session, selection, ["episodes", "steps", "texts"]), *chosen.notices]
     with translated_errors():
         steps = _steps_to_write(session, chosen, request)
         if steps is None:
             count, rows = _episode_rows(session, chosen)
             with replacing(path) as draft:
                 WRITERS[kind](rows, draft)
-            return Exported(path, kind, "episodes", count, warnings)
-        writer_warnings = _write_steps(steps, request)
-    return Exported(path, kind, "steps", steps.episodes, (*warnings, *writer_warnings, *steps.warnings))
+            return _exported(request, "episodes", count, notices)
+        notices += _write_steps(steps, request)
+    return _exported(request, "steps", steps.episodes, [*notices, *steps.notices])
 
 
 def _steps_to_write(session: Session, chosen: Chosen, request: Request) -> ChosenSteps | None:
@@ -45,11 +49,12 @@ def _steps_to_write(session: Session, chosen: Chosen, request: Request) -> Chose
     return None
 
 
-def _write_steps(steps: ChosenSteps, request: Request) -> list[str]:
-    """Returns the writer's warnings."""
+def _write_steps(steps: ChosenSteps, request: Request) -> list[Notice]:
+    """Returns the writer's notices."""
     if request.kind == "minari":
         with replacing_folder(request.output) as draft:
-            return write_minari(steps.tables(), draft, name=request.output.name)
+            changes = write_minari(steps.tables(), draft, name=request.output.name)
+        return [Notice("changed-for-minari", message) for message in changes]
     if request.is_folder:
         with replacing_folder(request.output) as draft:
             write_per_episode(steps.tables(), draft, request.kind)
@@ -57,6 +62,10 @@ def _write_steps(steps: ChosenSteps, request: Request) -> list[str]:
         with replacing(request.output) as draft:
             WRITERS[request.kind](steps.under_one_schema(), draft)
     return []
+
+
+def _exported(request: Request, table: str, count: int, notices: list[Notice]) -> Exported:
+    return Exported(request.output, request.kind, table, count, messages_of(notices), tuple(notices))
 
 
 def _episode_rows(session: Session, chosen: Chosen) -> tuple[int, pa.RecordBatchReader]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from rollscope.errors import UsageError, did_you_mean
+from rollscope.notices import Notice
 
 FORMATS = ("parquet", "arrow", "jsonl", "csv", "minari", "trace")
 _BY_EXTENSION = {
@@ -76,3 +77,4 @@ class Exported:
     table: str
     count: int
     warnings: tuple[str, ...]
+    notices: tuple[Notice, ...] = ()

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from rollscope.errors import UsageError, counted
 from rollscope.exports.chosen import Chosen
+from rollscope.notices import Notice
 from rollscope.plaintext import sql_name
 from rollscope.query.session import Session
 from rollscope.readers.unify import as_type
@@ -46,11 +47,12 @@ class ChosenSteps:
         return int(self._found.sum())
 
     @property
-    def warnings(self) -> list[str]:
+    def notices(self) -> list[Notice]:
         missing = len(self._ids) - self.episodes
         if not missing:
             return []
-        return [f"Left out {counted(missing, 'episode')} without stored steps. --table episodes has them."]
+        message = f"Left out {counted(missing, 'episode')} without stored steps. --table episodes has them."
+        return [Notice("no-steps", message)]
 
     def tables(self) -> Iterator[pa.Table]:
         """In each file's own schema. An episode's steps come together and in order."""

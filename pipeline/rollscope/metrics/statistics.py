@@ -1,14 +1,16 @@
 """The independent units behind a figure: seeds, prompts or episodes."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from rollscope.errors import UsageError
-from rollscope.metrics.evaluation.summary import require_threshold
-from rollscope.query.result import Row
+from rollscope.metrics.parameters import checked_threshold
+from rollscope.notices import Notice
+from rollscope.query.result import Record, Row
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 from rollscope.statistics.intervals import Sample
+
+# The id under which unit_samples gathers the episodes that have no seed, or no prompt.
+UNKNOWN_ID = ""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Observed:
 
     @property
     def is_patchy(self) -> bool:
-        """So many episodes are left out, as when a policy diverges, that the rest cannot speak for them."""
+        """Whether over a tenth of the episodes are left out, as when a policy diverges. The rest then prove nothing."""
         return self.left_out * 10 > self.count + self.left_out
 
     def size(self, unit: str) -> int:
@@ -43,47 +45,55 @@ NOTHING = Observed({})
 
 
 def observe(
-    session: Session, selection: Selection, metric: str, threshold: float | None
+    session: Session, selection: Selection, metric: str, threshold: float | None, *, any_seed: bool = False
 ) -> tuple[dict[str, str], dict[Row, Observed]]:
-    """The key columns, and each group's values."""
-    require_threshold(threshold)
-    result = session.call("unit_samples", selection, metric=metric, success_threshold=threshold)
-    keys = len(result.columns) - 8
-    return dict(list(result.columns.items())[:keys]), {row[:keys]: _observed(*row[keys:]) for row in result}
+    """The key columns, and each group's values. `any_seed` also counts the seeds that only reset an episode."""
+    result = session.call(
+        "unit_samples", selection, metric=metric, success_threshold=checked_threshold(threshold), any_seed=any_seed
+    )
+    return result.key_columns, {result.key_of(record): _observed(record) for record in result.records()}
 
 
 def natural_unit(*sides: Observed) -> str:
     """Seeds where there are several, else prompts, else episodes."""
-    return next((unit for unit in ("seeds", "prompts") if any(side.size(unit) > 1 for side in sides)), "episodes")
+    for unit in ("seeds", "prompts"):
+        if any(side.size(unit) > 1 for side in sides):
+            return unit
+    return "episodes"
 
 
-def unit_notes(unit: str, *sides: Observed) -> list[str]:
+def unit_notices(unit: str, *sides: Observed) -> list[Notice]:
     if unit == "seeds" and all(side.size(unit) == side.count for side in sides):
-        return [
+        message = (
             "Each seed has one episode. If they are reset seeds, as in Minari, this says nothing of training seeds."
-        ]
-    notes = [f"Episodes without a {unit[:-1]} are left out of intervals over {unit}."] * any(
-        unit in side.partly_known for side in sides
-    )
-    if unit in ("prompts", "episodes"):
-        several = all(side.size("runs") > 1 for side in sides)
-        remedy = (
-            "If each run is a seed, pass --unit runs" if several else "Label several runs with their seeds for that"
         )
-        notes.append(f"Intervals over {unit} say nothing of other seeds. {remedy}.")
-    return notes
+        return [Notice("one-episode-per-seed", message, "info")]
+    notices = []
+    if any(unit in side.partly_known for side in sides):
+        message = f"Episodes without a {unit.removesuffix('s')} are left out of intervals over {unit}."
+        notices.append(Notice("unknown-units", message))
+    if unit in ("prompts", "episodes"):
+        if all(side.size("runs") > 1 for side in sides):
+            remedy = "If each run is a seed, pass --unit runs"
+        else:
+            remedy = "Label several runs with their seeds for that"
+        message = f"Intervals over {unit} say nothing of other seeds. {remedy}."
+        notices.append(Notice("not-over-seeds", message, "info"))
+    return notices
 
 
-def alpha_of(confidence: float) -> float:
-    if not 0.5 <= confidence < 1:
-        raise UsageError("--confidence is a level from 0.5 up to 1, such as 0.95.")
-    return 1 - confidence
-
-
-def _observed(
-    n: int, left_out: int, mean: float, std: float | None, seeds: Any, runs: Any, prompts: Any, unit: str | None
-) -> Observed:
-    episodes = Sample(n, mean, std * std * n / (n - 1)) if n > 1 and std is not None else None
-    means = {"seeds": seeds or {}, "runs": runs or {}, "prompts": prompts or {}}
-    partly_known = tuple(name for name, each in means.items() if len(each) > 1 and each.pop("", None) is not None)
-    return Observed(means, episodes, n, left_out, unit, partly_known)
+def _observed(record: Record) -> Observed:
+    """From a row of unit_samples."""
+    count, std = record["n"], record["std"]
+    episodes = None
+    if count > 1 and std is not None:
+        sample_variance = std * std * count / (count - 1)
+        episodes = Sample(count, record["mean"], sample_variance)
+    means = {unit: record[unit] or {} for unit in ("seeds", "runs", "prompts")}
+    partly_known = []
+    for unit, by_id in means.items():
+        # Episodes of an unknown seed are one unit where they are all there is, and are left out beside known seeds.
+        if UNKNOWN_ID in by_id and len(by_id) > 1:
+            del by_id[UNKNOWN_ID]
+            partly_known.append(unit)
+    return Observed(means, episodes, count, record["left_out"], record["measured_in"], tuple(partly_known))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from rollscope.errors import RollscopeError, StoreError, UsageError, did_you_mean
 from rollscope.store.sql_library import library
 
+# DuckDB has no error classes for these cases, so they are told by its text.
 _DAMAGE = r"data/\w+-\w+\.\w+\.parquet|empty\.parquet|TProtocolException|[Dd]ecompression fail"
 
 
@@ -44,5 +45,7 @@ def _ours(message: str) -> RollscopeError:
         return UsageError(f"{first}. Labels are text: write lr::DOUBLE < 0.1.")
     if re.search(r'column "(reward|return|score)" not found', first, re.IGNORECASE):
         return UsageError(f"{first} An episode's return is total_reward.")
-    # A query that wraps the user's text would only confuse.
-    return UsageError(message.partition("\n\nLINE ")[0] if "_selected" in message or "..." in message else message)
+    # DuckDB quotes the query. Where that is ours, wrapped around the user's text, it would only confuse.
+    if "_selected" in message or "..." in message:
+        message = message.partition("\n\nLINE ")[0]
+    return UsageError(message)

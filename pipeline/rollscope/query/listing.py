@@ -1,83 +1,71 @@
-"""Lists of what a store holds: runs, episodes, one episode's steps, and configs."""
+"""Lists of what a store holds: runs, episodes, one episode's steps, configs, and the rows of any SQL."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from rollscope.errors import UsageError, counted, did_you_mean
+from rollscope.notices import Notice
 from rollscope.plaintext import sql_name
-from rollscope.query.result import Result
+from rollscope.query.notices import tables_behind, with_data_notices
+from rollscope.query.result import Record, Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 from rollscope.schema.tables import GROUP_KEYS
+
+TEXTS = ("prompt", "response", "extras")
+# The code of the notice that --limit cut a list short.
+ROWS_NOT_SHOWN = "rows-not-shown"
 
 
 @dataclass(frozen=True)
 class Shown:
     episode: Result
+    # These carry the notices.
     steps: Result
     # For an LLM response: the responses of its group, itself among them.
     group: Result
 
 
+def sql(session: Session, query: str, parameters: Mapping[str, Any] | None = None) -> Result:
+    return with_data_notices(session.stream(query, parameters), session, Selection(), tables_behind(query))
+
+
 def runs(session: Session) -> Result:
-    return session.fetch("FROM run_overview")
+    return with_data_notices(session.fetch("FROM run_overview"), session, Selection(), ["sources"])
 
 
 def episodes(session: Session, selection: Selection, sort: Sequence[str] = (), limit: int | None = None) -> Result:
     """`sort` has columns, each with a leading minus for descending order. Unknown and NaN values come last."""
-    columns = {name.lower(): name for name in session.columns("episodes")}
-    order = []
-    for key in sort:
-        if (name := columns.get(key.removeprefix("-").lower())) is None:
-            raise UsageError(
-                f"--sort: there is no column '{key.removeprefix('-')}'. {did_you_mean(key, columns.values())}"
-            )
-        order += ["isnan(total_reward)"] * (name == "total_reward")
-        order.append(f"{sql_name(name)} {'DESC' if key.startswith('-') else 'ASC'} NULLS LAST")
     rows, parameters = session.selected(selection, joined=True)
-    query = f"{rows} ORDER BY {', '.join([*order, 'episode_id'])}"
+    query = f"{rows} ORDER BY {_order(session, sort)}"
     if limit is None:
-        return session.stream(query, parameters)
-    result = session.stream(f"{query} LIMIT $limit", parameters | {"limit": limit})
-    ((total,),) = session.fetch(f"SELECT count(*) {rows}", parameters)
-    return (
-        result.warn(f"Showing {limit:,} of {counted(total, 'episode')}. Change that with --limit.")
-        if total > limit
-        else result
-    )
+        result = session.stream(query, parameters)
+    else:
+        result = session.stream(f"{query} LIMIT $limit", parameters | {"limit": limit})
+        ((total,),) = session.fetch(f"SELECT count(*) {rows}", parameters)
+        if total > limit:
+            result = result.warn(_not_all_shown(limit, total, "episode"))
+    return with_data_notices(result, session, selection, ["episodes"])
 
 
 def show(session: Session, episode_id: int, limit: int | None = None) -> Shown:
-    found = session.fetch(f"FROM {_with_texts(session)} WHERE episode_id = $id", {"id": episode_id})
+    found = session.fetch("FROM episodes WHERE episode_id = $id", {"id": episode_id})
     if not found.rows:
         raise UsageError(f"There is no episode with the id {episode_id}. `rollscope episodes` lists the ids.")
-    parameters = {"run": found.column("run")[0], "id": episode_id, "limit": limit}
+    if session.manifest.files_of("texts"):
+        found = _with_texts(session, found)
+    (episode,) = found.records()
+
+    parameters = {"run": episode["run"], "id": episode_id, "limit": limit}
     steps = session.stream("FROM transitions($run, episode_id := $id) ORDER BY step LIMIT $limit", parameters)
-    (record,) = found.records()
-    if limit and (record["length"] or 0) > limit and next(iter(steps), None):
-        steps = steps.warn(f"Showing {limit:,} of {counted(record['length'], 'step')}. Change that with --limit.")
-    return Shown(found, steps, _group(session, record) if record["group_id"] is not None else Result({}, []))
-
-
-def _with_texts(session: Session) -> str:
-    if not session.manifest.files_of("texts"):
-        return "episodes"
-    return "episodes LEFT JOIN (FROM texts WHERE episode_id = $id) USING (episode_id)"
-
-
-def _group(session: Session, episode: dict[str, Any]) -> Result:
-    keys = {key: episode[key] for key in GROUP_KEYS}
-    same = " AND ".join(f"{key} IS NOT DISTINCT FROM ${key}" for key in keys)
-    ids = session.fetch(f"SELECT episode_id FROM episodes WHERE {same}", keys).column("episode_id")
-    # The range lets DuckDB skip all other texts.
-    return session.fetch(
-        "SELECT episode_id, e.total_reward, advantage, success, length, length_unit, t.response FROM episodes AS e "
-        "LEFT JOIN advantages USING (episode_id) "
-        "LEFT JOIN (FROM texts WHERE episode_id BETWEEN $first AND $last) AS t USING (episode_id) "
-        "WHERE episode_id IN $ids ORDER BY e.total_reward DESC, episode_id",
-        {"ids": ids, "first": min(ids), "last": max(ids)},
-    )
+    is_longer = limit is not None and (episode["length"] or 0) > limit
+    # An LLM response has a length, but no steps.
+    if limit and is_longer and next(iter(steps), None):
+        steps = steps.warn(_not_all_shown(limit, episode["length"], "step"))
+    steps = with_data_notices(steps, session, Selection(runs=(episode["run"],)), ["episodes", "steps", "texts"])
+    group = Result({}, []) if episode["group_id"] is None else _group(session, episode)
+    return Shown(found, steps, group)
 
 
 def config(session: Session, keys: Sequence[tuple[str, str]]) -> Result:
@@ -87,4 +75,50 @@ def config(session: Session, keys: Sequence[tuple[str, str]]) -> Result:
         "WHERE list_contains($keys::VARCHAR[][], [lower(framework), lower(algorithm)]) "
         "ORDER BY framework, algorithm, task_position, micro_batch_position",
         {"keys": [list(key) for key in keys]},
+    )
+
+
+def _order(session: Session, sort: Sequence[str]) -> str:
+    columns = {name.lower(): name for name in session.columns("episodes")}
+    terms = []
+    for key in sort:
+        asked = key.removeprefix("-")
+        name = columns.get(asked.lower())
+        if name is None:
+            raise UsageError(f"--sort: there is no column '{asked}'. {did_you_mean(key, columns.values())}")
+        if name == "total_reward":
+            terms.append("isnan(total_reward)")
+        direction = "DESC" if key.startswith("-") else "ASC"
+        terms.append(f"{sql_name(name)} {direction} NULLS LAST")
+    return ", ".join([*terms, "episode_id"])
+
+
+def _not_all_shown(limit: int, total: int, noun: str) -> Notice:
+    return Notice(ROWS_NOT_SHOWN, f"Showing {limit:,} of {counted(total, noun)}. Change that with --limit.", "info")
+
+
+def _with_texts(session: Session, episode: Result) -> Result:
+    """One episode with its texts. A source's own column called `prompt`, say, keeps its value if it has one."""
+    (record,) = episode.records()
+    texts = session.fetch(f"SELECT {', '.join(TEXTS)} FROM texts WHERE episode_id = $id", {"id": record["episode_id"]})
+    columns = dict(episode.columns)
+    for name, kind in texts.columns.items():
+        if record.get(name) is None:
+            columns[name] = kind
+            record[name] = next(iter(texts.column(name)), None)
+    return Result.of(columns, [record])
+
+
+def _group(session: Session, episode: Record) -> Result:
+    keys = {key: episode[key] for key in GROUP_KEYS}
+    same = " AND ".join(f"{key} IS NOT DISTINCT FROM ${key}" for key in keys)
+    ids = session.fetch(f"SELECT episode_id FROM episodes WHERE {same}", keys).column("episode_id")
+    # Every column names its table, since episodes can have any other: TRL's have their own `advantage`.
+    # The range of ids lets DuckDB skip all other texts.
+    return session.fetch(
+        "SELECT e.episode_id, e.total_reward, a.advantage, e.success, e.length, e.length_unit, t.response "
+        "FROM episodes AS e LEFT JOIN advantages AS a USING (episode_id) "
+        "LEFT JOIN (FROM texts WHERE episode_id BETWEEN $first AND $last) AS t USING (episode_id) "
+        "WHERE e.episode_id IN $ids ORDER BY e.total_reward DESC, e.episode_id",
+        {"ids": ids, "first": min(ids), "last": max(ids)},
     )

@@ -1,8 +1,10 @@
-"""What a query returns: named, typed columns, and the warnings that qualify them."""
+"""What a query returns: named, typed columns, and the notices that qualify them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
+
+from rollscope.notices import Notice
 
 if TYPE_CHECKING:
     import duckdb
@@ -10,6 +12,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Row = tuple[Any, ...]
+Record = dict[str, Any]
+_ROWS_PER_BATCH = 65_536
 
 
 @dataclass(frozen=True)
@@ -19,24 +23,45 @@ class Result:
     # Names and DuckDB types.
     columns: dict[str, str]
     rows: Sequence[Row]
-    warnings: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    # The leading columns, which tell the groups apart.
+    keys: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, columns: dict[str, str], records: Iterable[Mapping[str, Any]], warnings: Iterable[str] = ()) -> Self:
-        return cls(columns, [tuple(record.get(name) for name in columns) for record in records], tuple(warnings))
+    def of(cls, columns: dict[str, str], records: Iterable[Mapping[str, Any]], notices: Iterable[Notice] = ()) -> Self:
+        return cls(columns, [tuple(record.get(name) for name in columns) for record in records], tuple(notices))
 
     def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
 
-    def records(self) -> list[dict[str, Any]]:
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return messages_of(self.notices)
+
+    @property
+    def key_columns(self) -> dict[str, str]:
+        return {name: self.columns[name] for name in self.keys}
+
+    def key_of(self, record: Record) -> Row:
+        return tuple(record[name] for name in self.keys)
+
+    def records(self) -> list[Record]:
         return [dict(zip(self.columns, row, strict=True)) for row in self]
 
     def column(self, name: str) -> list[Any]:
         index = list(self.columns).index(name)
         return [row[index] for row in self]
 
-    def warn(self, *warnings: str) -> Self:
-        return replace(self, warnings=tuple(dict.fromkeys((*self.warnings, *warnings))))
+    def without(self, names: Iterable[str]) -> "Result":
+        dropped = set(names)
+        kept = [index for index, name in enumerate(self.columns) if name not in dropped]
+        columns = {name: kind for name, kind in self.columns.items() if name not in dropped}
+        rows = [tuple(row[index] for index in kept) for row in self]
+        return Result(columns, rows, self.notices, tuple(key for key in self.keys if key not in dropped))
+
+    def warn(self, *notices: Notice) -> Self:
+        """The result with these notices after its own, each once."""
+        return replace(self, notices=tuple(dict.fromkeys((*self.notices, *notices))))
 
     def to_arrow(self) -> "pa.RecordBatchReader":
         import pyarrow as pa
@@ -64,4 +89,14 @@ class Stream(Result):
 
     def to_arrow(self) -> "pa.RecordBatchReader":
         assert self.relation is not None
-        return self.relation.to_arrow_reader(1 << 16)
+        return self.relation.to_arrow_reader(_ROWS_PER_BATCH)
+
+
+def messages_of(notices: Iterable[Notice]) -> tuple[str, ...]:
+    """What a list of `warnings` holds: the message of every notice, whatever its severity."""
+    return tuple(dict.fromkeys(notice.message for notice in notices))
+
+
+def unknown_last(values: Iterable[Any]) -> list[tuple[bool, Any]]:
+    """A key by which to sort rows that may hold None."""
+    return [(value is None, value) for value in values]

@@ -1,7 +1,7 @@
 """Divides a selection into scopes, whose returns are on one scale, and those into series that are never pooled."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from rollscope.errors import UsageError
 from rollscope.plaintext import sql_name, sql_text
@@ -25,9 +25,17 @@ class Scope:
     all_series: int
 
 
+class _Series(NamedTuple):
+    episodes: int
+    # DuckDB's hash of the values, by which a query can select the series.
+    digest: int
+    values: list[Any]
+
+
 def kept_apart(session: Session, selection: Selection) -> Selection:
     """The selection, grouped by all that must not be pooled, then by its own keys."""
-    keys = ("run", "env", "policy", *["split"] * (not selection.pool_splits), "length_unit", *selection.by)
+    split = () if selection.pool_splits else ("split",)
+    keys = ("run", "env", "policy", *split, "length_unit", *selection.by)
     apart = session.checked(Selection(selection.runs, selection.where, keys, pool_splits=True))
     rows, parameters = session.selected(apart)
     ((count,),) = session.fetch(f"SELECT count(DISTINCT hash({_listed(apart.by)})) {rows}", parameters)
@@ -39,7 +47,9 @@ def kept_apart(session: Session, selection: Selection) -> Selection:
 def equals(column: str, text: str | None) -> str:
     if text is None:
         return f"{column} IS NULL"
-    return f"{column} = ({' || chr(0) || '.join(map(sql_text, text.split(chr(0))))})"
+    # A literal cannot hold the character NUL.
+    literal = " || chr(0) || ".join(sql_text(part) for part in text.split("\0"))
+    return f"{column} = ({literal})"
 
 
 def scopes(session: Session, apart: Selection, most: int, most_series: int) -> tuple[list[Scope], int]:
@@ -60,14 +70,14 @@ def _scope(
     selection = replace(apart, runs=runs).narrowed(equals("env", env))
     rows, parameters = session.selected(selection)
     keys = _listed(apart.by)
-    found = session.fetch(
-        f"SELECT {keys}, count(*), hash({keys}) {rows} GROUP BY {keys} ORDER BY {keys}", parameters
-    ).rows
-    varying = [index for index in range(len(apart.by)) if len({repr(row[index]) for row in found}) > 1]
-    largest = {row[-1] for row in sorted(found, key=lambda row: -row[-2])[:most]}
+    query = f"SELECT count(*), hash({keys}), {keys} {rows} GROUP BY {keys} ORDER BY {keys}"
+    found = [_Series(size, digest, values) for size, digest, *values in session.fetch(query, parameters)]
+    # Only the keys that differ name the series. Values are compared by repr, since one can be NaN or a list.
+    varying = [index for index in range(len(apart.by)) if len({repr(each.values[index]) for each in found}) > 1]
+    largest = {each.digest for each in sorted(found, key=lambda each: -each.episodes)[:most]}
     if len(found) > most:
         selection = selection.narrowed(f"hash({keys}) IN ({', '.join(map(str, sorted(largest)))})")
-    series = [tuple(row[index] for index in varying) for row in found if row[-1] in largest]
+    series = [tuple(each.values[index] for index in varying) for each in found if each.digest in largest]
     selection = replace(selection, by=tuple(apart.by[index] for index in varying))
     return Scope(env, runs, episodes, selection, series, len(found))
 

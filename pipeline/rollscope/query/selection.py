@@ -34,8 +34,10 @@ class Selection:
         """`by` may be written 'a,b'."""
         if window is not None and not 1 <= window < 2**62:
             raise UsageError("--window must be at least 1.")
-        keys = (key.strip() for part in _tuple(by) for key in part.split(","))
-        return cls(_tuple(run), where or None, tuple(dict.fromkeys(filter(None, keys))), pool_splits, window)
+        return cls(_tuple(run), where or None, names_in(by), pool_splits, window)
+
+    def is_by(self, key: str) -> bool:
+        return key in (name.lower() for name in self.by)
 
     def narrowed(self, *conditions: str) -> Self:
         return replace(self, where=all_of(self.where, *conditions))
@@ -45,6 +47,12 @@ class Selection:
         text = " ".join(filter(None, (self.where, *more)))
         quoted = (name.replace('""', '"') for name in re.findall(r'"((?:[^"]|"")+)"', text))
         return frozenset(word.lower() for word in (*self.by, *quoted, *re.findall(r"\w+", text)))
+
+
+def names_in(listed: Names) -> tuple[str, ...]:
+    """The names in 'a,b' or ['a', 'b,c'], each once."""
+    names = [name.strip() for part in _tuple(listed) for name in part.split(",")]
+    return tuple(dict.fromkeys(name for name in names if name))
 
 
 def all_of(*conditions: str | None) -> str | None:
@@ -57,9 +65,10 @@ def all_of(*conditions: str | None) -> str | None:
 
 def label_of(name: str, keys: Mapping[str, object]) -> str:
     """How a gate's row names its group."""
-    return " ".join(
-        filter(None, [name, *(f"{key}={'NULL' if value is None else value}" for key, value in keys.items())])
-    )
+    parts = [name] if name else []
+    for key, value in keys.items():
+        parts.append(f"{key}={'NULL' if value is None else value}")
+    return " ".join(parts)
 
 
 def _tuple(names: Names) -> tuple[str, ...]:

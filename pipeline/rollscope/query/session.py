@@ -12,7 +12,8 @@ from typing import Any, Self
 
 import duckdb
 
-from rollscope.errors import UsageError, did_you_mean, listing
+from rollscope.errors import UsageError, did_you_mean
+from rollscope.notices import Notice
 from rollscope.options import Resources, StrPath
 from rollscope.plaintext import sql_name
 from rollscope.query.duckdb_errors import translated_errors
@@ -22,6 +23,7 @@ from rollscope.schema.tables import JOINED
 from rollscope.store.manifest import read_manifest
 from rollscope.store.sql_library import SqlFile, files_for, library
 
+# The words by which a selection can refer to a column of the MSTX join. DuckDB's COLUMNS(...) can mean any.
 _NEEDS_JOIN = {*JOINED, "task", "columns"}
 # DuckDB would do the MSTX join even if nothing used its columns.
 _WITHOUT_JOIN = {
@@ -37,12 +39,13 @@ class Session:
         self, root: Path, resources: Resources | None = None, profiled_iterations: Sequence[int] | None = None
     ) -> None:
         self.root, self.manifest = root, read_manifest(root)
-        for run in self.manifest.runs.values() if profiled_iterations else ():
-            run.profiled_iterations = list(profiled_iterations or ())
+        if profiled_iterations:
+            for run in self.manifest.runs.values():
+                run.profiled_iterations = list(profiled_iterations)
         self.resources = resources = resources or Resources()
         self.is_throwaway = False
-        # What the ingest into a throwaway store had to say.
-        self.warnings: tuple[str, ...] = ()
+        # What an ingest just before this session had to say. `data_notices` passes it on.
+        self.notices: tuple[Notice, ...] = ()
         self._spill = Path(tempfile.gettempdir()) / f"rollscope-{os.urandom(6).hex()}"
         settings: dict[str, Any] = {"threads": resources.cores, "temp_directory": str(self._spill)}
         settings["async_threads"] = 0  # DuckDB would add eight for I/O, beyond what --threads allows.
@@ -89,7 +92,7 @@ class Session:
         self.need(query)
         with translated_errors():
             cursor = self.connection.execute(query, parameters)
-            return Result({name: str(kind) for name, kind, *_ in cursor.description}, cursor.fetchall(), self.warnings)
+            return Result({name: str(kind) for name, kind, *_ in cursor.description}, cursor.fetchall())
 
     def stream(self, query: str, parameters: Mapping[str, Any] | None = None) -> Result:
         """Bind a query with a result of any size. Read it inside `translated_errors`."""
@@ -98,12 +101,11 @@ class Session:
         with translated_errors():
             relation = self.connection.sql(query, params=parameters)
             if relation is None:  # A statement without rows, such as COPY.
-                return Result({}, [], self.warnings)
+                return Result({}, [])
             if len(set(relation.columns)) < len(relation.columns):
                 relation = relation.project("*")  # This numbers repeated names.
-            return Stream(
-                dict(zip(relation.columns, map(str, relation.types), strict=True)), (), self.warnings, relation
-            )
+            columns = dict(zip(relation.columns, map(str, relation.types), strict=True))
+            return Stream(columns, rows=(), relation=relation)
 
     def call(self, macro: str, selection: Selection, view: str = "episodes", **arguments: Any) -> Result:
         """Call a table macro on the selected rows of a view, grouped as the selection says."""
@@ -117,10 +119,8 @@ class Session:
             query = f"SELECT {keys}, * EXCLUDE ({keys}) FROM ({query}) ORDER BY ALL"
         result = _with_distinct_keys(self.fetch(query, arguments | parameters), selection.by)
         if selection.window and set(result.column(WINDOW)) == {None}:
-            result = result.warn("No selected episode has an iteration, so --window has nothing to go by.")
-        runs = self.manifest.selected_runs(selection.runs)
-        if not self.is_throwaway and (partial := listing([run.run for run in runs if run.partial_sources], 4)):
-            result = result.warn(f"Damaged parts of {partial} were left out. See: FROM sources WHERE is_partial")
+            message = "No selected episode has an iteration, so --window has nothing to go by."
+            result = result.warn(Notice("no-iterations", message))
         return result
 
     def selected(
@@ -128,7 +128,10 @@ class Session:
     ) -> tuple[str, dict[str, Any]]:
         """A query for the selected rows, and its parameters. `joined` asks for all of the view's columns."""
         self.manifest.require_runs(selection.runs)
-        conditions = ["list_contains($runs, run)"] * bool(selection.runs)
+        conditions, parameters = [], {}
+        if selection.runs:
+            conditions.append("list_contains($runs, run)")
+            parameters["runs"] = list(selection.runs)
         if selection.where:
             with translated_errors():
                 # Parsed alone, so that it is one expression and an error points into the user's own text.
@@ -139,7 +142,7 @@ class Session:
         if selection.window:
             view = f"(SELECT *, iteration_window(iteration, {selection.window:d}) AS {WINDOW} FROM {view})"
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
-        return f"FROM {view}{where}", {"runs": list(selection.runs)} if selection.runs else {}
+        return f"FROM {view}{where}", parameters
 
     def checked(self, selection: Selection, view: str = "episodes") -> Selection:
         """The selection with its keys spelled as the view spells them."""
@@ -147,7 +150,9 @@ class Session:
             selection = replace(selection, by=(*selection.by, WINDOW))
         if not selection.by:
             return selection
-        columns = {name.lower(): name for name in (*self.columns(view), *[WINDOW] * bool(selection.window))}
+        columns = {name.lower(): name for name in self.columns(view)}
+        if selection.window:
+            columns[WINDOW] = WINDOW
         for key in selection.by:
             if key.lower() not in columns:
                 raise UsageError(f"--by: there is no column '{key}'. {did_you_mean(key, columns.values())}")
@@ -165,33 +170,23 @@ class Session:
             if self.fetch(query, {"path": os.path.realpath(output)}).rows:
                 raise UsageError(f"-o {output} is one of the sources, and would be overwritten. Write outside them.")
 
-    def apart(self, selection: Selection) -> tuple[Selection, tuple[str, ...]]:
-        """The selection, also grouped by split if it would pool several; and a note if so."""
-        if selection.pool_splits or "split" in map(str.lower, selection.by) or not self.mixes_splits(selection):
-            return selection, ()
-        note = "The episodes are of several splits, which are kept apart. Pass --pool-splits to pool them."
-        return replace(selection, by=("split", *selection.by)), (note,)
-
-    def mixes_splits(self, selection: Selection) -> bool:
-        """Episodes without a split are of another one than those of their own run that have one."""
-        runs = self.manifest.selected_runs(selection.runs)
-        if len({split for run in runs for split in run.splits}) < 2:
-            return False
-        rows, parameters = self.selected(selection)
-        found = self.fetch(f"SELECT list(DISTINCT split) {rows} GROUP BY run", parameters).rows
-        return len({split for (own,) in found for split in own} - {None}) > 1 or any(len(own) > 1 for (own,) in found)
-
 
 def _with_distinct_keys(result: Result, keys: tuple[str, ...]) -> Result:
-    """A key can share its name with a figure, as `terminated` does. The figure keeps it, and the key gets `by_`."""
-    names = list(result.columns)
+    """Set the result's keys, and rename any that shares its name with a figure, as in --by terminated.
+
+    DuckDB then gives the key as `terminated` and the figure as `terminated_1`. They become `by_terminated` and
+    `terminated`.
+    """
+    figures = list(result.columns)[len(keys) :]
+    renamed = {}
     for key in keys:
-        if (second := f"{key}_1") in names[len(keys) :]:
-            if key == "length_unit":  # The figure only repeats the key.
-                index = names.index(second)
-                rows = [row[:index] + row[index + 1 :] for row in result]
-                result = replace(result, columns={n: t for n, t in result.columns.items() if n != second}, rows=rows)
-                del names[index]
-            else:
-                names = [{key: f"by_{key}", second: key}.get(name, name) for name in names]
-    return replace(result, columns=dict(zip(names, result.columns.values(), strict=True)))
+        numbered = f"{key}_1"
+        if numbered not in figures:
+            continue
+        if key == "length_unit":  # The figure only repeats the key.
+            result = result.without([numbered])
+        else:
+            renamed[key] = f"by_{key}"
+            renamed[numbered] = key
+    columns = {renamed.get(name, name): kind for name, kind in result.columns.items()}
+    return replace(result, columns=columns, keys=tuple(columns)[: len(keys)])

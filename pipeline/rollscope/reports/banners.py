@@ -27,9 +27,10 @@ class Banner:
         if document.get("schema_version", 1) != 1:
             raise InputError(f'{place}: this rollscope reads only "schema_version" 1. Upgrade rollscope.')
         rows, warnings = document.get("rows", []), document.get("warnings", [])
-        for key, listed, kind, noun in (("rows", rows, Mapping, "objects"), ("warnings", warnings, str, "strings")):
-            if not isinstance(listed, list | tuple) or not all(isinstance(each, kind) for each in listed):
-                raise InputError(f'{place}: "{key}" is not a list of {noun}. {_REMEDY}')
+        if not _is_list_of(Mapping, rows):
+            raise InputError(f'{place}: "rows" is not a list of objects. {_REMEDY}')
+        if not _is_list_of(str, warnings):
+            raise InputError(f'{place}: "warnings" is not a list of strings. {_REMEDY}')
         return cls(str(document.get("name", name)), document["verdict"], list(rows), list(warnings))
 
     @classmethod
@@ -39,3 +40,7 @@ class Banner:
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}: this is not JSON ({error}). {_REMEDY}") from error
         return cls.of(document, path.stem, str(path))
+
+
+def _is_list_of(kind: type, value: object) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(item, kind) for item in value)

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from rollscope.notices import Notice
 from rollscope.plaintext import for_terminal
+from rollscope.query.result import messages_of
 
 _LONGEST_LABEL = 160
 
@@ -48,7 +50,11 @@ class Section:
     title: str
     subtitle: str = ""
     blocks: list[Chart | Table] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(messages_of(self.notices))
 
 
 def table(title: str, caption: str, columns: Mapping[str, Sequence[Any]], *, wide: bool = True) -> Table:
@@ -74,14 +80,20 @@ def percent(share: float | None) -> Cell:
     """Only none is 0%, and only all is 100%."""
     if share is None:
         return Cell(None, "number")
-    return Cell("<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}", "number")
+    if 0 < share < 0.001:
+        return Cell("<0.1%", "number")
+    if 0.999 < share < 1:
+        return Cell(">99.9%", "number")
+    return Cell(f"{share:.1%}", "number")
 
 
 def figure(value: float) -> str:
     """Four significant digits, or two decimals where that is more."""
     if isinstance(value, int):
         return f"{value:,}"
-    return f"{value:,.2f}".rstrip("0").rstrip(".") if 100 <= abs(value) < 1e15 else f"{value + 0:.4g}"
+    if 100 <= abs(value) < 1e15:
+        return f"{value:,.2f}".rstrip("0").rstrip(".")
+    return f"{value:z.4g}"  # z turns -0 into 0.
 
 
 def plotted(value: float | None) -> float | None:
@@ -92,4 +104,7 @@ def plotted(value: float | None) -> float | None:
 def shortened(value: object, most: int = _LONGEST_LABEL, keep: str = "") -> str:
     """Cut in the middle, since names differ and answers stand at the end. Control characters are spelled out."""
     text = str(value).lower() if isinstance(value, bool) else str(value)
-    return for_terminal(text if len(text) <= most else f"{text[: most // 2]} […] {text[-(most // 2) :]}", keep)
+    if len(text) > most:
+        half = most // 2
+        text = f"{text[:half]} […] {text[-half:]}"
+    return for_terminal(text, keep)

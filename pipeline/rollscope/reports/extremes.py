@@ -14,13 +14,15 @@ _LONGEST_TEXT = 1000
 
 
 def best_and_worst(session: Session, scope: Scope) -> Iterator[Table]:
-    best, worst = (extremes(session, scope.selection, _EACH, worst=worst) for worst in (False, True))
+    best = extremes(session, scope.selection, _EACH, worst=False)
+    worst = extremes(session, scope.selection, _EACH, worst=True)
     if len({each["total_reward"] for each in best + worst}) < 2:
         return
     texts = texts_of(session, [each["episode_id"] for each in best + worst])
-    caption = "Of each split. " * ("split" in scope.selection.by)
+    caption = "Of each split. " if "split" in scope.selection.by else ""
     caption += "Among equal returns, the last ingested. `rollscope show ID` prints one in full."
-    caption += " Long texts scroll, and open at their end." * bool(texts)
+    if texts:
+        caption += " Long texts scroll, and open at their end."
     for title, found in (("Best episodes", best), ("Worst episodes", worst)):
         columns: dict[str, list[Any]] = {"Return": [each["total_reward"] for each in found]}
         if scope.selection.by:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from rollscope.errors import counted, listing
 from rollscope.metrics.evaluation import curves
-from rollscope.metrics.evaluation import summary as evaluation
-from rollscope.metrics.groups import Rules
+from rollscope.metrics.evaluation.summary import EVALUATE
+from rollscope.notices import Notice
+from rollscope.query.result import Result, messages_of
 from rollscope.query.scopes import Scope, kept_apart, scopes
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
@@ -13,7 +14,7 @@ from rollscope.reports import returns
 from rollscope.reports.blocks import Chart, Section, shortened
 from rollscope.reports.extremes import best_and_worst
 from rollscope.reports.groups import group_blocks
-from rollscope.reports.notices import source_warnings
+from rollscope.reports.notices import source_notices
 from rollscope.reports.page import Page, render
 from rollscope.reports.request import Reported, Request
 from rollscope.reports.summary import summary
@@ -27,72 +28,88 @@ MAX_TIMED_RUNS = 6
 
 
 def write_report(session: Session, selection: Selection, request: Request) -> Reported:
-    page = _page(session, selection, request)
+    page, notices = _page(session, selection, request)
     content = render(page).encode()
     with replacing(request.output) as draft:
         draft.write_bytes(content)
     charts = sum(isinstance(block, Chart) for section in page.sections for block in section.blocks)
-    local = (f"{section.title}: {each}" for section in page.sections for each in section.warnings)
-    return Reported(request.output, len(content), charts, (*page.warnings, *local))
+    for section in page.sections:
+        notices += [replace(each, message=f"{section.title}: {each.message}") for each in section.notices]
+    return Reported(request.output, len(content), charts, messages_of(notices), tuple(dict.fromkeys(notices)))
 
 
-def _page(session: Session, selection: Selection, request: Request) -> Page:
+def _page(session: Session, selection: Selection, request: Request) -> tuple[Page, list[Notice]]:
+    """The page, and the notices that stand at its top."""
     apart = kept_apart(session, selection)
-    report = evaluation.evaluate(session, apart, request.success_threshold)
+    report = EVALUATE.compute(session, apart, success_threshold=request.success_threshold)
     with_episodes = set(report.column("run"))
-    chosen, count = scopes(session, apart, MAX_SCOPES, MAX_SERIES)
-    sections = [summary(report, apart.by, request.success_threshold)] if report.rows else []
     # A run of traces alone is no cause for a warning that it has no episodes.
-    warnings = list(report.warnings) if report.rows or selection.where else []
+    notices = list(report.notices) if report.rows or selection.where else []
+    chosen, count = scopes(session, apart, MAX_SCOPES, MAX_SERIES)
     if count > len(chosen):
-        warnings.append(f"Charts are drawn for {len(chosen)} of {count:,} envs and runs. Choose with --where or --run.")
+        message = f"Charts are drawn for {len(chosen)} of {count:,} envs and runs. Choose with --where or --run."
+        notices.append(Notice("page-limit", message, "info"))
+    timed = _timed(session, selection, with_episodes, notices)
 
-    timed, notes = _timed(session, selection, with_episodes)
-    times = {
-        run: time_section(
-            session, replace(timed, runs=(run,)), Selection((run,), selection.where), MAX_BARS // len(timed.runs)
-        )
-        for run in timed.runs
-    }
-    runs = sorted({*with_episodes, *timed.runs} if selection.where else selection.runs or session.manifest.runs)
-    for index, scope in enumerate(chosen):
-        sections.append(_scope_section(session, scope, selection.window, Rules(request.success_threshold)))
-        # A run's time follows the last of its episodes.
-        later = {run for each in chosen[index + 1 :] for run in each.runs}
-        sections += [times.pop(run) for run in scope.runs if run in times and run not in later]
-    sections += times.values()
-    for section in sections:
-        section.warnings = [each for each in dict.fromkeys(section.warnings) if each not in session.warnings]
-    warnings = [each for each in (*warnings, *notes) if each not in session.warnings]
-    warnings += source_warnings(session, selection.runs or (tuple(runs) if selection.where else ()))
-
-    envs = set(report.column("env")) - {None}
-    facts = [counted(len(runs), "run"), *[counted(len(envs), "env")] * bool(envs)]
-    facts.append(counted(sum(report.column("episodes")), "episode"))
-    facts += [f"where {selection.where}"] * bool(selection.where)
+    sections = [summary(report, apart.by, request.success_threshold)] if report.rows else []
+    sections += _scope_and_time_sections(session, selection, chosen, timed, request)
+    named_runs = selection.runs or session.manifest.runs
+    runs = sorted({*with_episodes, *timed.runs} if selection.where else named_runs)
+    notices += source_notices(session, selection, selection.runs or tuple(runs))
     title = request.title or (listing(runs) if 0 < len(runs) <= 3 else "rollscope report")
-    return Page(shortened(title), facts, request.verdicts, list(dict.fromkeys(warnings)), sections)
+    facts = _facts(runs, report, selection.where)
+    return Page(shortened(title), facts, request.verdicts, list(messages_of(notices)), sections), notices
 
 
-def _scope_section(session: Session, scope: Scope, least_window: int | None, rules: Rules) -> Section:
-    origin = "env unknown" if scope.env is None else f"run{'s' * (len(scope.runs) > 1)} {listing(scope.runs, 4)}"
-    name = scope.runs[0] if scope.env is None else scope.env
+def _facts(runs: list[str], report: Result, where: str | None) -> list[str]:
+    facts = [counted(len(runs), "run")]
+    if envs := set(report.column("env")) - {None}:
+        facts.append(counted(len(envs), "env"))
+    facts.append(counted(sum(report.column("episodes")), "episode"))
+    if where:
+        facts.append(f"where {where}")
+    return facts
+
+
+def _scope_and_time_sections(
+    session: Session, selection: Selection, chosen: list[Scope], timed: Selection, request: Request
+) -> list[Section]:
+    """A run's time follows the last section with its episodes. The time of runs without any comes at the end."""
+    times = {}
+    for run in timed.runs:
+        episodes = Selection((run,), selection.where)
+        bars = MAX_BARS // len(timed.runs)
+        times[run] = time_section(session, replace(timed, runs=(run,)), episodes, bars, request.tolerance)
+    last_scope_of = {run: scope for scope in chosen for run in scope.runs}
+    sections = []
+    for scope in chosen:
+        sections.append(_scope_section(session, scope, selection.window, request))
+        sections += [times[run] for run in scope.runs if run in times and last_scope_of[run] is scope]
+    return sections + [section for run, section in times.items() if run not in last_scope_of]
+
+
+def _scope_section(session: Session, scope: Scope, least_window: int | None, request: Request) -> Section:
+    if scope.env is None:
+        name, origin = scope.runs[0], "env unknown"
+    else:
+        noun = "runs" if len(scope.runs) > 1 else "run"
+        name, origin = scope.env, f"{noun} {listing(scope.runs, 4)}"
     section = Section(shortened(name), shortened(f"{counted(scope.episodes, 'episode')} · {origin}"))
     if scope.all_series > len(scope.series):
-        section.warnings.append(
-            f"Only the {len(scope.series)} largest of {scope.all_series:,} series are shown here. Choose with --where."
-        )
+        shown = f"Only the {len(scope.series)} largest of {scope.all_series:,} series are shown here."
+        section.notices.append(Notice("page-limit", f"{shown} Choose with --where.", "info"))
     window = curves.iteration_window(session, scope.selection, returns.POINTS)
-    window = window and max(window, least_window or 1)
-    section.blocks += returns.learning_curves(session, scope, window, section.warnings)
+    if window and least_window:
+        window = max(window, least_window)
+    section.blocks += returns.learning_curves(session, scope, window, section.notices)
     section.blocks += returns.comparison(session, scope)
-    section.blocks += group_blocks(session, scope, window, rules, section.warnings)
-    section.blocks += returns.histograms(session, scope, section.warnings)
+    section.blocks += group_blocks(session, scope, window, request, section.notices)
+    section.blocks += returns.histograms(session, scope, section.notices)
     section.blocks += best_and_worst(session, scope)
     return section
 
 
-def _timed(session: Session, selection: Selection, with_episodes: set[str]) -> tuple[Selection, list[str]]:
+def _timed(session: Session, selection: Selection, with_episodes: set[str], notices: list[Notice]) -> Selection:
     """The time to show. --where is about episodes, with which time shares only the run and the iteration."""
     manifest = session.manifest
     runs = [
@@ -100,14 +117,17 @@ def _timed(session: Session, selection: Selection, with_episodes: set[str]) -> t
         for run in sorted(set(selection.runs or manifest.runs))
         if manifest.files_of("captures", run) or manifest.files_of("trainer_metrics", run)
     ]
-    where, notes = selection.where, []
+    where = selection.where
     mentioned = Selection(where=where).words() & {name.lower() for name in session.columns("episodes")}
     if mentioned - {"run", "iteration"}:
         where, runs = None, [run for run in runs if run in with_episodes]
-        notes += ["--where selects episodes, so time is that of their whole runs."] * bool(runs)
+        if runs:
+            message = "--where selects episodes, so time is that of their whole runs."
+            notices.append(Notice("time-of-whole-runs", message, "info"))
     elif where and runs:
         rows, parameters = session.selected(Selection(tuple(runs), where), "timings")
         runs = session.fetch(f"SELECT DISTINCT run {rows} ORDER BY run", parameters).column("run")
     if len(runs) > MAX_TIMED_RUNS:
-        notes.append(f"Time is left out for {listing(runs[MAX_TIMED_RUNS:])}. Choose with --run.")
-    return Selection(tuple(runs[:MAX_TIMED_RUNS]), where), notes
+        message = f"Time is left out for {listing(runs[MAX_TIMED_RUNS:])}. Choose with --run."
+        notices.append(Notice("page-limit", message, "info"))
+    return Selection(tuple(runs[:MAX_TIMED_RUNS]), where)

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rollscope.errors import UsageError
+from rollscope.notices import Notice
 from rollscope.reports.banners import Banner
+
+_EXTENSIONS = (".html", ".htm")
 
 
 @dataclass(frozen=True)
@@ -13,17 +16,25 @@ class Request:
     title: str | None = None
     success_threshold: float | None = None
     verdicts: tuple[Banner, ...] = ()
+    tolerance: float | None = None
 
     def __post_init__(self) -> None:
         if self.output.is_dir():
             raise UsageError(f"{self.output} is a folder. Name a file, such as {self.output / 'report.html'}.")
+        # A name without an extension promises no other format.
+        if self.output.suffix and self.output.suffix.lower() not in _EXTENSIONS:
+            raise UsageError(
+                f"A report is an HTML page, and cannot be written as {self.output.suffix}. "
+                f"Name it {self.output.with_suffix('.html')}; a browser can print that to PDF."
+            )
 
 
 @dataclass(frozen=True)
 class Reported:
-    """The page that was written, its size, and the warnings that it shows."""
+    """The page that was written, its size, and the warnings that it shows, as messages and as notices."""
 
     path: Path
     bytes: int
     charts: int
     warnings: tuple[str, ...]
+    notices: tuple[Notice, ...] = ()

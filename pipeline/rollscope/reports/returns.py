@@ -6,7 +6,8 @@ from typing import Any
 
 from rollscope.errors import counted, listing
 from rollscope.metrics.evaluation import curves
-from rollscope.metrics.evaluation import summary as evaluation
+from rollscope.metrics.evaluation.histograms import LENGTH_HISTOGRAM, LENGTH_UNIT, REWARD_HISTOGRAM
+from rollscope.notices import Notice
 from rollscope.query.result import Result
 from rollscope.query.scopes import Scope, equals
 from rollscope.query.session import Session
@@ -22,13 +23,15 @@ _BANDS = {
 
 
 def windows_note(window: int, noun: str = "iteration") -> str:
-    return f" Each point covers {counted(window, noun)}, and is drawn at the first." * (window > 1)
+    if window == 1:
+        return ""
+    return f" Each point covers {counted(window, noun)}, and is drawn at the first."
 
 
-def learning_curves(session: Session, scope: Scope, window: int | None, warnings: list[str]) -> Iterator[Chart]:
+def learning_curves(session: Session, scope: Scope, window: int | None, notices: list[Notice]) -> Iterator[Chart]:
     if window:
         result = curves.by_iteration(session, scope.selection, window)
-        warnings += result.warnings
+        notices += result.notices
         yield from _curve(scope, result, "Learning curve", "Iteration", windows_note(window))
     if found := curves.by_worker_steps(session, scope.selection, POINTS):
         result, steps = found
@@ -42,40 +45,42 @@ def comparison(session: Session, scope: Scope) -> Iterator[Chart]:
     found = list(each_series(scope, curves.latest(session, scope.selection)))
     if len(found) < 2:
         return
-    points = [
-        series
-        | {name: plotted(row[name]) for name in ("mean_reward", "low", "high")}
-        | {"note": _basis(row) + _span(*row["x"])}
-        for series, (row,) in found
-        if math.isfinite(row["mean_reward"])
-    ]
-    last = " over the last tenth of each one's iterations" * any(row["x"][0] is not None for _, (row,) in found)
+    points = []
+    for series, (row,) in found:
+        if math.isfinite(row["mean_reward"]):
+            figures = {name: plotted(row[name]) for name in ("mean_reward", "low", "high")}
+            points.append(series | figures | {"note": _basis(row) + _span(*row["x"])})
+    has_iterations = any(None not in row["x"] for _, (row,) in found)
+    last = " over the last tenth of each one's iterations" if has_iterations else ""
     title = "Policy comparison" if "policy" in scope.selection.by else "Comparison"
     yield Chart(title, f"Mean return{last}. {_band_note('Whiskers', found)}", "ranges", {"series": points})
 
 
-def histograms(session: Session, scope: Scope, warnings: list[str]) -> Iterator[Chart]:
-    result = evaluation.reward_histogram(session, scope.selection, buckets=_BUCKETS)
-    warnings += result.warnings
+def histograms(session: Session, scope: Scope, notices: list[Notice]) -> Iterator[Chart]:
+    result = REWARD_HISTOGRAM.compute(session, scope.selection, buckets=_BUCKETS)
+    notices += result.notices
     yield from _histogram(scope, result, "Returns", "Return", whole=False)
     rows, parameters = session.selected(scope.selection)
     for (unit,) in session.fetch(f"SELECT DISTINCT length_unit {rows} ORDER BY ALL", parameters):
         selection = scope.selection.narrowed(equals("length_unit", unit))
-        result = evaluation.length_histogram(session, selection, _BUCKETS, width=None)
+        result = LENGTH_HISTOGRAM.compute(session, selection, buckets=_BUCKETS)
         # The axis says the unit.
-        warnings += [each for each in result.warnings if each != f"Lengths are in {unit}."]
+        notices += [notice for notice in result.notices if notice.code != LENGTH_UNIT]
         yield from _histogram(scope, result, "Lengths", f"Length in {unit or 'an unknown unit'}", whole=True)
 
 
 def _curve(scope: Scope, result: Result, title: str, axis: str, note: str) -> Iterator[Chart]:
     found = list(each_series(scope, result))
-    lines = [
-        series
-        | {"x": [row["x"] for row in rows], "y": [plotted(row["mean_reward"]) for row in rows]}
-        | {name: [plotted(row[name]) for row in rows] for name in ("low", "high")}
-        | {"notes": [_basis(row) for row in rows]}
-        for series, rows in found
-    ]
+    lines = []
+    for series, rows in found:
+        line = {
+            "x": [row["x"] for row in rows],
+            "y": [plotted(row["mean_reward"]) for row in rows],
+            "low": [plotted(row["low"]) for row in rows],
+            "high": [plotted(row["high"]) for row in rows],
+            "notes": [_basis(row) for row in rows],
+        }
+        lines.append(series | line)
     if lines:
         data = {"series": lines, "x": axis, "y": "Mean return"}
         yield Chart(title, _band_note("Band", found) + note, "lines", data, wide=True)
@@ -94,8 +99,12 @@ def _span(first: int | None, last: int | None) -> str:
 def _band_note(noun: str, found: list[tuple[dict[str, Any], list[dict[str, Any]]]]) -> str:
     names: dict[str, list[str]] = {}
     for series, rows in found:
-        names.setdefault(rows[0]["band"], []).append(series["name"])
-    told = [f"{noun}{f' of {listing(each)}' * (len(names) > 1)}: {_BANDS[band]}." for band, each in names.items()]
+        for band in dict.fromkeys(row["band"] for row in rows):
+            names.setdefault(band, []).append(series["name"])
+    told = []
+    for band, its_series in names.items():
+        subject = f"{noun} of {listing(its_series)}" if len(names) > 1 else noun
+        told.append(f"{subject}: {_BANDS[band]}.")
     return " ".join([*told, "That is a spread, not a confidence interval."])
 
 
@@ -103,15 +112,22 @@ def _histogram(scope: Scope, result: Result, title: str, axis: str, *, whole: bo
     found = [(series, rows) for series, rows in each_series(scope, result) if any(row["count"] for row in rows)]
     if not found:
         return
-    buckets = found[0][1]
+    _, buckets = found[0]  # Every series has the same.
     if whole:
         width = buckets[0]["upper"]
         # Each whole number is the middle of its own stretch of the axis.
         edges = [bucket * width - 0.5 for bucket in range(len(buckets) + 1)]
-        labels = [f"{row['lower']:,}" + f" to {row['lower'] + width - 1:,}" * (width > 1) for row in buckets]
+        labels = [_whole_numbers(row["lower"], width) for row in buckets]
     else:
         edges = [buckets[0]["lower"], *(row["upper"] for row in buckets)]
         labels = [f"{figure(row['lower'])} to {figure(row['upper'])}" for row in buckets]
     bars = [series | {"counts": [row["count"] for row in rows]} for series, rows in found]
-    caption = "The share of each series' episodes, side by side in each bucket." if bars[1:] else "Episodes per bucket."
+    if len(bars) > 1:
+        caption = "The share of each series' episodes, side by side in each bucket."
+    else:
+        caption = "Episodes per bucket."
     yield Chart(title, caption, "histogram", {"series": bars, "edges": edges, "labels": labels, "x": axis})
+
+
+def _whole_numbers(first: int, count: int) -> str:
+    return f"{first:,}" if count == 1 else f"{first:,} to {first + count - 1:,}"

@@ -8,16 +8,20 @@ from rollscope.query.scopes import Scope
 from rollscope.reports.blocks import shortened
 
 _SELF_EXPLAINING = ("run", "policy", "split", "length_unit")
+_LONGEST_PART = 60
 
 
 def name_of(scope: Scope, values: tuple[Any, ...]) -> str:
-    parts = [
-        f"{key} unknown"
-        if value is None
-        else shortened(value if key in _SELF_EXPLAINING else f"{key} {shortened(value)}", 60)
-        for key, value in zip(scope.selection.by, values, strict=True)
-    ]
+    parts = [_part(key, value) for key, value in zip(scope.selection.by, values, strict=True)]
     return " · ".join(parts) or "all"
+
+
+def _part(key: str, value: Any) -> str:
+    if value is None:
+        return f"{key} unknown"
+    if key in _SELF_EXPLAINING:
+        return shortened(value, _LONGEST_PART)
+    return shortened(f"{key} {shortened(value)}", _LONGEST_PART)
 
 
 def each_series(scope: Scope, result: Result) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:

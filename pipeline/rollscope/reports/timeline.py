@@ -1,11 +1,13 @@
 """A run's timeline: one view for each profiled iteration, since they can be hours apart."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
 from rollscope.errors import counted
-from rollscope.metrics.time.timeline_sample import timeline_sample
+from rollscope.metrics.time.timeline import timeline_sample
+from rollscope.notices import Notice
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 from rollscope.reports.blocks import Chart, shortened
@@ -21,24 +23,30 @@ _CAPTION = (
 _REMEDY = "`rollscope export --format trace` has everything."
 
 
-def timeline(session: Session, selection: Selection, bars: int, warnings: list[str]) -> Iterator[Chart]:
+def timeline(session: Session, selection: Selection, bars: int, notices: list[Notice]) -> Iterator[Chart]:
     sample = timeline_sample(session, selection, MAX_ITERATIONS, bars, MAX_BARS_IN_VIEW).records()
     if not sample:
         return
-    views, cuts = [], []
+    views = []
+    # The most ranks of one iteration that are left without their tasks, and without their micro-batches.
+    most_cut = {"tasks": 0, "micro-batches": 0}
     for iteration, group in groupby(sample, lambda bar: bar["iteration"]):
         rows = list(group)
         name = "Unknown iteration" if iteration is None else f"Iteration {iteration}"
         views.append({"name": name} | _view([bar for bar in rows if bar["kind"]]))
-        cuts += [{(bar["is_pass"], bar["process"]) for bar in rows if not bar["kind"]}]
-    if (traced := sample[0]["traced"]) > len(views):
-        warnings.append(f"The timeline has {len(views)} of {traced:,} profiled iterations, evenly spread. {_REMEDY}")
-    for is_pass, what in ((False, "tasks"), (True, "micro-batches")):
-        if most := max(sum(kind == is_pass for kind, _ in cut) for cut in cuts):
-            warnings.append(
-                f"The timeline leaves out the {what} of the last {counted(most, 'rank')}, at most, of an iteration. "
-                + _REMEDY
+        # A row without a kind stands for all the tasks, or all the micro-batches, of a rank that did not fit.
+        cut = Counter("micro-batches" if bar["is_pass"] else "tasks" for bar in rows if not bar["kind"])
+        most_cut = {what: max(most, cut[what]) for what, most in most_cut.items()}
+    traced = sample[0]["traced"]
+    if traced > len(views):
+        message = f"The timeline has {len(views)} of {traced:,} profiled iterations, evenly spread."
+        notices.append(Notice("page-limit", f"{message} {_REMEDY}", "info"))
+    for what, most in most_cut.items():
+        if most:
+            message = (
+                f"The timeline leaves out the {what} of the last {counted(most, 'rank')}, at most, of an iteration."
             )
+            notices.append(Notice("page-limit", f"{message} {_REMEDY}", "info"))
     yield Chart("Timeline", _CAPTION, "timeline", {"views": views}, wide=True)
 
 
@@ -49,9 +57,14 @@ def _view(bars: list[dict[str, Any]]) -> dict[str, Any]:
     for bar in bars:
         alike.setdefault((bar["kind"], bar["role"], bar["task"]), []).append(bar)
     series = [
-        {"kind": kind, "role": shortened(role), "task": shortened(task)}
-        | {"lanes": [lanes[bar["process"]] for bar in each]}
-        | {name: [bar[name] for bar in each] for name in ("offset_ns", "duration_ns")}
+        {
+            "kind": kind,
+            "role": shortened(role),
+            "task": shortened(task),
+            "lanes": [lanes[bar["process"]] for bar in each],
+            "offset_ns": [bar["offset_ns"] for bar in each],
+            "duration_ns": [bar["duration_ns"] for bar in each],
+        }
         for (kind, role, task), each in alike.items()
     ]
     return {"lanes": [shortened(process) for process in lanes], "series": series}

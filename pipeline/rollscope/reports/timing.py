@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from rollscope.errors import counted
-from rollscope.metrics import groups
 from rollscope.metrics.evaluation.curves import window_for
-from rollscope.metrics.time import timing
+from rollscope.metrics.groups import WASTE
+from rollscope.metrics.time.timing import STRAGGLERS, TIME
+from rollscope.notices import Notice
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
@@ -20,7 +21,9 @@ _BASES = {"trace": "traces", "log": "the trainer's log"}
 _MAX_ROWS = 40
 
 
-def time_section(session: Session, timed: Selection, episodes: Selection, bars: int) -> Section:
+def time_section(
+    session: Session, timed: Selection, episodes: Selection, bars: int, tolerance: float | None
+) -> Section:
     """Both selections are of one run: `timed` of its time, and `episodes` of its episodes."""
     (run,) = timed.runs
     known = session.manifest.runs[run]
@@ -29,21 +32,23 @@ def time_section(session: Session, timed: Selection, episodes: Selection, bars: 
     has_episodes = bool(session.manifest.files_of("episodes", run))
     if not has_episodes:
         section.blocks += _logged_reward(session, timed)
-    by_task = timing.time(session, timed)
-    section.warnings += by_task.warnings
+    by_task = TIME.compute(session, timed)
+    section.notices += by_task.notices
     if not by_task.rows:
         return section
-    section.blocks += timeline(session, timed, bars, section.warnings)
-    by_iteration = timing.time(session, replace(timed, by=("iteration", "role")))
+    section.blocks += timeline(session, timed, bars, section.notices)
+    by_iteration = TIME.compute(session, replace(timed, by=("iteration", "role")))
     for basis in _BASES:
-        section.blocks += _per_iteration(by_iteration, basis, section.warnings)
+        section.blocks += _per_iteration(by_iteration, basis, section.notices)
     for basis in _BASES:
         section.blocks += _per_task(by_task, basis)
     if "trace" in by_task.column("basis"):
-        section.blocks += _stragglers(timing.stragglers(session, timed))
-    if has_episodes and (waste := groups.waste(session, episodes, groups.Rules())).rows:
-        section.warnings += waste.warnings
-        section.blocks.append(_waste(waste))
+        section.blocks += _stragglers(STRAGGLERS.compute(session, timed))
+    if has_episodes:
+        waste = WASTE.compute(session, episodes, tolerance=tolerance)
+        if waste.rows:
+            section.notices += waste.notices
+            section.blocks.append(_waste(waste))
     return section
 
 
@@ -72,12 +77,15 @@ def _logged_reward(session: Session, selection: Selection) -> Iterator[Chart]:
         yield Chart("Logged reward", caption + windows_note(size), "lines", data, wide=True)
 
 
-def _per_iteration(result: Result, basis: str, warnings: list[str]) -> Iterator[Chart]:
+def _per_iteration(result: Result, basis: str, notices: list[Notice]) -> Iterator[Chart]:
     seconds: dict[str, dict[int, float]] = {}
     for row in result.records():
-        if row["basis"] == basis and row["iteration"] is None:
-            warnings.append("Time of an unknown iteration is in the tables, but not in the charts by iteration.")
-        elif row["basis"] == basis and row["wall_s"] is not None:
+        if row["basis"] != basis:
+            continue
+        if row["iteration"] is None:
+            message = "Time of an unknown iteration is in the tables, but not in the charts by iteration."
+            notices.append(Notice("no-iterations", message))
+        elif row["wall_s"] is not None:
             seconds.setdefault(row["role"], {})[row["iteration"]] = row["wall_s"]
     if not seconds:
         return
@@ -95,10 +103,10 @@ def _per_iteration(result: Result, basis: str, warnings: list[str]) -> Iterator[
         "packed": basis == "trace",
     }
     caption = "Wall seconds. Roles that overlap can add up to more than the iteration."
-    caption += f" Each bar is the mean of the timed ones among {counted(size, 'iteration')}." * (size > 1)
-    caption += " Profiled iterations count from their traces only." * (
-        basis == "log" and "trace" in result.column("basis")
-    )
+    if size > 1:
+        caption += f" Each bar is the mean of the timed ones among {counted(size, 'iteration')}."
+    if basis == "log" and "trace" in result.column("basis"):
+        caption += " Profiled iterations count from their traces only."
     yield Chart(f"Time per role and iteration, from {_BASES[basis]}", caption, "stack", data)
 
 
@@ -134,5 +142,6 @@ def _table(title: str, caption: str, rows: list[dict[str, Any]], headings: dict[
         for name, heading in headings.items()
         if any(row[name] is not None for row in rows)
     }
-    caption += f" The first {_MAX_ROWS} of {len(rows):,} rows." * (len(rows) > _MAX_ROWS)
+    if len(rows) > _MAX_ROWS:
+        caption += f" The first {_MAX_ROWS} of {len(rows):,} rows."
     return table(title, caption, columns, wide=len(columns) > 6)

@@ -1,24 +1,25 @@
-"""Holds figures against thresholds."""
+"""Holds the figures of declared metrics against limits."""
 
 import math
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from rollscope.errors import UsageError, did_you_mean, listing
-from rollscope.metrics import groups
-from rollscope.metrics.evaluation import confidence
-from rollscope.metrics.evaluation import summary as evaluation
+from rollscope.errors import UsageError, listing
+from rollscope.metrics.catalog import FoundFigure, find_figure
+from rollscope.metrics.declaration import Figure
 from rollscope.metrics.statistics import observe
+from rollscope.notices import Notice
 from rollscope.options import seconds
-from rollscope.query.result import Result, Row
+from rollscope.query.notices import data_notices
+from rollscope.query.result import Record, Result, Row
 from rollscope.query.selection import Selection, label_of
 from rollscope.query.session import Session
+from rollscope.query.splits import separate_splits
 from rollscope.verdicts import freshness
-from rollscope.verdicts.rules import Rule
-from rollscope.verdicts.sides import within
-from rollscope.verdicts.verdict import Judged, overall
+from rollscope.verdicts.rules import METRIC_SETTINGS, Limit, Rule
+from rollscope.verdicts.sides import no_such_run, within
+from rollscope.verdicts.verdict import Judged, Outcome, overall
 
 _COLUMNS = {
     "selection": "VARCHAR",
@@ -28,11 +29,7 @@ _COLUMNS = {
     "limit": "DOUBLE",
     "verdict": "VARCHAR",
 }
-_OF_REPORT = [field.name for field in fields(evaluation.Summary) if field.name not in ("length_unit", "partly_known")]
-_OF_INTERVALS = [name for name in confidence.COLUMNS if name != "unit"]
-_OF_GROUPS = ["groups", "singletons", "zero_advantage", "zero_advantage_share", "all_wrong", "all_right"]
-_NO_FLAGS = "The episodes have no success flag. Pass --success-threshold."
-Record = dict[str, Any]
+_NO_FLAGS = Notice("no-success-flag", "The episodes have no success flag. Pass --success-threshold.")
 
 
 def check(session: Session, rules: Sequence[Rule], *, pool_splits: bool = False) -> Judged:
@@ -40,105 +37,135 @@ def check(session: Session, rules: Sequence[Rule], *, pool_splits: bool = False)
     if not rules:
         raise UsageError("There is nothing to check. Pass --min, --max, --max-age or --rules.")
     records: list[Record] = []
-    notes = list(session.warnings)
+    notices: list[Notice] = []
     for rule in rules:
-        selection = Selection.of(rule.run, rule.where, rule.by, pool_splits)
-        label = " ".join(filter(None, (*selection.runs, rule.where, f"last {rule.last}" if rule.last else None)))
+        checked = _RuleCheck(session, rule, Selection.of(rule.run, rule.where, rule.by, pool_splits))
+        records += checked.rows()
+        notices += checked.notices
+    return Judged(Result.of(_COLUMNS, records).warn(*notices), overall(record["verdict"] for record in records))
+
+
+@dataclass
+class _RuleCheck:
+    """Judges one rule, and gathers the notices on the way."""
+
+    session: Session
+    rule: Rule
+    selection: Selection
+    notices: list[Notice] = field(default_factory=list)
+    # Limits on several figures of one metric share its result.
+    _results: dict[str, Result] = field(default_factory=dict)
+
+    def rows(self) -> list[Record]:
         # A run that never wrote anything is no slip of the user's: it is what a gate is for.
-        if lacks := _lacks(session, selection, rule):
-            notes += lacks
-            records.append({"selection": label or "all", "figure": "episodes", "verdict": "undecided"})
-            continue
-        if rule.last is not None:
-            keys = [key for key in session.checked(selection).by if key != "iteration"]
-            selection = within(session, selection, -rule.last, None, ["run", "split", *keys])
-        records += _thresholds(session, selection, rule, label, notes)
-        if rule.max_age is not None:
-            records += freshness.ages(session, selection, seconds(rule.max_age), notes)
-    return Judged(Result.of(_COLUMNS, records).warn(*notes), overall(record["verdict"] for record in records))
+        if gaps := self._gaps():
+            self.notices += [*data_notices(self.session, self.selection, tables=()), *gaps]
+            return [{"selection": self._label or "all", "figure": "episodes", "verdict": "undecided"}]
+        if self.rule.last is not None:
+            keys = [key for key in self.session.checked(self.selection).by if key != "iteration"]
+            self.selection = within(self.session, self.selection, -self.rule.last, None, ["run", "split", *keys])
+        tables = {table for limit in self.rule.limits for table in find_figure(limit.figure).metric.tables}
+        self.notices += data_notices(self.session, self.selection, tables | {"sources"})
+        rows = [row for limit in self.rule.limits for row in self._rows_of(limit)]
+        if self.rule.max_age is not None:
+            rows += freshness.ages(self.session, self.selection, seconds(self.rule.max_age), self.notices)
+        return rows
 
+    @property
+    def _label(self) -> str:
+        parts = list(self.selection.runs)
+        if self.rule.where:
+            parts.append(self.rule.where)
+        if self.rule.last:
+            parts.append(f"last {self.rule.last}")
+        return " ".join(parts)
 
-def _lacks(session: Session, selection: Selection, rule: Rule) -> list[str]:
-    """Why the rule cannot cover all that it selects."""
-    known = session.manifest.runs
-    if absent := [run for run in selection.runs if run not in known]:
-        return [f"The store has no run '{run}'. {did_you_mean(run, known)}" for run in absent]
-    rows, parameters = session.selected(selection)
-    counts: dict[str, int] = dict(
-        session.fetch(f"SELECT run, count(iteration) {rows} GROUP BY run ORDER BY run", parameters).rows
-    )
-    if counts and (rule.min or rule.max) and (empty := [run for run in selection.runs if run not in counts]):
-        return [f"No episode of {listing(empty, 4)} is selected."]
-    if rule.last is not None and (untimed := [run for run, count in counts.items() if not count]):
-        return [f"The episodes of {listing(untimed, 4)} have no iteration, so --last has nothing to go by."]
-    return []
+    def _gaps(self) -> list[Notice]:
+        """Why the rule cannot cover all that it selects."""
+        runs = self.selection.runs
+        if absent := [run for run in runs if run not in self.session.manifest.runs]:
+            return [no_such_run(self.session, run) for run in absent]
+        rows, parameters = self.session.selected(self.selection)
+        query = f"SELECT run, count(iteration) {rows} GROUP BY run ORDER BY run"
+        with_iteration: dict[str, int] = dict(self.session.fetch(query, parameters).rows)
+        empty = [run for run in runs if run not in with_iteration]
+        if with_iteration and empty and self.rule.limits:
+            return [Notice("no-episodes", f"No episode of {listing(empty, 4)} is selected.")]
+        without_iteration = [run for run, count in with_iteration.items() if not count]
+        if without_iteration and self.rule.last is not None:
+            named = listing(without_iteration, 4)
+            message = f"The episodes of {named} have no iteration, so --last has nothing to go by."
+            return [Notice("no-iterations", message)]
+        return []
 
-
-def _thresholds(session: Session, selection: Selection, rule: Rule, label: str, notes: list[str]) -> Iterator[Record]:
-    results: dict[str, tuple[Result, str]] = {}
-    for bound, limits in (("min", rule.min), ("max", rule.max)):
-        for figure, limit in limits.items():
-            if math.isnan(limit):
-                raise UsageError(f"The limit on {figure} cannot be NaN.")
-            family = _family(figure)
-            result, size = results[family] = results.get(family) or _figures(session, selection, rule, family)
-            notes += result.warnings
-            keys = list(result.columns)[: list(result.columns).index("k" if family.startswith("pass") else size)]
-            patchy = _patchy(session, selection, rule, figure, result)
-            for row in result.records() or [dict.fromkeys(result.columns)]:
-                # With no episodes the report's figures are 0, which must not satisfy a limit.
-                value = row["pass_at_k" if family.startswith("pass") else figure] if row[size] else None
-                name = label_of(label, {key: row[key] for key in keys}) or "all"
-                if value is None:
-                    verdict = "undecided"
-                    notes += [_NO_FLAGS] * bool(
-                        row[size] and figure == "success_rate" and rule.success_threshold is None
-                    )
-                elif not (value >= limit if bound == "min" else value <= limit):
-                    verdict = "failed"
-                elif tuple(row[key] for key in keys) in patchy:
-                    verdict = "undecided"
-                    notes.append(f"{figure} leaves out more than a tenth of the episodes of '{name}', so cannot pass.")
-                else:
-                    verdict = "passed"
-                yield {
+    def _rows_of(self, limit: Limit) -> list[Record]:
+        """One row for each group."""
+        if math.isnan(limit.value):
+            raise UsageError(f"The limit on {limit.figure} cannot be NaN.")
+        found = find_figure(limit.figure)
+        result = self._result(found)
+        patchy = self._patchy_groups(found.figure, result)
+        rows = []
+        # Where there is no group at all, one with nothing known stands in, so that the gate cannot pass.
+        for record in result.records() or [dict.fromkeys(result.columns)]:
+            name = label_of(self._label, {key: record[key] for key in result.keys}) or "all"
+            # With no episodes the report's figures are 0, which must not satisfy a limit.
+            has_data = found.metric.count is None or record[found.metric.count]
+            value = record[found.figure.name] if has_data else None
+            if has_data and value is None and limit.figure == "success_rate" and self.rule.success_threshold is None:
+                self.notices.append(_NO_FLAGS)
+            verdict = _verdict(value, limit)
+            if verdict == "passed" and result.key_of(record) in patchy:
+                verdict = "undecided"
+                message = f"{limit.figure} leaves out more than a tenth of the episodes of '{name}', so cannot pass."
+                self.notices.append(Notice("too-many-left-out", message))
+            rows.append(
+                {
                     "selection": name,
-                    "figure": figure,
-                    "value": value and float(value),
-                    "bound": bound,
-                    "limit": float(limit),
+                    "figure": limit.figure,
+                    "value": float(value) if value else value,
+                    "bound": limit.bound,
+                    "limit": float(limit.value),
                     "verdict": verdict,
                 }
+            )
+        return rows
+
+    def _result(self, found: FoundFigure) -> Result:
+        arguments = self._settings_for(found) | found.arguments
+        key = f"{found.metric.name} {arguments}"
+        if key not in self._results:
+            self._results[key] = found.metric.compute(self.session, self.selection, **arguments)
+            self.notices += self._results[key].notices
+        return self._results[key]
+
+    def _settings_for(self, found: FoundFigure) -> dict[str, Any]:
+        """The rule's settings that the metric takes, less those that would switch on what the figure does not need."""
+        taken = [
+            parameter.name
+            for parameter in found.metric.parameters
+            if parameter.name in METRIC_SETTINGS and (parameter.implies is None or parameter.implies in found.arguments)
+        ]
+        return self.rule.given(*taken)
+
+    def _patchy_groups(self, figure: Figure, result: Result) -> set[Row]:
+        """The groups in which too many episodes have no part in the figure."""
+        if figure.of is None or _says_nothing_is_left_out(result):
+            return set()
+        selection, _ = separate_splits(self.session, self.selection)
+        _, observed = observe(self.session, selection, figure.of, self.rule.success_threshold)
+        return {key for key, group in observed.items() if group.is_patchy}
 
 
-def _patchy(session: Session, selection: Selection, rule: Rule, figure: str, result: Result) -> set[Row]:
-    """The groups in which too many episodes have no part in the figure."""
-    of_reward = figure.endswith("_reward") or figure in ("unit_mean", "ci_low", "ci_high")
-    metric = "success" if figure.startswith("success") else "reward" if of_reward else None
-    if not metric or not any(row["non_finite"] or row["partly_known"] for row in result.records()):
-        return set()
-    _, observed = observe(session, session.apart(selection)[0], metric, rule.success_threshold)
-    return {key for key, each in observed.items() if each.is_patchy}
+def _says_nothing_is_left_out(result: Result) -> bool:
+    """The evaluation report can tell this by itself, which saves a query."""
+    if not {"non_finite", "partly_known"} <= result.columns.keys():
+        return False
+    return not any(result.column("non_finite")) and not any(result.column("partly_known"))
 
 
-def _family(figure: str) -> str:
-    for family, names in (("report", _OF_REPORT), ("intervals", _OF_INTERVALS), ("groups", _OF_GROUPS)):
-        if figure in names:
-            return family
-    if not re.fullmatch(r"pass_at_[1-9]\d{0,8}", figure):
-        known = [*_OF_REPORT, *_OF_INTERVALS, *_OF_GROUPS, "pass_at_1"]
-        raise UsageError(f"There is no figure '{figure}'. {did_you_mean(figure, known)}")
-    return figure
-
-
-def _figures(session: Session, selection: Selection, rule: Rule, family: str) -> tuple[Result, str]:
-    """A table with the family's figures, and its column that counts what they are of."""
-    if family == "report":
-        return evaluation.evaluate(session, selection, rule.success_threshold), "episodes"
-    if family == "intervals":
-        settings = rule.given("confidence", "unit")
-        return confidence.evaluate_with_intervals(session, selection, rule.success_threshold, **settings), "episodes"
-    rules = groups.Rules(**rule.given("success_threshold", "tolerance"))
-    if family == "groups":
-        return groups.groups(session, selection, rules), "groups"
-    return groups.pass_at_k(session, selection, rules, [int(family.removeprefix("pass_at_"))]), "groups"
+def _verdict(value: float | None, limit: Limit) -> Outcome:
+    if value is None:
+        return "undecided"
+    holds = value >= limit.value if limit.bound == "min" else value <= limit.value
+    return "passed" if holds else "failed"

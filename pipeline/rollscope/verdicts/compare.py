@@ -1,26 +1,32 @@
 """Whether a candidate is better or worse than a baseline."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 from rollscope.errors import UsageError, counted, did_you_mean
-from rollscope.metrics.statistics import NOTHING, Observed, alpha_of, natural_unit, unit_notes
-from rollscope.query.result import Result
+from rollscope.metrics.parameters import CONFIDENCE, checked_confidence
+from rollscope.metrics.statistics import NOTHING, UNKNOWN_ID, Observed, natural_unit, unit_notices
+from rollscope.notices import Notice
+from rollscope.query.notices import tables_behind, with_data_notices
+from rollscope.query.result import Record, Result, unknown_last
 from rollscope.query.selection import Selection, Unit
 from rollscope.query.session import Session
 from rollscope.statistics.intervals import Sample, Test, difference, holm, more_cautious, newcombe, one_sample, welch
 from rollscope.verdicts import side_samples
 from rollscope.verdicts.sides import missing_run, narrowed
-from rollscope.verdicts.verdict import Judged, overall
+from rollscope.verdicts.verdict import Judged, Outcome, overall
 
 METRICS = ("reward", "success", "length", "time")
+# The verdicts that fail a gate, for each value of --fail-on.
 _FAILING = {"regressed": ("regressed",), "inconclusive": ("regressed", "inconclusive")}
 _COLUMNS = (
     {"metric": "VARCHAR"}
     | dict.fromkeys(("candidate", "baseline", "delta", "ci_low", "ci_high", "p_value"), "DOUBLE")
     | {"unit": "VARCHAR", "n_candidate": "BIGINT", "n_baseline": "BIGINT", "test": "VARCHAR", "verdict": "VARCHAR"}
 )
+_PATCHY = Notice("too-many-left-out", "A side leaves out more than a tenth of its episodes, so it cannot pass.")
 
 
 @dataclass(frozen=True)
@@ -35,11 +41,11 @@ class Comparison:
     paired: bool = False
     unit: Unit | None = None
     better: Literal["higher", "lower"] | None = None
-    confidence: float = 0.95
+    confidence: float = CONFIDENCE.default
     fail_on: Literal["regressed", "inconclusive"] = "regressed"
 
     def __post_init__(self) -> None:
-        alpha_of(self.confidence)
+        checked_confidence(self.confidence)
         if self.metric not in METRICS:
             raise UsageError(f"There is no metric '{self.metric}'. {did_you_mean(self.metric, METRICS)}")
         if self.fail_on not in _FAILING:
@@ -50,52 +56,163 @@ class Comparison:
             raise UsageError("Time is compared over iterations, or over runs.")
 
     @property
-    def sign(self) -> int:
-        return 1 if (self.better or ("lower" if self.metric in ("length", "time") else "higher")) == "higher" else -1
+    def higher_is_better(self) -> bool:
+        if self.better:
+            return self.better == "higher"
+        return self.metric not in ("length", "time")
+
+
+@dataclass
+class _Group:
+    """The comparison within one group."""
+
+    row: Record
+    # None where there is too little data for one.
+    test: Test | None = None
+    # It was tested, and neither side leaves out too many episodes.
+    is_sound: bool = False
 
 
 def compare(session: Session, selection: Selection, asked: Comparison) -> Judged:
     view = "timings" if asked.metric == "time" else "episodes"
-    sides = [narrowed(session, selection, side, view) for side in (asked.candidate, asked.baseline)]
-    _refuse_overlap(session, sides, view, asked)
+    sides = {side: narrowed(session, selection, side, view) for side in (asked.candidate, asked.baseline)}
+    if len(sides) < 2 or _overlap(session, sides[asked.candidate], sides[asked.baseline], view):
+        raise UsageError("The candidate and the baseline overlap. Narrow them, as in RUN@1..10 and RUN@11..20.")
     if asked.metric == "time":
-        sampled = side_samples.of_time(session, sides)
+        sampled = side_samples.of_time(session, list(sides.values()))
     else:
-        named = dict(zip((asked.candidate, asked.baseline), sides, strict=True))
-        sampled = side_samples.of_episodes(session, named, asked.metric, asked.success_threshold)
-    keys, candidate, baseline, notes = sampled.keys, sampled.candidate, sampled.baseline, sampled.notes
-    for side, groups in ((asked.candidate, candidate), (asked.baseline, baseline)):
-        if not any(each.count for each in groups.values()):
-            hint = " Pass --success-threshold." * (asked.metric == "success" and bool(groups))
-            notes += missing_run(session, side) or [f"'{side}' selects nothing with a known {asked.metric}.{hint}"]
-        elif left_out := sum(each.left_out for each in groups.values()):
-            notes.append(f"Left out of '{side}': {counted(left_out, 'episode')} with no finite, known {asked.metric}.")
+        # Sides can be paired by the seeds that reset their episodes too.
+        any_seed = asked.paired or asked.unit == "seeds"
+        sampled = side_samples.of_episodes(session, sides, asked.metric, asked.success_threshold, any_seed=any_seed)
+    notices = list(sampled.notices)
+    notices += _side_notices(session, asked.candidate, sampled.candidate, asked.metric)
+    notices += _side_notices(session, asked.baseline, sampled.baseline, asked.metric)
 
-    names = sorted(candidate.keys() | baseline.keys(), key=lambda row: [(each is None, each) for each in row]) or [
-        (None,) * len(keys)
+    names = sorted(sampled.candidate.keys() | sampled.baseline.keys(), key=unknown_last)
+    if not names:
+        names = [(None,) * len(sampled.keys)]
+    groups = [
+        _tested(sampled.candidate.get(name, NOTHING), sampled.baseline.get(name, NOTHING), asked, notices)
+        for name in names
     ]
-    judged = [_tested(candidate.get(name, NOTHING), baseline.get(name, NOTHING), asked, notes) for name in names]
-    tested = [(record, test) for record, test in judged if test]
-    alpha = alpha_of(asked.confidence)
-    for (record, test), (p_value, level) in zip(tested, holm([test.p_value for _, test in tested], alpha), strict=True):
-        low, high = test.interval(level)
-        verdict = _verdict(
-            asked.sign * test.delta, min(asked.sign * low, asked.sign * high), p_value < alpha, asked.margin
-        )
-        if not record["is_sound"] and verdict != "regressed":
-            verdict = "inconclusive"
-        record |= {"delta": test.delta, "ci_low": low, "ci_high": high, "p_value": p_value, "verdict": verdict}
-    rows = [(*name, *map(record.get, _COLUMNS)) for name, (record, _) in zip(names, judged, strict=True)]
-    outcomes = (
-        "failed"
-        if test and record["verdict"] in _FAILING[asked.fail_on]
-        else "passed"
-        if record["is_sound"]
-        else "undecided"
-        for record, test in judged
+    _add_verdicts(groups, asked)
+    rows = [(*name, *map(group.row.get, _COLUMNS)) for name, group in zip(names, groups, strict=True)]
+    result = Result(sampled.keys | _COLUMNS, rows, keys=tuple(sampled.keys)).warn(*notices)
+    both_sides = side_samples.either(*sides.values())
+    return Judged(
+        with_data_notices(result, session, both_sides, tables_behind(view)),
+        overall(_outcome(group, asked) for group in groups),
+        is_complete=all(group.is_sound for group in groups),
     )
-    result = Result(keys | _COLUMNS, rows, session.warnings).warn(*notes)
-    return Judged(result, overall(outcomes), all(record["is_sound"] for record, _ in judged))
+
+
+def _overlap(session: Session, first: Selection, second: Selection, view: str) -> bool:
+    rows, parameters = session.selected(first.narrowed(second.where or "true"), view)
+    return bool(session.fetch(f"SELECT 1 {rows} LIMIT 1", parameters).rows)
+
+
+def _side_notices(session: Session, side: str, groups: side_samples.Groups, metric: str) -> Iterator[Notice]:
+    if not any(group.count for group in groups.values()):
+        message = f"'{side}' selects nothing with a known {metric}."
+        if metric == "success" and groups:
+            message += " Pass --success-threshold."
+        yield missing_run(session, side) or Notice("empty-side", message)
+    elif left_out := sum(group.left_out for group in groups.values()):
+        message = f"Left out of '{side}': {counted(left_out, 'episode')} with no finite, known {metric}."
+        yield Notice("unknown-values", message)
+
+
+def _tested(candidate: Observed, baseline: Observed, asked: Comparison, notices: list[Notice]) -> _Group:
+    unit = asked.unit or _unit(candidate, baseline, asked)
+    if asked.paired and unit == "episodes":
+        raise UsageError("--paired needs seeds or prompts to pair by. Label the runs with their seeds.")
+    has_both_sides = candidate.count > 0 and baseline.count > 0
+    if asked.metric == "length" and has_both_sides:
+        _require_one_length_unit(candidate, baseline)
+
+    mine, theirs = candidate.means.get(unit, {}), baseline.means.get(unit, {})
+    shared = sorted((mine.keys() & theirs.keys()) - {UNKNOWN_ID})
+    shares_most_prompts = unit == "prompts" and len(shared) >= max(2, min(len(mine), len(theirs)) / 2)
+    paired = asked.paired or shares_most_prompts
+    if paired:
+        if alone := len(mine) + len(theirs) - 2 * len(shared):
+            notices.append(
+                Notice("unpaired-units", f"Left out of a paired test: {alone:,} {unit} that only one side has.")
+            )
+        candidate = replace(candidate, means={unit: {key: mine[key] for key in shared}})
+        baseline = replace(baseline, means={unit: {key: theirs[key] for key in shared}})
+
+    row: Record = {
+        "metric": asked.metric,
+        "unit": unit,
+        "n_candidate": candidate.size(unit),
+        "n_baseline": baseline.size(unit),
+        "verdict": "inconclusive",
+    }
+    first, second = candidate.sample(unit), baseline.sample(unit)
+    if not (first and second and math.isfinite(first.variance + second.variance)):
+        message = f"Too little data for a verdict: each side needs two {unit} or more."
+        if unit == "seeds" and has_both_sides and not paired:
+            message += " For these very seeds alone, pass --unit episodes."
+        notices.append(Notice("too-little-data", message))
+        return _Group(row)
+    notices += unit_notices(unit, candidate, baseline)
+    is_patchy = candidate.is_patchy or baseline.is_patchy
+    if is_patchy:
+        notices.append(_PATCHY)
+
+    differences = Sample.of([difference(mine[key], theirs[key]) for key in shared]) if paired else None
+    if differences:
+        name, test = "paired t", one_sample(differences)
+    else:
+        name, test = "Welch", welch(first, second)
+    if asked.metric == "success":
+        rates = newcombe(replace(first, n=candidate.count), replace(second, n=baseline.count))
+        if unit == "episodes":
+            name, test = "Newcombe", rates
+        elif not (differences and differences.variance):
+            # Units that all agree have no spread, but prove no more than their episodes would if independent.
+            test = more_cautious(test, rates)
+    return _Group(row | {"candidate": first.mean, "baseline": second.mean, "test": name}, test, is_sound=not is_patchy)
+
+
+def _require_one_length_unit(candidate: Observed, baseline: Observed) -> None:
+    # `measured_in` lists a side's units, as in 'chars, tokens'.
+    is_mixed = "," in (candidate.measured_in or "")
+    if is_mixed or candidate.measured_in != baseline.measured_in:
+        raise UsageError(
+            f"Lengths in {candidate.measured_in} cannot be compared with lengths in {baseline.measured_in}."
+        )
+
+
+def _unit(candidate: Observed, baseline: Observed, asked: Comparison) -> str:
+    """Runs stand in for seeds that are not known, where each side has several."""
+    has_several_runs = min(candidate.size("runs"), baseline.size("runs")) > 1
+    if asked.metric == "time":
+        return "runs" if has_several_runs else "iterations"
+    unit = natural_unit(candidate, baseline)
+    if unit != "episodes":
+        return unit
+    if not asked.paired:
+        return "runs" if has_several_runs else "episodes"
+    # Pairing episodes is an error of usage. One seed, or an empty side, is only too little data.
+    has_a_seed = any(side.means.get("seeds", {}).keys() - {UNKNOWN_ID} for side in (candidate, baseline))
+    has_an_empty_side = not candidate.count or not baseline.count
+    return "seeds" if has_a_seed or has_an_empty_side else "episodes"
+
+
+def _add_verdicts(groups: list[_Group], asked: Comparison) -> None:
+    """Fill in the rows of the tested groups, with p-values and intervals adjusted for how many there are."""
+    alpha = 1 - asked.confidence
+    tested = [(group, group.test) for group in groups if group.test]
+    adjusted = holm([test.p_value for _, test in tested], alpha)
+    for (group, test), (p_value, level) in zip(tested, adjusted, strict=True):
+        low, high = test.interval(level)
+        gain, least_gain = (test.delta, low) if asked.higher_is_better else (-test.delta, -high)
+        verdict = _verdict(gain, least_gain, p_value < alpha, asked.margin)
+        if not group.is_sound and verdict != "regressed":
+            verdict = "inconclusive"
+        group.row |= {"delta": test.delta, "ci_low": low, "ci_high": high, "p_value": p_value, "verdict": verdict}
 
 
 def _verdict(gain: float, least_gain: float, is_significant: bool, margin: float | None) -> str:
@@ -106,74 +223,7 @@ def _verdict(gain: float, least_gain: float, is_significant: bool, margin: float
     return "regressed" if is_significant else "inconclusive"
 
 
-def _tested(
-    candidate: Observed, baseline: Observed, asked: Comparison, notes: list[str]
-) -> tuple[dict[str, Any], Test | None]:
-    unit = asked.unit or _unit(candidate, baseline, asked)
-    if asked.paired and unit == "episodes":
-        raise UsageError("--paired needs seeds or prompts to pair by. Label the runs with their seeds.")
-    if (
-        asked.metric == "length"
-        and candidate.count
-        and baseline.count
-        and (candidate.measured_in != baseline.measured_in or "," in (candidate.measured_in or ""))
-    ):
-        raise UsageError(
-            f"Lengths in {candidate.measured_in} cannot be compared with lengths in {baseline.measured_in}."
-        )
-    mine, theirs = candidate.means.get(unit, {}), baseline.means.get(unit, {})
-    shared = sorted(mine.keys() & theirs.keys() - {""})
-    paired = asked.paired or (unit == "prompts" and len(shared) >= max(2, min(len(mine), len(theirs)) / 2))
-    if paired:
-        if alone := len(mine) + len(theirs) - 2 * len(shared):
-            notes.append(f"Left out of a paired test: {alone:,} {unit} that only one side has.")
-        candidate, baseline = (
-            replace(side, means={unit: {key: side.means[unit][key] for key in shared}})
-            for side in (candidate, baseline)
-        )
-
-    record = {
-        "metric": asked.metric,
-        "unit": unit,
-        "n_candidate": candidate.size(unit),
-        "n_baseline": baseline.size(unit),
-        "verdict": "inconclusive",
-        "is_sound": False,
-    }
-    first, second = candidate.sample(unit), baseline.sample(unit)
-    if not (first and second and math.isfinite(first.variance + second.variance)):
-        hint = " For these very seeds alone, pass --unit episodes." * (
-            unit == "seeds" and not paired and bool(candidate.count and baseline.count)
-        )
-        notes.append(f"Too little data for a verdict: each side needs two {unit} or more.{hint}")
-        return record, None
-    notes += unit_notes(unit, candidate, baseline)
-    if not (is_sound := not (candidate.is_patchy or baseline.is_patchy)):
-        notes.append("A side leaves out more than a tenth of its episodes, so it cannot pass.")
-    differences = Sample.of([difference(mine[key], theirs[key]) for key in shared]) if paired else None
-    name, test = ("paired t", one_sample(differences)) if differences else ("Welch", welch(first, second))
-    if asked.metric == "success":
-        rates = newcombe(replace(first, n=candidate.count), replace(second, n=baseline.count))
-        if unit == "episodes":
-            name, test = "Newcombe", rates
-        elif not (differences and differences.variance):
-            # Units that all agree have no spread, but prove no more than their episodes would if independent.
-            test = more_cautious(test, rates)
-    return record | {"candidate": first.mean, "baseline": second.mean, "test": name, "is_sound": is_sound}, test
-
-
-def _unit(candidate: Observed, baseline: Observed, asked: Comparison) -> str:
-    """Runs stand in for seeds that are not known, where each side has several."""
-    finest = "iterations" if asked.metric == "time" else natural_unit(candidate, baseline)
-    if finest not in ("episodes", "iterations"):
-        return finest
-    if asked.paired and asked.metric != "time":
-        has_seeds = any(side.means.get("seeds", {}).keys() - {""} for side in (candidate, baseline))
-        return "seeds" if has_seeds or not (candidate.count and baseline.count) else finest
-    return "runs" if min(candidate.size("runs"), baseline.size("runs")) > 1 else finest
-
-
-def _refuse_overlap(session: Session, sides: list[Selection], view: str, asked: Comparison) -> None:
-    rows, parameters = session.selected(sides[0].narrowed(sides[1].where or "true"), view)
-    if asked.candidate == asked.baseline or session.fetch(f"SELECT 1 {rows} LIMIT 1", parameters).rows:
-        raise UsageError("The candidate and the baseline overlap. Narrow them, as in RUN@1..10 and RUN@11..20.")
+def _outcome(group: _Group, asked: Comparison) -> Outcome:
+    if group.test and group.row["verdict"] in _FAILING[asked.fail_on]:
+        return "failed"
+    return "passed" if group.is_sound else "undecided"

@@ -1,14 +1,25 @@
 """The thresholds of `check`, and the TOML file that holds them."""
 
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from rollscope.errors import InputError, UsageError, listing
 from rollscope.options import StrPath
-from rollscope.query.selection import Selection, Unit, all_of
+from rollscope.plaintext import sql_name
+from rollscope.query.selection import Selection, Unit, all_of, names_in
+
+# The fields of a rule that are passed on to a metric with a parameter of that name.
+METRIC_SETTINGS = ("success_threshold", "tolerance", "confidence", "unit")
+
+
+class Limit(NamedTuple):
+    figure: str
+    bound: Literal["min", "max"]
+    value: float
 
 
 class Rule(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -35,8 +46,14 @@ class Rule(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     @property
+    def limits(self) -> list[Limit]:
+        lower = [Limit(figure, "min", value) for figure, value in self.min.items()]
+        upper = [Limit(figure, "max", value) for figure, value in self.max.items()]
+        return lower + upper
+
+    @property
     def is_empty(self) -> bool:
-        return not (self.min or self.max) and self.max_age is None
+        return not self.limits and self.max_age is None
 
 
 class _File(Rule):
@@ -59,13 +76,14 @@ def load_rules(path: Path) -> list[Rule]:
 
 def _inheriting(rule: Rule, parent: Rule) -> Rule:
     """The rule within the parent's selection, and with the parent's settings where it has none."""
-    runs, allowed = (Selection.of(each.run).runs for each in (rule, parent))
-    if allowed and (outside := [run for run in runs if run not in allowed]):
+    allowed = Selection.of(parent.run).runs
+    outside = [run for run in Selection.of(rule.run).runs if run not in allowed]
+    if allowed and outside:
         raise UsageError(
             f"A rule is for run {listing(outside)}, but only {listing(allowed)} is selected. "
             "Take `run` out of the rule, or select that run too."
         )
-    names = ("run", "by", "last", "success_threshold", "tolerance", "confidence", "unit")
+    names = ("run", "by", "last", *METRIC_SETTINGS)
     settings = parent.given(*names) | rule.given(*names)
     return msgspec.structs.replace(rule, where=all_of(parent.where, rule.where), **settings)
 
@@ -74,7 +92,14 @@ def gather_rules(given: Rule, selection: Selection, file: StrPath | None) -> lis
     """The rule of the options, and those of a file, all within the options' selection."""
     if selection.window:
         raise UsageError("check takes no window. Use --last.")
-    given = _inheriting(
-        given, Rule(run=list(selection.runs) or None, where=selection.where, by=list(selection.by) or None)
-    )
-    return [given, *(_inheriting(rule, given) for rule in (load_rules(Path(file)) if file else ()))]
+    selecting = Rule(run=list(selection.runs) or None, where=selection.where, by=list(selection.by) or None)
+    given = _inheriting(given, selecting)
+    from_file = load_rules(Path(file)) if file else []
+    return [given, *(_inheriting(rule, given) for rule in from_file)]
+
+
+def columns_named_by(rules: Sequence[Rule]) -> str:
+    """A text that mentions every column by which the rules select or group."""
+    conditions = [rule.where for rule in rules if rule.where]
+    keys = [sql_name(key) for rule in rules for key in names_in(rule.by)]
+    return " ".join([*conditions, *keys])

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 from rollscope.errors import UsageError, listing
 from rollscope.metrics.statistics import NOTHING, Observed, observe
-from rollscope.query.result import Row
+from rollscope.notices import Notice
+from rollscope.query.result import Record, Row
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
+from rollscope.query.splits import mixes_splits, separate_splits
 from rollscope.verdicts.sides import names_column
 
 Groups = dict[Row, Observed]
@@ -20,30 +22,41 @@ class Sampled:
     keys: dict[str, str]
     candidate: Groups
     baseline: Groups
-    notes: list[str]
+    notices: list[Notice]
 
 
-def of_episodes(session: Session, sides: dict[str, Selection], metric: str, threshold: float | None) -> Sampled:
+def either(first: Selection, second: Selection) -> Selection:
+    """The rows of both sides. They differ only in `where`."""
+    return replace(first, where=f"({first.where or 'true'}) OR ({second.where or 'true'})")
+
+
+def of_episodes(
+    session: Session, sides: dict[str, Selection], metric: str, threshold: float | None, *, any_seed: bool
+) -> Sampled:
     """Splits are kept apart, and so are envs that the sides do not share, unless the sides are named by those."""
     first, second = sides.values()
-    apart, notes = session.apart(replace(first, where=f"({first.where or 'true'}) OR ({second.where or 'true'})"))
-    if any(names_column(name, "split") for name in sides) and not any(map(session.mixes_splits, sides.values())):
-        apart, notes = first, ()
-    mine, theirs = (
-        set(session.fetch(f"SELECT DISTINCT env {rows}", parameters).column("env")) - {None}
-        for rows, parameters in map(session.selected, sides.values())
+    by = first.by
+    notices: list[Notice] = []
+    is_split_against_split = any(names_column(name, "split") for name in sides) and not (
+        mixes_splits(session, first) or mixes_splits(session, second)
     )
-    by = apart.by
-    if "env" not in map(str.lower, by) and not any(names_column(name, "env") for name in sides):
+    if not is_split_against_split:
+        separated, notices = separate_splits(session, either(first, second))
+        by = separated.by
+    if not first.is_by("env") and not any(names_column(name, "env") for name in sides):
+        mine, theirs = _envs(session, first), _envs(session, second)
         if mine and theirs and mine != theirs:
             by = ("env", *by)
-            notes += (f"Envs are kept apart, since only one side has {listing(sorted(mine ^ theirs), 3)}.",)
-        elif len(envs := sorted(mine | theirs)) > 1:
-            notes += (f"Several envs are pooled: {listing(envs, 3)}. Use --by env, or `rollscope aggregate`.",)
-    (keys, candidate), (_, baseline) = (
-        observe(session, replace(side, by=by), metric, threshold) for side in sides.values()
-    )
-    return Sampled(keys, candidate, baseline, list(notes))
+            message = f"Envs are kept apart, since only one side has {listing(sorted(mine ^ theirs), 3)}."
+            notices.append(Notice("envs-kept-apart", message, "info"))
+        elif len(mine | theirs) > 1:
+            envs = listing(sorted(mine | theirs), 3)
+            notices.append(
+                Notice("envs-pooled", f"Several envs are pooled: {envs}. Use --by env, or `rollscope aggregate`.")
+            )
+    keys, candidate = observe(session, replace(first, by=by), metric, threshold, any_seed=any_seed)
+    _, baseline = observe(session, replace(second, by=by), metric, threshold, any_seed=any_seed)
+    return Sampled(keys, candidate, baseline, notices)
 
 
 def of_time(session: Session, sides: list[Selection]) -> Sampled:
@@ -52,37 +65,48 @@ def of_time(session: Session, sides: list[Selection]) -> Sampled:
     if sides[0].window or {key.lower() for key in by} & {"run", "iteration", "basis", "attributed"}:
         raise UsageError("Time is compared --by task, role or rank, and in no windows.")
     results = [session.call("task_time", replace(side, by=("run", "iteration", *by)), "timings") for side in sides]
-    keys = dict(list(results[0].columns.items())[2 : 2 + len(by)])
+    keys = {name: kind for name, kind in results[0].key_columns.items() if name not in ("run", "iteration")}
     timed = [
         [row for row in result.records() if row["attributed"] and row["iteration"] is not None] for result in results
     ]
-    basis = max(
-        ("log", "trace"),
-        key=lambda name: min(len({(r["run"], r["iteration"]) for r in rows if r["basis"] == name}) for rows in timed),
-    )
-    groups = []
-    for rows in timed:
-        seconds: dict[Row, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
-        for row in rows:
-            if row["basis"] == basis:
-                seconds[tuple(row[key] for key in keys)][row["run"]][row["iteration"]] = row["wall_s"]
-        groups.append({name: _timed(by_run) for name, by_run in seconds.items()})
-    notes = [f"Times are wall seconds per iteration, from the {basis}."]
+
+    def iterations_on_the_shorter_side(basis: str) -> int:
+        return min(len({(row["run"], row["iteration"]) for row in rows if row["basis"] == basis}) for rows in timed)
+
+    basis = max(("log", "trace"), key=iterations_on_the_shorter_side)
+    candidate, baseline = (_grouped([row for row in rows if row["basis"] == basis], keys) for rows in timed)
+    notices = [Notice("time-basis", f"Times are wall seconds per iteration, from the {basis}.", "info")]
+
     # Validation and checkpoints come every so many iterations, and must not keep the other tasks from a verdict.
-    names = groups[0].keys() | groups[1].keys()
-    rare = {name for name in names if any(side.get(name, NOTHING).count < 2 for side in groups)}
+    names = candidate.keys() | baseline.keys()
+    rare = {name for name in names if min(candidate.get(name, NOTHING).count, baseline.get(name, NOTHING).count) < 2}
     if rare and rare != names:
-        groups = [{name: each for name, each in side.items() if name not in rare} for side in groups]
+        candidate = {name: group for name, group in candidate.items() if name not in rare}
+        baseline = {name: group for name, group in baseline.items() if name not in rare}
         listed = listing(sorted(" ".join(map(str, name)) for name in rare))
-        notes.append(f"Left out, with fewer than two iterations on a side: {listed}.")
-    return Sampled(keys, groups[0], groups[1], notes)
+        notices.append(Notice("rare-tasks", f"Left out, with fewer than two iterations on a side: {listed}."))
+    return Sampled(keys, candidate, baseline, notices)
 
 
-def _timed(by_run: dict[str, dict[int, float]]) -> Observed:
-    each = {
-        f"{run} {number}" if len(by_run) > 1 else str(number): value
-        for run, own in by_run.items()
-        for number, value in own.items()
-    }
-    runs = {run: math.fsum(own.values()) / len(own) for run, own in by_run.items()}
-    return Observed({"iterations": each, "runs": runs}, count=len(each))
+def _envs(session: Session, side: Selection) -> set[str]:
+    rows, parameters = session.selected(side)
+    return set(session.fetch(f"SELECT DISTINCT env {rows}", parameters).column("env")) - {None}
+
+
+def _grouped(rows: list[Record], keys: dict[str, str]) -> Groups:
+    seconds: dict[Row, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
+    for row in rows:
+        group = tuple(row[key] for key in keys)
+        seconds[group][row["run"]][row["iteration"]] = row["wall_s"]
+    return {group: _observed(by_run) for group, by_run in seconds.items()}
+
+
+def _observed(by_run: dict[str, dict[int, float]]) -> Observed:
+    iterations = {}
+    for run, by_iteration in by_run.items():
+        for number, seconds in by_iteration.items():
+            # With one run a side, the bare number lets --paired match the two sides' iterations.
+            name = f"{run} {number}" if len(by_run) > 1 else str(number)
+            iterations[name] = seconds
+    runs = {run: math.fsum(by_iteration.values()) / len(by_iteration) for run, by_iteration in by_run.items()}
+    return Observed({"iterations": iterations, "runs": runs}, count=len(iterations))

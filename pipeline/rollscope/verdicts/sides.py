@@ -4,17 +4,22 @@ import re
 from collections.abc import Sequence
 
 from rollscope.errors import UsageError, did_you_mean
+from rollscope.notices import Notice
 from rollscope.plaintext import sql_name, sql_text
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 
-_RANGE = re.compile(r"(.*)@(-?\d{1,18})?(?:(\.\.|:|-)(-?\d{1,18})?)?")
+# NAME@7, NAME@1..10, NAME@-10.. and so on. A colon or a hyphen can stand for the two dots.
+_RANGE = re.compile(r"(?P<name>.*)@(?P<first>-?\d{1,18})?(?:(?P<dots>\.\.|:|-)(?P<last>-?\d{1,18})?)?")
+# A comma that is followed by NAME=. Any other is part of a value.
+_BETWEEN_LABELS = re.compile(r",(?=[^,=]+=)")
 
 
 def split_range(side: str) -> tuple[str, str]:
     """What a side names, and the rest from its @ on."""
-    name = match[1] if (match := _RANGE.fullmatch(side)) else side
-    return name, side[len(name) :]
+    match = _RANGE.fullmatch(side)
+    name = match["name"] if match else side
+    return name, side.removeprefix(name)
 
 
 def names_column(side: str, column: str) -> bool:
@@ -23,11 +28,12 @@ def names_column(side: str, column: str) -> bool:
 
 def narrowed(session: Session, selection: Selection, side: str, view: str = "episodes") -> Selection:
     """`side` is RUN or NAME=VALUE,NAME=VALUE, then perhaps @FIRST..LAST. Iteration -1 is each run's latest."""
-    match = None if side in session.manifest.runs else _RANGE.fullmatch(side)
-    selection = selection.narrowed(*_named(session, match[1] if match else side, view))
-    if not match:
-        return selection
-    first, last = (int(each) if each else None for each in (match[2], match[4] if match[3] else match[2]))
+    match = _RANGE.fullmatch(side)
+    if match is None or side in session.manifest.runs:
+        return selection.narrowed(*_conditions(session, side, view))
+    selection = selection.narrowed(*_conditions(session, match["name"], view))
+    first = _number(match["first"])
+    last = _number(match["last"]) if match["dots"] else first
     return within(session, selection, first, last, ["run"], view)
 
 
@@ -45,10 +51,14 @@ def within(
     group = f"hash({', '.join(map(sql_name, keys))})"
     rows, parameters = session.selected(selection.narrowed("iteration IS NOT NULL"), view, joined=True)
     found = session.fetch(f"SELECT {group}, list(DISTINCT iteration) {rows} GROUP BY 1 ORDER BY 1", parameters)
-    ranges = {key: _between(first, last, sorted(known)) for key, known in found}
-    if len(set(ranges.values())) < 2:
-        return selection.narrowed(next(iter(ranges.values()), "false"))
-    return selection.narrowed(f"CASE {group} {' '.join(f'WHEN {key} THEN {own}' for key, own in ranges.items())} END")
+    ranges = {digest: _between(first, last, sorted(iterations)) for digest, iterations in found}
+    distinct = set(ranges.values())
+    if not distinct:
+        return selection.narrowed("false")
+    if len(distinct) == 1:
+        return selection.narrowed(*distinct)
+    cases = " ".join(f"WHEN {digest} THEN {condition}" for digest, condition in ranges.items())
+    return selection.narrowed(f"CASE {group} {cases} END")
 
 
 def runs_of(session: Session, side: str) -> list[str]:
@@ -58,33 +68,58 @@ def runs_of(session: Session, side: str) -> list[str]:
     return session.fetch(f"SELECT DISTINCT run {rows} ORDER BY run", parameters).column("run")
 
 
-def missing_run(session: Session, side: str) -> list[str]:
-    name = side if side in session.manifest.runs else split_range(side)[0]
-    is_absent = name and "=" not in name and name not in session.manifest.runs
-    return [f"The store has no run '{name}'. {did_you_mean(name, session.manifest.runs)}"] if is_absent else []
+def missing_run(session: Session, side: str) -> Notice | None:
+    """A notice if the side names a run that the store lacks."""
+    name, _ = split_range(side)
+    names_a_run = name and "=" not in name
+    if names_a_run and side not in session.manifest.runs and name not in session.manifest.runs:
+        return no_such_run(session, name)
+    return None
 
 
-def _between(first: int | None, last: int | None, known: list[int]) -> str:
-    if last is not None and last < 0:
-        last = known[last] if -last <= len(known) else -1
+def no_such_run(session: Session, run: str) -> Notice:
+    return Notice("no-such-run", f"The store has no run '{run}'. {did_you_mean(run, session.manifest.runs)}")
+
+
+def _number(digits: str | None) -> int | None:
+    return int(digits) if digits else None
+
+
+def _between(first: int | None, last: int | None, iterations: list[int]) -> str:
+    """Counting back past the first iteration leaves the start open, or makes an end that nothing comes before."""
     if first is not None and first < 0:
-        first = known[first] if -first <= len(known) else None
-    bounds = [f"iteration {sign} {bound}" for sign, bound in ((">=", first), ("<=", last)) if bound is not None]
+        first = iterations[first] if -first <= len(iterations) else None
+    if last is not None and last < 0:
+        last = iterations[last] if -last <= len(iterations) else -1
+    bounds = []
+    if first is not None:
+        bounds.append(f"iteration >= {first}")
+    if last is not None:
+        bounds.append(f"iteration <= {last}")
     return " AND ".join(bounds) or "iteration IS NOT NULL"
 
 
-def _named(session: Session, text: str, view: str) -> list[str]:
-    if text in session.manifest.runs or (text and "=" not in text):
+def _conditions(session: Session, text: str, view: str) -> list[str]:
+    """The SQL for RUN, or for NAME=VALUE,NAME=VALUE."""
+    if not text:
+        return []
+    if text in session.manifest.runs or "=" not in text:
         return [f"run = {sql_text(text)}"]
-    own, labels = ({name.lower(): name for name in session.columns(each)} for each in (view, "episodes"))
-    conditions: list[str] = []
-    of_episodes: list[str] = []
-    for part in filter(None, re.split(r",(?=[^,=]+=)", text)):
+    in_view = {name.lower() for name in session.columns(view)}
+    in_episodes = {name.lower(): name for name in session.columns("episodes")}
+    conditions, on_episodes = [], []
+    for part in filter(None, _BETWEEN_LABELS.split(text)):
         name, _, value = (each.strip() for each in part.partition("="))
-        if name.lower() not in own | labels:
-            raise UsageError(f"'{part}': there is no column or label '{name}'. {did_you_mean(name, labels.values())}")
+        if name.lower() not in in_view and name.lower() not in in_episodes:
+            hint = did_you_mean(name, in_episodes.values())
+            raise UsageError(f"'{part}': there is no column or label '{name}'. {hint}")
         if name.lower() in ("seed", "iteration") and not value.isdecimal():
             raise UsageError(f"'{part}': the {name} is a whole number from 0 up.")
-        (conditions if name.lower() in own else of_episodes).append(f"{sql_name(name)} = {sql_text(value)}")
-    # Time has no labels. It goes with the runs whose episodes have them.
-    return conditions + [f"run IN (SELECT run FROM episodes WHERE {' AND '.join(of_episodes)})"] * bool(of_episodes)
+        condition = f"{sql_name(name)} = {sql_text(value)}"
+        if name.lower() in in_view:
+            conditions.append(condition)
+        else:
+            on_episodes.append(condition)
+    if on_episodes:  # Time has no labels. It goes with the runs whose episodes have them.
+        conditions.append(f"run IN (SELECT run FROM episodes WHERE {' AND '.join(on_episodes)})")
+    return conditions

@@ -21,4 +21,6 @@ class Judged:
 def overall(outcomes: Iterable[str]) -> Outcome:
     """It passes only if there is something to judge, and all of it passes."""
     found = set(outcomes)
-    return "failed" if "failed" in found else "passed" if found == {"passed"} else "undecided"
+    if "failed" in found:
+        return "failed"
+    return "passed" if found == {"passed"} else "undecided"

@@ -1,21 +1,24 @@
 """Mean returns with a band: along iterations, along a monitor file's steps, and at the end."""
 
+import math
 from typing import Any
 
 from rollscope.errors import counted
+from rollscope.notices import Notice
 from rollscope.plaintext import sql_name
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 
 _EPISODES_PER_POINT = 10
+_FEWEST_POINTS = 10
 
 
 def window_for(first: int, last: int, distinct: int, points: int) -> int:
     """A round window that leaves about `points` of the values from first to last, or 1 if they are that few."""
     if distinct <= points:
         return 1
-    least = -((first - last - 1) // points)
+    least = math.ceil((last - first + 1) / points)
     scale: int = 10 ** (len(str(least)) - 1)
     return next(step * scale for step in (1, 2, 3, 4, 5, 10) if step * scale >= least)
 
@@ -31,8 +34,15 @@ def iteration_window(session: Session, selection: Selection, points: int) -> int
 def by_iteration(session: Session, selection: Selection, window: int) -> Result:
     rows, parameters = session.selected(selection)
     result = _curve(session, selection, f"SELECT *, iteration_window(iteration, {window:d}) AS _at {rows}", parameters)
-    ((unplaced,),) = session.fetch(f"SELECT count(*) - count(iteration) {rows}", parameters)
-    return result.warn(*[f"Not in the curve by iteration: {counted(unplaced, 'episode')} with none."] * bool(unplaced))
+    query = f"SELECT count(*) - count(iteration), count(iteration) FILTER (isfinite(total_reward)) {rows}"
+    ((unplaced, placed),) = session.fetch(query, parameters)
+    if unplaced:
+        message = f"Not in the curve by iteration: {counted(unplaced, 'episode')} with none."
+        result = result.warn(Notice("no-iterations", message))
+    if unseeded := placed - sum(result.column("episodes")):
+        message = f"Not in the curve over seeds: {counted(unseeded, 'episode')} with none."
+        result = result.warn(Notice("unknown-units", message))
+    return result
 
 
 def by_worker_steps(session: Session, selection: Selection, points: int) -> tuple[Result, int] | None:
@@ -42,7 +52,8 @@ def by_worker_steps(session: Session, selection: Selection, points: int) -> tupl
     ((last, episodes),) = session.fetch(f"SELECT max(_worker_steps), count(_worker_steps) {rows}", parameters)
     if episodes < 2:
         return None
-    window = window_for(1, last, last, min(points, max(_EPISODES_PER_POINT, episodes // _EPISODES_PER_POINT)))
+    points = min(points, max(_FEWEST_POINTS, episodes // _EPISODES_PER_POINT))
+    window = window_for(1, last, last, points)
     placed = f"SELECT *, iteration_window(_worker_steps, {window:d}) AS _at {rows}"
     return _curve(session, selection, placed, parameters), window
 

@@ -15,8 +15,9 @@ def extremes(session: Session, selection: Selection, count: int, *, worst: bool)
     """
     rows, parameters = session.selected(selection)
     sign = "-" if worst else ""
-    splits = ["split"] * ("split" in selection.by)
-    # top_episodes prefers low ids, but among tied rewards the late responses say more about the policy.
+    splits = ["split"] if "split" in selection.by else []
+    # Among equal returns top_episodes takes the lowest ids. Late responses say more about the policy, so it is given
+    # the ids negated.
     ids = session.fetch(
         f"WITH _selected AS (SELECT -episode_id AS episode_id, split, {sign}total_reward AS total_reward {rows}) "
         "SELECT -episode_id AS id FROM top_episodes($count, by := $by::VARCHAR[], tbl := '_selected') WHERE NOT tied",

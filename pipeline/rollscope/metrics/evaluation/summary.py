@@ -1,14 +1,17 @@
-"""The evaluation report and the histograms, with the warnings that their figures need."""
+"""The evaluation report, with the notices that its figures need."""
 
-import math
 from dataclasses import dataclass, fields, replace
 
-from rollscope.errors import UsageError, counted
+from rollscope.errors import counted
+from rollscope.metrics.declaration import Figure, Metric, Parameter
+from rollscope.metrics.parameters import CONFIDENCE, SUCCESS_THRESHOLD, UNIT
+from rollscope.notices import Notice
 from rollscope.query.result import Result
-from rollscope.query.selection import Selection
+from rollscope.query.selection import Selection, Unit
 from rollscope.query.session import Session
+from rollscope.query.splits import separate_splits
 
-MAX_BUCKETS = 100_000
+NO_EPISODES = Notice("no-episodes", "No episodes are selected.")
 
 
 @dataclass(frozen=True)
@@ -37,96 +40,85 @@ class Summary:
         return cls(**{field.name: record[field.name] for field in fields(cls)})
 
 
-def require_threshold(success_threshold: float | None) -> None:
-    if math.isnan(success_threshold or 0):
-        raise UsageError("--success-threshold cannot be NaN.")
+def non_finite_returns(count: int) -> Notice:
+    message = f"Left out of the reward figures: {counted(count, 'episode')} with a NaN or infinite return."
+    return Notice("non-finite-returns", message)
 
 
-def evaluate(session: Session, selection: Selection, success_threshold: float | None = None) -> Result:
-    require_threshold(success_threshold)
-    selection, notes = session.apart(selection)
-    report = session.call("evaluate", selection, success_threshold=success_threshold).warn(*notes)
-    figures = report.records()
-    if not sum(row["episodes"] for row in figures):
-        has_time = session.manifest.files_of("captures") or session.manifest.files_of("trainer_metrics")
-        report = report.warn(_NO_EPISODES + " For traces and trainer logs, try `rollscope time`." * bool(has_time))
-    report = report.warn(*_non_finite(sum(row["non_finite"] or 0 for row in figures)))
-    if any(row["length_unit"] == "mixed" for row in figures):
-        report = report.warn(
-            "Lengths in different units are never added, so total_steps is unknown. Use --by length_unit."
-        )
-    if partly := dict.fromkeys(name for names in report.column("partly_known") if names for name in names.split(", ")):
-        report = report.warn(f"Only some episodes tell their {', '.join(partly)}. Those figures cover only them.")
-    return report
-
-
-def reward_histogram(
-    session: Session, selection: Selection, lower: float | None = None, upper: float | None = None, buckets: int = 10
+def _evaluate(
+    session: Session,
+    selection: Selection,
+    *,
+    ci: bool,
+    confidence: float,
+    unit: Unit | None,
+    success_threshold: float | None,
 ) -> Result:
-    if not all(bound is None or math.isfinite(bound) for bound in (lower, upper)):
-        raise UsageError("--lower and --upper must be finite.")
-    selection, notes = session.apart(selection)
-    notes += _check_buckets(buckets)
-    result = session.call("reward_histogram", selection, lower=lower, upper=upper, buckets=buckets).warn(*notes)
-    if result.rows and result.rows[buckets - 1][-2] <= result.rows[0][-3]:
-        result = result.warn("The upper bound is not above the lower one, so every count is 0.")
-    if _holds_all(session, result):
-        return result
-    rows, parameters = session.selected(selection)
-    query = f"SELECT count(*), count(total_reward), count(*) FILTER (NOT isfinite(total_reward)) {rows}"
-    episodes, known, non_finite = session.fetch(query, parameters).rows[0]
-    return result.warn(*_non_finite(non_finite), *_unknown(episodes, known, "return"))
+    selection, notices = separate_splits(session, selection)
+    report = session.call("evaluate", selection, success_threshold=success_threshold)
+    report = report.warn(*notices, *_notices(session, report))
+    if not ci:
+        return report
+    # Late, since the statistics take longer to import than most reports take.
+    from rollscope.metrics.evaluation.confidence import with_intervals
+
+    return with_intervals(session, selection, report, success_threshold, confidence, unit)
 
 
-def length_histogram(session: Session, selection: Selection, buckets: int = 10, width: int | None = 1) -> Result:
-    """With no `width`, the smallest round one under which nothing overflows."""
-    if width is not None and not 1 <= width < 2**40:
-        raise UsageError("--width must be at least 1, and below 2^40.")
-    selection, notes = session.apart(selection)
-    notes += _check_buckets(buckets)
-    units = {unit for run in session.manifest.selected_runs(selection.runs) for unit in run.length_units}
-    rows, parameters = session.selected(selection)
-    if len(units) != 1 or width is None:
-        by_unit = session.fetch(f"SELECT length_unit, coalesce(max(length), 0) {rows} GROUP BY 1", parameters)
-        units = {unit for unit, _ in by_unit} - {None}
-        width = width or _round_width(max((longest for _, longest in by_unit), default=0) // max(1, buckets) + 1)
-    if len(units) > 1 and "length_unit" not in selection.by:
-        selection = replace(selection, by=("length_unit", *selection.by))
-        notes += ("The lengths are in different units, which are kept apart.",)
-    elif len(units) == 1 and units != {"steps"}:
-        notes += (f"Lengths are in {units.pop()}.",)
-    result = session.call("length_histogram", selection, buckets=buckets, width=width).warn(*notes)
-    if _holds_all(session, result):
-        return result
-    episodes, known = session.fetch(f"SELECT count(*), count(length) {rows}", parameters).rows[0]
-    return result.warn(*_unknown(episodes, known, "length"))
+def _notices(session: Session, report: Result) -> list[Notice]:
+    notices = []
+    if not any(report.column("episodes")):
+        message = NO_EPISODES.message
+        if session.manifest.files_of("captures") or session.manifest.files_of("trainer_metrics"):
+            message += " For traces and trainer logs, try `rollscope time`."
+        notices.append(replace(NO_EPISODES, message=message))
+    if non_finite := sum(count or 0 for count in report.column("non_finite")):
+        notices.append(non_finite_returns(non_finite))
+    if "mixed" in report.column("length_unit"):
+        message = "Lengths in different units are never added, so total_steps is unknown. Use --by length_unit."
+        notices.append(Notice("mixed-length-units", message))
+    partly_known = [name for names in report.column("partly_known") if names for name in names.split(", ")]
+    if partly_known:
+        listed = ", ".join(dict.fromkeys(partly_known))
+        notices.append(
+            Notice("partly-known", f"Only some episodes tell their {listed}. Those figures cover only them.")
+        )
+    return notices
 
 
-def _holds_all(session: Session, histogram: Result) -> bool:
-    """Whether every episode of the store is in a bucket, so that no query need look for those left out."""
-    return 0 < sum(histogram.column("count")) == sum(file.rows for file in session.manifest.files_of("episodes"))
+_INTERVALS = {"ci": True}
 
-
-_NO_EPISODES = "No episodes are selected."
-
-
-def _check_buckets(buckets: int) -> tuple[str, ...]:
-    if abs(buckets) > MAX_BUCKETS:
-        raise UsageError(f"--buckets is limited to {MAX_BUCKETS:,}.")
-    return () if buckets > 0 else ("There are no buckets, so there are no rows.",)
-
-
-def _round_width(least: int) -> int:
-    scale: int = 10 ** max(0, len(str(least)) - 2)
-    steps = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 60, 80, 100)
-    return next(step * scale for step in steps if step * scale >= least)
-
-
-def _non_finite(count: int) -> list[str]:
-    return [f"Left out of the reward figures: {counted(count, 'episode')} with a NaN or infinite return."] * bool(count)
-
-
-def _unknown(episodes: int, known: int, what: str) -> list[str]:
-    if not episodes:
-        return [_NO_EPISODES]
-    return [f"Left out: {counted(episodes - known, 'episode')} of unknown {what}."] * (known < episodes)
+EVALUATE = Metric(
+    name="evaluate",
+    help="Report returns, lengths, endings and the success rate.\n\nIt reads the store, or each PATH if any is given.",
+    macro="evaluate",
+    query=_evaluate,
+    parameters=(
+        Parameter("ci", bool, "Add intervals for the mean return and the success rate. The next two imply it.", False),
+        replace(CONFIDENCE, implies="ci"),
+        replace(UNIT, implies="ci"),
+        SUCCESS_THRESHOLD,
+    ),
+    count="episodes",
+    figures=(
+        Figure("episodes", "Episodes"),
+        Figure("total_steps", "Total length"),
+        Figure("total_reward", "Total return", of="reward"),
+        Figure("mean_reward", "Mean return", of="reward"),
+        Figure("best_reward", "Best", of="reward"),
+        Figure("worst_reward", "Worst", of="reward"),
+        Figure("terminated", "Terminated"),
+        Figure("truncated", "Truncated"),
+        Figure("std_reward", "Std", of="reward"),
+        Figure("median_reward", "Median", of="reward"),
+        Figure("unfinished", "Unfinished"),
+        Figure("non_finite", "Non-finite"),
+        Figure("success_rate", "Success", of="success"),
+        Figure("units", "Units", needs=_INTERVALS),
+        Figure("unit_mean", "Mean over units", needs=_INTERVALS, of="reward"),
+        Figure("ci_low", "Mean, at least", needs=_INTERVALS, of="reward"),
+        Figure("ci_high", "Mean, at most", needs=_INTERVALS, of="reward"),
+        Figure("success_ci_low", "Success, at least", needs=_INTERVALS, of="success"),
+        Figure("success_ci_high", "Success, at most", needs=_INTERVALS, of="success"),
+    ),
+)

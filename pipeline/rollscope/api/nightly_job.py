@@ -1,0 +1,128 @@
+"""A nightly job from its ingest to its files, for the command and the API alike."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from rollscope.api.data import write
+from rollscope.ingestion.report import Ingested, Progress
+from rollscope.metrics.evaluation.summary import EVALUATE
+from rollscope.notices import Notice
+from rollscope.options import IngestOptions, StrPath
+from rollscope.query.documents import write_json
+from rollscope.query.notices import of_ingest
+from rollscope.query.result import Result
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
+from rollscope.reports.banners import Banner
+from rollscope.reports.request import Reported, Request
+from rollscope.store.durable import replacing
+from rollscope.verdicts.freshness import leftovers
+from rollscope.verdicts.rules import Rule
+from rollscope.verdicts.verdict import Judged, Outcome, overall
+
+GATE_FILES = ("compare.json", "check.json")
+_REPORT = "report.html"
+_FILES = (*GATE_FILES, "evaluate.json", _REPORT)
+
+
+@dataclass(frozen=True)
+class Job:
+    paths: Sequence[StrPath]
+    store: Path
+    reading: IngestOptions
+    selection: Selection
+    # The baseline, and the other arguments of a comparison that `verdicts.nightly.COMPARING` names.
+    comparing: dict[str, Any]
+    # The limits, and the settings that all parts share, such as the threshold of success.
+    rule: Rule
+    rules_file: StrPath | None
+
+
+@dataclass(frozen=True)
+class Night:
+    """What came of a job."""
+
+    ingested: Ingested
+    # Those of 'compare' and 'check' that were asked for.
+    gates: dict[str, Judged]
+    evaluation: Result
+    report: Reported
+
+    @property
+    def verdict(self) -> Outcome | None:
+        return overall(gate.verdict for gate in self.gates.values()) if self.gates else None
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        results = [*(gate.result for gate in self.gates.values()), self.evaluation]
+        return tuple(dict.fromkeys(notice for result in results for notice in result.notices))
+
+
+@dataclass
+class ResultFolder:
+    path: Path
+    written: set[str] = field(default_factory=set)
+
+    def write_json(self, name: str, result: Result, **more: Any) -> Path:
+        with replacing(self.path / name) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            write_json(result, file, more)
+        self.written.add(name)
+        return self.path / name
+
+
+@contextmanager
+def result_folder(path: Path, on_waiting: Callable[[], None] | None = None) -> Iterator[ResultFolder]:
+    """Jobs that share a folder take turns. Whatever one does not write is removed, so that no old pass stays there."""
+    from filelock import FileLock, Timeout
+
+    path.mkdir(parents=True, exist_ok=True)
+    folder, lock = ResultFolder(path), FileLock(path / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        if on_waiting:
+            on_waiting()
+        lock.acquire()
+    try:
+        yield folder
+    finally:
+        for name in set(_FILES) - folder.written:
+            (path / name).unlink(missing_ok=True)
+        lock.release()
+
+
+def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) -> Night:
+    """Every file is written, also when a source is refused. It is for the caller to raise that afterwards."""
+    # Late, so that listing the commands does not import the readers, the statistics and the templates.
+    from rollscope.ingestion.discover import roots_of
+    from rollscope.reports.report import write_report
+    from rollscope.verdicts.nightly import Gates
+
+    runs = tuple(dict.fromkeys(root.run for root in roots_of(job.paths, job.reading.run)))
+    gates = Gates.of(runs, job.selection, job.comparing, job.rule, job.rules_file)
+    ingested = write(job.paths, job.store, job.reading, progress)
+    with Session(job.store, job.reading.resources) as session:
+        left_over = leftovers(session, runs, set(ingested.absent))
+        refusals = [Notice("source-refused", message, "error") for message in ingested.refusals]
+        session.notices = (*refusals, *of_ingest(ingested.warnings), *left_over.notices)
+
+        judged = gates.judge(session)
+        if refusals or left_over.are_ahead:  # What is missing may be just what would have failed.
+            judged = {name: _at_best_undecided(gate) for name, gate in judged.items()}
+        files = [folder.write_json(f"{name}.json", gate.result, verdict=gate.verdict) for name, gate in judged.items()]
+
+        selection, threshold = gates.described(session), job.rule.success_threshold
+        evaluation = EVALUATE.run(session, replace(selection, by=("run", *selection.by)), success_threshold=threshold)
+        folder.write_json("evaluate.json", evaluation)
+        banners = tuple(Banner.read(file) for file in files)
+        request = Request(folder.path / _REPORT, None, threshold, banners, job.rule.tolerance)
+        report = write_report(session, selection, request)
+        folder.written.add(_REPORT)
+    return Night(ingested, judged, evaluation, report)
+
+
+def _at_best_undecided(gate: Judged) -> Judged:
+    return replace(gate, verdict=overall([gate.verdict, "undecided"]))

@@ -1,0 +1,99 @@
+"""How each metric looks in the table format."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import click
+
+from rollscope.cli.drawing import bar, draw_card, draw_folded, draw_known, draw_table
+from rollscope.cli.histograms import draw_histogram
+from rollscope.cli.messages import styled
+from rollscope.errors import counted
+from rollscope.metrics.declaration import Metric
+from rollscope.metrics.groups import STATUSES
+from rollscope.query.result import Result
+
+_MOST_PROMPTS = 30
+_SHARE_BAR_WIDTH = 20
+
+
+def draw_metric(metric: Metric, result: Result, terminal_width: int | None) -> str:
+    """A metric that has no look of its own is a plain table."""
+    looks: dict[str, Callable[[Result], str]] = {
+        "evaluate": partial(_draw_report, width=terminal_width),
+        "reward_histogram": draw_histogram,
+        "length_histogram": partial(draw_histogram, whole_numbers=True),
+        "time": _draw_time,
+        "stragglers": draw_known,
+        "groups": _draw_groups,
+        "pass_at_k": _draw_with_basis,
+        "prompts": _draw_prompts,
+        "lengths": _draw_with_basis,
+        "waste": _draw_waste,
+    }
+    return looks.get(metric.name, draw_table)(result)
+
+
+def _draw_report(report: Result, width: int | None) -> str:
+    # The warnings say all that these would.
+    hidden = ["partly_known"]
+    if report.keys:
+        hidden += [name for name in ("non_finite", "unfinished") if set(report.column(name)) == {0}]
+    if set(report.column("length_unit")) <= {"steps", None} and "length_unit" not in report.keys:
+        hidden.append("length_unit")
+    shown = report.without(hidden)
+    return draw_folded(shown, width) if report.keys else draw_card(shown)
+
+
+def _draw_time(result: Result) -> str:
+    hidden = []
+    if "iteration" not in result.columns:
+        hidden.append("iteration_basis")
+    # Under a role or a task, unattributed time is called so.
+    if {"role", "task"} & result.columns.keys() or all(result.column("attributed")):
+        hidden.append("attributed")
+    table = draw_known(result.without(hidden))
+    width = max(len(line) for line in click.unstyle(table).split("\n"))
+    heading, rule, *rows = table.split("\n")
+    lines = [heading, rule]
+    for row, share in zip(rows, result.column("share"), strict=True):
+        lines.append(f"{row:<{width}}  {bar(share or 0, 1, _SHARE_BAR_WIDTH)}".rstrip())
+    if len(set(result.column("basis"))) > 1:
+        lines.append(styled("Traced iterations and the other, logged ones are added up separately.", dim=True))
+    return "\n".join(lines)
+
+
+def _draw_groups(result: Result) -> str:
+    shown = result.without(["non_finite"])
+    return _draw_with_basis(shown) if result.keys else draw_card(shown)
+
+
+def _draw_with_basis(result: Result) -> str:
+    """What counts as success is said once below the table, if it is the same on every row."""
+    bases = set(result.column("success_basis"))
+    if len(bases) != 1:
+        return draw_table(result)
+    (basis,) = bases
+    note = styled(f"Success: {basis}.", dim=True)
+    return f"{draw_table(result.without(['success_basis']))}\n{note}"
+
+
+def _draw_prompts(result: Result) -> str:
+    shown = replace(result, rows=result.rows[:_MOST_PROMPTS])
+    if len(set(result.column("run"))) == 1:
+        shown = shown.without(["run"])
+    total = counted(len(result.rows), "prompt")
+    if counts := Counter(result.column("status")):
+        total += ": " + ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if counts[status])
+    total += "."
+    if len(result.rows) > _MOST_PROMPTS:
+        total += f" The table has the first {_MOST_PROMPTS}; other formats have all."
+    return f"{_draw_with_basis(shown)}\n{total}"
+
+
+def _draw_waste(result: Result) -> str:
+    table = draw_known(result.without(["estimate", "iteration_basis"]), name_unknown=True)
+    note = styled("An estimate: each iteration's time is apportioned by response length.", dim=True)
+    return f"{table}\n{note}"

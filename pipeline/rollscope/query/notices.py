@@ -1,0 +1,54 @@
+"""The notices that come with the data, whatever is asked of it."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from rollscope.errors import listing
+from rollscope.notices import Notice
+from rollscope.query.result import Result
+from rollscope.query.selection import Selection
+from rollscope.store.sql_library import files_for, library
+
+if TYPE_CHECKING:
+    from rollscope.query.session import Session
+
+# The two ways in which a file of sql/ reads a stored table: _stored('episodes'), or by picking the manifest's files.
+_READS_TABLE = re.compile(r"(?:_stored\(|\['table'\] = )'(\w+)'")
+
+
+def data_notices(session: "Session", selection: Selection, tables: Collection[str]) -> list[Notice]:
+    """What qualifies the selected rows of these stored tables. Every query, verdict, report and export asks here."""
+    notices = list(session.notices)
+    # The ingest into a throwaway store has just named what it left out, and `sources` lacks nothing.
+    if session.is_throwaway or set(tables) <= {"sources"}:
+        return notices
+    runs = [run.run for run in session.manifest.selected_runs(selection.runs) if run.partial_sources]
+    if runs:
+        query = "SELECT source FROM sources WHERE is_partial AND run IN $runs ORDER BY source_id"
+        sources = session.fetch(query, {"runs": runs}).column("source")
+        message = f"Damaged parts of {listing(runs, 4)} were left out. See: FROM sources WHERE is_partial"
+        notices.append(Notice("rows-left-out", message, sources=tuple(sources)))
+    return notices
+
+
+def with_data_notices(result: Result, session: "Session", selection: Selection, tables: Collection[str]) -> Result:
+    """The result, with the data's notices before its own."""
+    return replace(result, notices=()).warn(*data_notices(session, selection, tables), *result.notices)
+
+
+def tables_behind(query: str) -> frozenset[str]:
+    """The stored tables that a query may read through the views and macros that it names."""
+    words = re.findall(r"\w+", query.lower())
+    if "from" in words:  # Before that, a word such as `episodes` is a column.
+        words = words[words.index("from") :]
+    names = set(words) & library().keys()
+    # A macro that is given no rows reads its default view.
+    names |= {view for name in names for view in library()[name].defaults if view in library()}
+    return frozenset(table for file in files_for(names) for table in _READS_TABLE.findall(file.definitions))
+
+
+def of_ingest(messages: Iterable[str]) -> tuple[Notice, ...]:
+    """An ingest's warnings as notices."""
+    return tuple(Notice("ingest", message) for message in messages)
