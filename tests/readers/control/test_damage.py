@@ -1,19 +1,12 @@
 import random
 import shutil
 import struct
-from functools import partial
 
 import numpy as np
 import pytest
 
 import rollscope
 from rollscope.errors import InputError
-from rollscope.ingestion.jobs import Part
-from rollscope.ingestion.source import validated_batches
-from rollscope.options import IngestOptions
-from rollscope.readers import registry
-from rollscope.readers.base import Context
-from rollscope.readers.probe import Probe
 from tests.readers.control.reading import read
 from tests.samples.control import SAMPLES, hdf5_file, lerobot_dataset, minari_dataset
 from tests.support import snapshot, write
@@ -54,22 +47,29 @@ def test_look_alikes_are_not_misread():
         read("in")
 
 
+def damaged(content, chance):
+    """The bytes with a few of them changed, and now and then cut short."""
+    data = bytearray(content)
+    # Most of a small HDF5 file is padding, so the bytes in use are the ones to hit.
+    for at in chance.choices(np.flatnonzero(data).tolist(), k=chance.randint(1, 3)):
+        data[at] = chance.choice((0, 255, data[at] ^ 1, chance.randrange(256)))
+    if chance.random() < 0.1:
+        return data[: chance.randrange(len(data))]
+    return data
+
+
 @pytest.mark.parametrize("name", MAKERS)
 def test_seeded_damage_gives_only_results_or_our_errors(tmp_path, name):
-    source, chance, refused = MAKERS[name](tmp_path / "in"), random.Random(name), 0
+    source = MAKERS[name](tmp_path / "in")
     files = sorted(path for path in (tmp_path / "in").rglob("*") if path.is_file())
+    chance = random.Random(name)
+    refused = 0
     for _ in range(ROUNDS):
         path = chance.choice(files)
         whole = path.read_bytes()
-        data = bytearray(whole)
-        # Most of a small HDF5 file is padding, so the bytes in use are the ones to hit.
-        for at in chance.choices(np.flatnonzero(data).tolist(), k=chance.randint(1, 3)):
-            data[at] = chance.choice((0, 255, data[at] ^ 1, chance.randrange(256)))
-        path.write_bytes(data[: chance.randrange(len(data))] if chance.random() < 0.1 else data)
+        path.write_bytes(damaged(whole, chance))
         try:
-            if reader := registry.detect(Probe(source, IngestOptions(), source.is_dir(), named=True)):
-                context = Context(source, IngestOptions(), tmp_path / "scratch")
-                list(validated_batches(Part(source, partial(registry.read, reader)), context))
+            rollscope.ingest(source, tmp_path / "store", reread=True)
         except InputError:
             refused += 1
         path.write_bytes(whole)

@@ -3,16 +3,17 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rollscope.options import IngestOptions
+from rollscope.options import ReadOptions
 from rollscope.readers import registry
-from rollscope.readers.base import Context
 from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
+from rollscope.sources.location import Location
 from tests.samples.traces import EPOCH_NS
 
 
 @dataclass
 class Read:
-    context: Context
+    reading: Reading
     spans: list = field(default_factory=list)
     captures: list = field(default_factory=list)
     device_spans: list = field(default_factory=list)
@@ -26,7 +27,11 @@ class Read:
 
     @property
     def warnings(self):
-        return "\n".join(self.context.warnings)
+        return "\n".join(notice.message for notice in self.reading.notices)
+
+    @property
+    def codes(self):
+        return {notice.code for notice in self.reading.notices}
 
 
 def times(row):
@@ -34,12 +39,16 @@ def times(row):
 
 
 def reader_of(path):
-    return registry.detect(Probe(path, IngestOptions(), path.is_dir()))
+    found = registry.detect(Probe(Location.local(path), ReadOptions(), path.is_dir()), [])
+    if found is None:
+        return None
+    reader, _ = found
+    return reader.name
 
 
 def read(path, reader=None, **options):
-    result = Read(Context(path, IngestOptions(**options), Path("scratch")))
-    for batch in registry.read(reader or reader_of(path), result.context):
+    result = Read(Reading.of(Location.local(path), ReadOptions(**options), Path("scratch")))
+    for batch in registry.read(reader or reader_of(path), result.reading):
         getattr(result, batch.table).extend(batch.data.to_pylist())
     return result
 

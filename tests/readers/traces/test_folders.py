@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from rollscope.readers.traces import layout
+from rollscope.sources.location import Location
 from tests.readers.traces.reading import read, reader_of
 from tests.samples import traces
 from tests.samples.traces import SAMPLES as READERS
@@ -33,7 +34,7 @@ STAMP = "20260312032458973"
     ],
 )
 def test_verls_file_names(tmp_path, path, expected):
-    origin = layout.of_torch(tmp_path / path)
+    origin = layout.of_torch(Location.local(tmp_path / path))
     assert (origin.pid, origin.rank, origin.name, origin.iteration, origin.framework) == (*expected, "verl")
 
 
@@ -41,7 +42,7 @@ def test_verls_file_names(tmp_path, path, expected):
     ("role", "framework"), [("e2e", "verl"), ("integrated", "MindSpeed-RL"), ("actor_update", None)]
 )
 def test_a_framework_is_named_only_by_a_folder_that_is_its_alone(tmp_path, role, framework):
-    assert read(traces.ascend_capture(tmp_path / role, RANGES)).context.framework == framework
+    assert read(traces.ascend_capture(tmp_path / role, RANGES)).reading.framework == framework
 
 
 def test_a_recording_in_two_forms_is_read_once(tmp_path, cli):

@@ -18,17 +18,23 @@ def to_column(values: Array) -> pa.Array:
 
 
 def shaped(flat: pa.Array, shape: Sequence[int]) -> pa.Array:
+    """Flat values as nested lists of that shape."""
     for size in reversed(shape):
         flat = pa.FixedSizeListArray.from_arrays(flat, size)
     return flat
 
 
 def nested(leaves: Mapping[Key, pa.Array]) -> dict[str, pa.Array]:
-    """A column for each first name."""
+    """A column for each first name. The keys ("obs", "x") and ("obs", "y") give one struct column, `obs`."""
     branches: dict[str, dict[Key, pa.Array]] = {}
     for key, values in leaves.items():
-        branches.setdefault(key[0], {})[key[1:]] = values
-    return {name: below[()] if () in below else _struct(nested(below)) for name, below in branches.items()}
+        name, rest = key[0], key[1:]
+        branches.setdefault(name, {})[rest] = values
+    columns = {}
+    for name, below in branches.items():
+        is_leaf = () in below
+        columns[name] = below[()] if is_leaf else _struct(nested(below))
+    return columns
 
 
 def _struct(fields: dict[str, pa.Array]) -> pa.Array:
@@ -38,15 +44,25 @@ def _struct(fields: dict[str, pa.Array]) -> pa.Array:
     return pa.StructArray.from_arrays(list(fields.values()), list(fields))
 
 
+def holds_numbers_or_flags(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "biuf"
+
+
+def holds_objects_or_text(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "OS"
+
+
 def _flat_column(values: Array) -> pa.Array:
     if values.dtype.names:
         return _struct({name: to_column(values[name]) for name in values.dtype.names})
-    if values.dtype.kind not in "OS":
+    if not holds_objects_or_text(values.dtype):
         return pa.array(values)
     items = values.tolist()
     if items and isinstance(items[0], np.ndarray):
-        is_bytes = items[0].dtype == np.uint8
-        return pa.array([item.tobytes() for item in items], pa.binary()) if is_bytes else pa.array(items)
+        if items[0].dtype == np.uint8:
+            return pa.array([item.tobytes() for item in items], pa.binary())
+        return pa.array(items)
+    # HDF5 hands text over as bytes. They stay bytes if they are not UTF-8.
     column = pa.array(items)
     try:
         return column.cast(pa.string())

@@ -1,55 +1,64 @@
 """The files of a dataset that is a folder: its JSON metadata, and Parquet files read as one table."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from rollscope.errors import InputError
+from rollscope.errors import InputError, listing
 from rollscope.plaintext import natural_key
 from rollscope.readers import arrow_files
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
 from rollscope.readers.unify import as_type, common_schema
 from rollscope.readers.unreadable import explain
+from rollscope.sources.location import Location
 
 
 def json_object(text: object) -> dict[str, Any]:
     """The object in a JSON text. Empty for anything else."""
+    if not isinstance(text, str | bytes):
+        return {}
     try:
-        value = json.loads(text) if isinstance(text, str | bytes) else None
+        value = json.loads(text)
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
 
 
-def read_metadata(path: Path) -> dict[str, Any]:
+def read_metadata(path: Location) -> dict[str, Any]:
     """Empty if there is no such file."""
     if not path.is_file():
         return {}
-    if not (metadata := json_object(text := path.read_bytes())) and text.strip() != b"{}":
+    text = path.read_bytes()
+    metadata = json_object(text)
+    if not metadata and text.strip() != b"{}":
         raise InputError(f"{path}: it is not a JSON object. Restore it, or download the dataset again.")
     return metadata
 
 
 def check_total(claimed: object, found: int, noun: str, reading: Reading) -> None:
-    """A dataset's own total is no answer, but it shows a partial download or a writer that died."""
+    """Warn if a dataset's own total differs from what was read, as after a partial download or a writer's death."""
     if isinstance(claimed, int) and claimed != found:
-        reading.damaged("TODO", f"its metadata counts {claimed:,} {noun}, and its data holds {found:,}")
+        reading.damaged("total-mismatch", f"its metadata counts {claimed:,} {noun}, and its data holds {found:,}")
 
 
-def parquet_files(folder: Path) -> list[Path]:
-    """In numeric order, and without other programs' hidden drafts."""
-    paths = folder.rglob("*.parquet")
-    return sorted(
-        (p for p in paths if not any(x.startswith(".") for x in p.relative_to(folder).parts)), key=natural_key
-    )
+def note_unrelated(names: Sequence[str], expected: str, reading: Reading) -> None:
+    """Name the entries of a dataset that are not what it should hold."""
+    if names:
+        reading.inform("entries-left-out", f"these are not {expected}, and were left out: {listing(names, 4)}")
 
 
-def checked_schema(path: Path, reading: Reading) -> pa.Schema:
+def parquet_files(folder: Location) -> list[Location]:
+    """In numeric order, and without other programs' hidden drafts. Empty if there is no such folder."""
+    if not folder.is_dir():
+        return []
+    return sorted((path for path, _ in folder.files() if path.name.endswith(".parquet")), key=natural_key)
+
+
+def checked_schema(path: Location, reading: Reading) -> pa.Schema:
     probe = Probe(path, reading.options)
     if probe.schema is None:
         raise InputError(f"{path}: {explain(probe).reason}.")
@@ -57,7 +66,7 @@ def checked_schema(path: Path, reading: Reading) -> pa.Schema:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def errors_naming(path: Location) -> Iterator[None]:
     """Says which of a folder's files is corrupt."""
     try:
         yield
@@ -67,10 +76,11 @@ def naming(path: Path) -> Iterator[None]:
 
 
 class ParquetFiles:
-    def __init__(self, paths: list[Path], reading: Reading) -> None:
-        schemas = [checked_schema(path, reading) for path in paths]
-        self._names = {path: schema.names for path, schema in zip(paths, schemas, strict=True)}
-        self.schema = common_schema(schemas)
+    """Several files as one table, whose schema holds the columns of them all."""
+
+    def __init__(self, paths: list[Location], reading: Reading) -> None:
+        self._schemas = {path: checked_schema(path, reading) for path in paths}
+        self.schema = common_schema(self._schemas.values())
 
     def read(self, names: list[str]) -> Iterator[pa.Table]:
         """The named columns of all files. One that a file lacks is null there."""
@@ -78,14 +88,16 @@ class ParquetFiles:
 
     def _tables(self, names: list[str]) -> Iterator[pa.Table]:
         fields = [self.schema.field(name) for name in names]
-        for path, present in self._names.items():
-            with naming(path):
-                for table in arrow_files.read_tables(path, [name for name in names if name in present] or present[:1]):
-                    yield pa.table(
-                        {
-                            f.name: as_type(table[f.name], f.type)
-                            if f.name in present
-                            else pa.nulls(len(table), f.type)
-                            for f in fields
-                        }
-                    )
+        for path, schema in self._schemas.items():
+            in_file = schema.names
+            # A file with none of the columns still has rows, which any one column counts.
+            to_read = [name for name in names if name in in_file] or in_file[:1]
+            with errors_naming(path):
+                for table in arrow_files.read_tables(path, to_read):
+                    columns = {}
+                    for field in fields:
+                        if field.name in in_file:
+                            columns[field.name] = as_type(table[field.name], field.type)
+                        else:
+                            columns[field.name] = pa.nulls(len(table), field.type)
+                    yield pa.table(columns)

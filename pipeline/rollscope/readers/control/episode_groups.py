@@ -20,6 +20,8 @@ from rollscope.readers.spool import Spool, TypedSpool
 _ROLES = ("seed", "success", "env", "policy", "split", "iteration", "agent_id")
 # An attribute is repeated on every step, which is too dear for a simulator's scene file.
 _LARGEST_ATTRIBUTE = 4096
+_SCALAR_BYTES = 8
+_LARGEST_INT64 = 2**63 - 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,52 +34,68 @@ class Stretch:
     constants: Mapping[Key, Any]
 
     def layout(self) -> object:
+        """Equal for stretches that fit into one table."""
         arrays = [(key, values.dtype, values.shape[1:]) for key, values in self.arrays.items()]
         constants = [(key, type(value), getattr(value, "shape", ())) for key, value in self.constants.items()]
         return bool(self.steps), arrays, constants
 
     def size(self) -> int:
-        size = len(self.steps) * (ROW_OVERHEAD + sum(getattr(value, "nbytes", 8) for value in self.constants.values()))
+        """About how many bytes its rows take."""
+        constant_bytes = sum(getattr(value, "nbytes", _SCALAR_BYTES) for value in self.constants.values())
+        size = len(self.steps) * (ROW_OVERHEAD + constant_bytes)
         for values in self.arrays.values():
             size += sum(map(len, values.flat)) if values.dtype == object else values.nbytes
         return size
 
 
-def attributes(group: Group, skipped: Collection[str], reading: Reading) -> dict[Key, Any]:
+def attribute_constants(group: Group, skipped: Collection[str], reading: Reading) -> dict[Key, Any]:
     """An episode's attributes, as constants."""
-    return constants(
-        {name: group.attribute(name) for name in wanted(group.attribute_names(), skipped, reading)}, reading
-    )
+    names = [name for name in group.attribute_names() if name not in skipped and _is_wanted(name, reading)]
+    return _keyed({name: group.attribute(name) for name in names}, reading)
 
 
-def wanted(names: Iterable[str], skipped: Collection[str], reading: Reading) -> list[str]:
-    """The attributes worth reading. The parts of a nested one's name are divided by slashes."""
-    overruled = chosen_roles(reading.options.columns)
-    return [
-        name
-        for name in names
-        if name not in skipped
-        and (name not in overruled if name in _ROLES else reading.keeps(name.partition("/")[0], payload="/" in name))
-    ]
+def constants(values: Mapping[str, Any], reading: Reading, skipped: Collection[str] = ()) -> dict[Key, Any]:
+    """Values that hold for a whole episode, as constants. The parts of a nested one's name are divided by slashes."""
+    wanted = {name: value for name, value in values.items() if name not in skipped and _is_wanted(name, reading)}
+    return _keyed(wanted, reading)
 
 
-def constants(values: Mapping[str, Any], reading: Reading) -> dict[Key, Any]:
+def _is_wanted(name: str, reading: Reading) -> bool:
+    if name in _ROLES:
+        # With --column, the role goes to an array instead.
+        return name not in chosen_roles(reading.options.columns)
+    column, *fields = name.split("/")
+    return reading.keeps(column, payload=bool(fields))
+
+
+def _keyed(values: Mapping[str, Any], reading: Reading) -> dict[Key, Any]:
+    """The values that can be stored, under their columns' keys."""
     found = {}
     for name, value in values.items():
         # Minari 0.4 writes an unknown seed as this word.
         if value is None or (name == "seed" and str(value) == "None"):
             continue
-        is_array = isinstance(value, np.ndarray)
-        size = value.nbytes if is_array else len(value) if isinstance(value, str) else 1
-        if size > _LARGEST_ATTRIBUTE:
-            reading.warn("TODO", f"the attribute '{name}' is above {_LARGEST_ATTRIBUTE:,} bytes, and was left out")
-        elif not is_array or (size and reading.keeps(name.partition("/")[0], payload=True)):
-            column, *fields = name.split("/")
-            found[(column if name in _ROLES else other_name(column), *fields)] = value
+        if _is_too_large(value):
+            message = f"the attribute '{name}' is above {_LARGEST_ATTRIBUTE:,} bytes, and was left out"
+            reading.inform("column-left-out", message)
+            continue
+        column, *fields = name.split("/")
+        if isinstance(value, np.ndarray) and (value.size == 0 or not reading.keeps(column, payload=True)):
+            continue
+        if name not in _ROLES:
+            column = other_name(column)
+        found[(column, *fields)] = value
     return found
 
 
+def _is_too_large(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.nbytes > _LARGEST_ATTRIBUTE
+    return isinstance(value, str) and len(value) > _LARGEST_ATTRIBUTE
+
+
 def packed(stretches: Iterable[Stretch], budget: int) -> Iterator[pa.Table]:
+    """Consecutive stretches of one layout, joined into tables of about `budget` bytes at most."""
     for _, alike in groupby(stretches, Stretch.layout):
         held, size = [], 0
         for stretch in alike:
@@ -90,7 +108,7 @@ def packed(stretches: Iterable[Stretch], budget: int) -> Iterator[pa.Table]:
             yield _table(held)
 
 
-def uniform(tables: Iterable[pa.Table], reading: Reading) -> Batches:
+def uniform_batches(tables: Iterable[pa.Table], reading: Reading) -> Batches:
     """The tables under one schema. Only the last episode settles it, since any may bring a new key or a wider type."""
     with Spool(reading.scratch, reading.options.resources.buffer_bytes) as spool:
         for table in tables:
@@ -101,28 +119,37 @@ def uniform(tables: Iterable[pa.Table], reading: Reading) -> Batches:
 
 def constant_columns(episodes: list[Mapping[Key, Any]], lengths: Array) -> dict[str, pa.Array]:
     """Each episode's constants, repeated for its steps."""
-    owners = pa.array(np.repeat(np.arange(len(episodes), dtype=np.int32), lengths))
+    episode_of_row = pa.array(np.repeat(np.arange(len(episodes), dtype=np.int32), lengths))
     leaves = {}
-    for key, first in episodes[0].items():
-        values = [episode[key] for episode in episodes]
-        if isinstance(first, np.ndarray):
-            leaves[key] = to_column(np.stack(values)).take(owners)
-        elif isinstance(first, str) and len(key) == 1:
-            leaves[key] = pa.array(values).dictionary_encode().take(owners)
-        else:
-            leaves[key] = pa.array(values, pa.uint64() if _is_unsigned(key, values) else None).take(owners)
+    for key in episodes[0]:
+        per_episode = _constant_column(key, [episode[key] for episode in episodes])
+        leaves[key] = per_episode.take(episode_of_row)
     return nested(leaves)
 
 
-def _is_unsigned(key: Key, values: list[Any]) -> bool:
-    return type(values[0]) is int and min(values) >= 0 and (key == ("seed",) or max(values) >= 1 << 63)
+def _constant_column(key: Key, values: list[Any]) -> pa.Array:
+    first = values[0]
+    if isinstance(first, np.ndarray):
+        return to_column(np.stack(values))
+    is_struct_field = len(key) > 1
+    if isinstance(first, str) and not is_struct_field:
+        return pa.array(values).dictionary_encode()
+    # Minari draws seeds from the whole unsigned range, so a small one must get the same type as a large one.
+    if type(first) is int and min(values) >= 0 and (key == ("seed",) or max(values) > _LARGEST_INT64):
+        return pa.array(values, pa.uint64())
+    return pa.array(values)
 
 
 def _table(stretches: list[Stretch]) -> pa.Table:
     first = stretches[0]
-    lengths = np.array([len(each.steps) or 1 for each in stretches])
-    columns = constant_columns([each.constants for each in stretches], lengths)
-    steps = np.arange(lengths.sum()) + np.repeat([each.steps.stop for each in stretches] - lengths.cumsum(), lengths)
-    columns["step"] = pa.array(steps) if first.steps else pa.nulls(len(steps), pa.int64())
+    # An episode without steps takes one row.
+    lengths = np.array([max(1, len(stretch.steps)) for stretch in stretches])
+    columns = constant_columns([stretch.constants for stretch in stretches], lengths)
+    if first.steps:
+        first_steps = np.array([stretch.steps.start for stretch in stretches])
+        first_rows = lengths.cumsum() - lengths
+        columns["step"] = pa.array(np.arange(lengths.sum()) + np.repeat(first_steps - first_rows, lengths))
+    else:
+        columns["step"] = pa.nulls(len(stretches), pa.int64())
     arrays = {key: to_column(np.concatenate([each.arrays[key] for each in stretches])) for key in first.arrays}
     return pa.table(columns | nested(arrays))

@@ -3,9 +3,8 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from functools import reduce
+from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,110 +14,165 @@ import pyarrow.compute as pc
 from rollscope.errors import InputError
 from rollscope.plaintext import natural_key
 from rollscope.readers import arrow_files
-from rollscope.readers.control.arrays import Key, shaped
-from rollscope.readers.control.dataset_files import checked_schema, json_object, naming, read_metadata
-from rollscope.readers.control.episode_groups import constant_columns, constants, wanted
+from rollscope.readers.control.arrays import Key, holds_numbers_or_flags, shaped
+from rollscope.readers.control.dataset_files import checked_schema, errors_naming, json_object, read_metadata
+from rollscope.readers.control.episode_groups import constant_columns, constants
 from rollscope.readers.control.minari_blocks import is_blank, read_in_order
 from rollscope.readers.control.minari_metadata import (
     BEFORE_AND_AFTER,
     DERIVED,
-    FILE,
-    NO_FINAL_OBSERVATION,
+    METADATA_FILE,
     REQUIRED,
     ROLES,
     Metadata,
+    note_no_final_observation,
 )
 from rollscope.readers.control.roles import column_paths, role_paths
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
+from rollscope.sources.location import Location
 
 PART = re.compile(r"part-[0-9]+\.(arrow|parquet)")
-_NUMBER = re.compile(r"[0-9]{1,18}")
+_EPISODE_FOLDER = re.compile(r"[0-9]{1,18}")
+# From the least int64 to the greatest uint64.
+_STORABLE_INTEGERS = range(-(2**63), 2**64)
 
 
 def is_storage(probe: Probe) -> bool:
-    if not (numbers := sorted(filter(_NUMBER.fullmatch, probe.entries))):
+    """Whether a folder holds numbered episodes, going by its metadata or else by the first of them."""
+    numbers = sorted(filter(_EPISODE_FOLDER.fullmatch, probe.entries))
+    if not numbers:
         return False
-    if FILE in probe.entries and (probe.path / FILE).is_file():
-        fields = json_object((probe.path / FILE).read_bytes())
+    if METADATA_FILE in probe.entries and (probe.path / METADATA_FILE).is_file():
+        fields = json_object((probe.path / METADATA_FILE).read_bytes())
         if fields.get("data_format") in ("arrow", "parquet") and "total_episodes" in fields:
             return True
-    return any(is_part(Probe(path, probe.options)) for path in (probe.path / numbers[0]).glob("part-0.*"))
+    return _is_episode(probe.path / numbers[0], probe)
+
+
+def is_episode_in_parts(probe: Probe) -> bool:
+    """Whether a folder is one episode in several files. Taken one by one, each of them would give the episode."""
+    parts = [name for name in probe.entries if PART.fullmatch(name)]
+    return len(parts) > 1 and _is_episode(probe.path, probe)
+
+
+def _is_episode(folder: Location, probe: Probe) -> bool:
+    first_parts = (folder / "part-0.arrow", folder / "part-0.parquet")
+    return any(path.is_file() and is_part(Probe(path, probe.options)) for path in first_parts)
 
 
 def is_part(probe: Probe) -> bool:
     path = probe.path
-    if not (PART.fullmatch(path.name) and _NUMBER.fullmatch(path.parent.name) and path.with_name(FILE).is_file()):
+    is_named_so = PART.fullmatch(path.name) and _EPISODE_FOLDER.fullmatch(path.parent.name)
+    if not (is_named_so and path.with_name(METADATA_FILE).is_file()):
         return False
     return probe.schema is not None and set(REQUIRED) <= set(probe.schema.names)
 
 
-def episode_folders(storage: Path) -> list[Path]:
-    return sorted((path for path in storage.iterdir() if _NUMBER.fullmatch(path.name)), key=lambda path: int(path.name))
+def episode_folders(storage: Location) -> list[Location]:
+    folders = [path for path in storage.iterdir() if _EPISODE_FOLDER.fullmatch(path.name)]
+    return sorted(folders, key=lambda path: int(path.name))
 
 
-def tables(folders: list[Path], metadata: Metadata, reading: Reading) -> Iterator[pa.Table]:
+def part_files(folder: Location) -> list[Location]:
+    parts = [path for path in folder.iterdir() if PART.fullmatch(path.name)]
+    return sorted(parts, key=lambda path: natural_key(path.name))
+
+
+def tables(folders: list[Location], metadata: Metadata, reading: Reading) -> Iterator[pa.Table]:
     shared = metadata.constants(reading)
     spaces = {"observation": metadata.space("observation"), "action": metadata.space("action")}
-    small = (table for folder in folders for table in _episode(folder, shared, spaces, reading))
-    for _, alike in groupby(small, lambda table: table.schema):
-        yield from (table.combine_chunks() for table in arrow_files.rebatch(alike))
+    small_tables = (table for folder in folders for table in _episode(folder, shared, spaces, reading))
+    for _, alike in groupby(small_tables, lambda table: table.schema):
+        for table in arrow_files.rebatch(alike):
+            yield table.combine_chunks()
 
 
-def _episode(folder: Path, shared: Mapping[Key, Any], spaces: dict[str, Any], reading: Reading) -> Iterator[pa.Table]:
-    parts = sorted((path for path in folder.iterdir() if PART.fullmatch(path.name)), key=natural_key)
+@dataclass(frozen=True)
+class _Columns:
+    """How one episode's rows become steps."""
+
+    constants: Mapping[Key, Any]
+    # For each column, the names that lead to it in the file, such as ["infos", "success"].
+    paths: Mapping[str, list[str]]
+    spaces: Mapping[str, Any]
+
+    def to_read(self) -> list[str]:
+        return list(dict.fromkeys([*REQUIRED, *(path[0] for path in self.paths.values())]))
+
+    def steps(self, before: pa.Table, after: pa.Table | None, first_step: int) -> pa.Table:
+        """A step for each row of `before`. `after` has the row that follows each, if there is one."""
+        columns = constant_columns([self.constants], np.array([len(before)]))
+        columns["step"] = pa.array(np.arange(first_step, first_step + len(before)))
+        for name, path in self.paths.items():
+            if name in BEFORE_AND_AFTER:
+                name_before, name_after = BEFORE_AND_AFTER[name]
+                rows_by_column = {name_before: before, name_after: after}
+            elif path[0] == "infos":
+                rows_by_column = {name: after}
+            else:
+                rows_by_column = {name: before}
+            for column, rows in rows_by_column.items():
+                if rows is not None:
+                    columns[column] = _column(rows, path, self.spaces.get(name, {}))
+        return pa.table(columns)
+
+    def without_steps(self) -> pa.Table:
+        columns = constant_columns([self.constants], np.array([1]))
+        return pa.table(columns | {"step": pa.nulls(1, pa.int64())})
+
+
+def _episode(
+    folder: Location, shared: Mapping[Key, Any], spaces: Mapping[str, Any], reading: Reading
+) -> Iterator[pa.Table]:
+    parts = part_files(folder)
     if not parts:
         raise InputError(f"{folder}: the episode has no part-0 file. Download or write the dataset again.")
-    schema = checked_schema(parts[0], reading)
+    paths = _paths(parts[0], reading)
+    own_metadata = _flattened(read_metadata(folder / METADATA_FILE))
+    own_constants = constants(own_metadata, reading, skipped=DERIVED)
+    columns = _Columns({**shared, **own_constants, ("episode_key",): int(folder.name)}, paths, spaces)
+
+    # A step needs the row after it too, so each table's last row waits for the next table.
+    last_row, steps = None, 0
+    for part in parts:
+        with errors_naming(part):
+            for table in read_in_order(part, columns.to_read(), reading):
+                rows = table if last_row is None else pa.concat_tables([last_row, table])
+                before, last_row = rows.slice(0, len(rows) - 1), rows.slice(len(rows) - 1)
+                if len(before):
+                    yield columns.steps(before, rows.slice(1), steps)
+                    steps += len(before)
+    if last_row is not None and _is_step(last_row, steps, own_metadata.get("total_steps"), folder):
+        if "observation" in paths:
+            note_no_final_observation(reading)
+        yield columns.steps(last_row, None, steps)
+    elif not steps:
+        yield columns.without_steps()
+
+
+def _paths(part: Location, reading: Reading) -> dict[str, list[str]]:
+    schema = checked_schema(part, reading)
     if missing := [name for name in REQUIRED if name not in schema.names]:
-        raise InputError(f"{parts[0]}: it has no '{missing[0]}', which every Minari episode has. Write it again.")
+        raise InputError(f"{part}: it has no '{missing[0]}', which every Minari episode has. Write it again.")
     roles = role_paths(ROLES, schema.names, lambda path: _has(schema, path), reading)
-    paths = {
+    return {
         name: path.split("/")
         for name, path in column_paths(roles, schema.names, reading).items()
         if name in roles or reading.keeps(path, payload=pa.types.is_nested(schema.field(path).type))
     }
-    own = _flattened(read_metadata(folder / FILE))
-    known = {**shared, **constants({name: own[name] for name in wanted(own, DERIVED, reading)}, reading)}
-    known["episode_key",] = int(folder.name)
-
-    def steps(before: pa.Table, after: pa.Table | None, start: int) -> pa.Table:
-        columns = constant_columns([known], np.array([len(before)]))
-        columns["step"] = pa.array(np.arange(start, start + len(before)))
-        for name, path in paths.items():
-            is_info = path[0] == "infos"
-            first, second = BEFORE_AND_AFTER.get(name, (None, name) if is_info else (name, None))
-            for column, rows in ((first, before), (second, after)):
-                if column and rows is not None:
-                    columns[column] = _column(rows, path, spaces.get(name, {}))
-        return pa.table(columns)
-
-    needed = list(dict.fromkeys([*REQUIRED, *(path[0] for path in paths.values())]))
-    last, count = None, 0
-    for part in parts:
-        with naming(part):
-            for table in read_in_order(part, needed, reading):
-                table = table if last is None else pa.concat_tables([last, table])
-                last = table.slice(len(table) - 1)
-                if len(table) > 1:
-                    yield steps(table.slice(0, len(table) - 1), table.slice(1), count)
-                    count += len(table) - 1
-    if last is not None and _is_step(last, count, own.get("total_steps"), folder):
-        reading.warn("TODO", NO_FINAL_OBSERVATION, "observation" in paths)
-        yield steps(last, None, count)
-    elif not count:
-        yield pa.table(constant_columns([known], np.array([1])) | {"step": pa.nulls(1, pa.int64())})
 
 
-def _is_step(last: pa.Table, rows_before: int, claimed: object, folder: Path) -> bool:
+def _is_step(last_row: pa.Table, rows_before: int, claimed_steps: object, folder: Location) -> bool:
     """Whether the last row is a step. Minari pads only where an episode has more observations than rewards."""
-    blank = is_blank(last)
-    if claimed == rows_before + 1 or (claimed is None and not blank):
+    if claimed_steps is None:
+        return not is_blank(last_row)
+    if claimed_steps == rows_before + 1:
         return True
-    if blank and claimed in (None, rows_before):
+    if claimed_steps == rows_before and is_blank(last_row):
         return False
     raise InputError(
-        f"{folder}: its {FILE} counts {claimed} steps, which does not fit its {rows_before + 1:,} rows. "
+        f"{folder}: its {METADATA_FILE} counts {claimed_steps} steps, which does not fit its {rows_before + 1:,} rows. "
         "Download or write the dataset again."
     )
 
@@ -140,8 +194,10 @@ def _flattened(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
             flat |= _flattened(value, f"{prefix}{name}/")
         elif isinstance(value, list):
             flat[prefix + name] = _array_or_text(value)
+        elif isinstance(value, int) and value not in _STORABLE_INTEGERS:
+            flat[prefix + name] = str(value)
         else:
-            flat[prefix + name] = str(value) if isinstance(value, int) and not -(1 << 63) <= value < 1 << 64 else value
+            flat[prefix + name] = value
     return flat
 
 
@@ -150,36 +206,53 @@ def _array_or_text(values: list[Any]) -> Any:
         array = np.array(values)
     except ValueError:
         return str(values)
-    return array if array.dtype.kind in "biuf" else str(values)
+    return array if holds_numbers_or_flags(array.dtype) else str(values)
 
 
 def _column(rows: pa.Table, path: list[str], space: dict[str, Any]) -> pa.Array:
-    field = reduce(lambda field, name: field.type.field(name), path[1:], rows.schema.field(path[0]))
-    return _unflattened(reduce(pc.struct_field, path[1:], rows[path[0]]).combine_chunks(), field, space)
+    top, *below = path
+    field, values = rows.schema.field(top), rows[top]
+    for name in below:
+        field, values = field.type.field(name), pc.struct_field(values, name)
+    return _unflattened(values.combine_chunks(), field, space)
 
 
 def _unflattened(values: pa.Array, field: pa.Field, space: Any) -> pa.Array:
     """Minari flattens each array, and keeps its shape in the space or, for an info, in the field."""
-    space = space if isinstance(space, dict) else {}
+    if not isinstance(space, dict):
+        space = {}
     if pa.types.is_struct(values.type) and values.type.num_fields:
-        below = space.get("subspaces")
-        below = {str(n): each for n, each in enumerate(below)} if isinstance(below, list) else below
-        fields = [
-            _unflattened(child, each, below.get(each.name) if isinstance(below, dict) else None)
-            for each, child in zip(values.type, values.flatten(), strict=True)
+        subspaces = _subspaces(space)
+        children = [
+            _unflattened(child, child_field, subspaces.get(child_field.name))
+            for child_field, child in zip(values.type, values.flatten(), strict=True)
         ]
-        return pa.StructArray.from_arrays(fields, [each.name for each in values.type])
+        return pa.StructArray.from_arrays(children, [child_field.name for child_field in values.type])
     if not pa.types.is_fixed_size_list(values.type) or values.null_count:
         return values
     shape = _shape(field, space)
-    fits = isinstance(shape, list) and all(type(size) is int and size > 0 for size in shape)
-    size = values.type.list_size
-    return shaped(values.flatten(), shape if fits and math.prod(shape) == size else [size])
+    if not _is_shape_of(shape, values.type.list_size):
+        shape = [values.type.list_size]
+    return shaped(values.flatten(), shape)
+
+
+def _subspaces(space: dict[str, Any]) -> dict[str, Any]:
+    """Those of a Dict space by name, and those of a Tuple space by number."""
+    subspaces = space.get("subspaces")
+    if isinstance(subspaces, list):
+        return {str(number): subspace for number, subspace in enumerate(subspaces)}
+    return subspaces if isinstance(subspaces, dict) else {}
 
 
 def _shape(field: pa.Field, space: dict[str, Any]) -> Any:
-    if (text := (field.metadata or {}).get(b"shape")) is not None:
-        return [int(size) for size in re.findall(rb"[0-9]{1,18}", text)]
+    if field.metadata and b"shape" in field.metadata:
+        return [int(size) for size in re.findall(rb"[0-9]{1,18}", field.metadata[b"shape"])]
     if space.get("type") == "MultiDiscrete":
         return list(np.shape(_array_or_text(space.get("nvec", []))))
     return space.get("n") if space.get("type") == "MultiBinary" else space.get("shape")
+
+
+def _is_shape_of(shape: object, values: int) -> bool:
+    if not isinstance(shape, list):
+        return False
+    return all(type(size) is int and size > 0 for size in shape) and math.prod(shape) == values

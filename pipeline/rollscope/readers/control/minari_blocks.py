@@ -5,7 +5,7 @@ numbers the rows. Only the closing block can be recognised, which makes the leng
 """
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,16 +14,20 @@ from rollscope.options import MB
 from rollscope.readers.arrow_files import BATCH_BYTES
 from rollscope.readers.control.minari_metadata import REQUIRED
 from rollscope.readers.reading import Reading
+from rollscope.sources.location import Location
 
 BLOCK_ROWS = 1 << 15
 _ReadBlock = Callable[[int, list[str]], Iterator[pa.RecordBatch]]
 
 
-def read_in_order(path: Path, names: list[str], reading: Reading) -> Iterator[pa.Table]:
-    with pa.OSFile(str(path)) as file:
-        count, read = (_parquet if path.suffix == ".parquet" else _ipc)(file)
-        for block in _order(count, read, reading) if count > 1 else range(count):
-            yield from (pa.Table.from_batches([batch]) for batch in read(block, names) if batch.num_rows)
+def read_in_order(path: Location, names: list[str], reading: Reading) -> Iterator[pa.Table]:
+    open_blocks = _parquet if path.suffix == ".parquet" else _ipc
+    with path.open_arrow() as file:
+        count, read = open_blocks(file)
+        for number in _order(count, read, reading):
+            for batch in read(number, names):
+                if batch.num_rows:
+                    yield pa.Table.from_batches([batch])
 
 
 def is_blank(row: pa.Table) -> bool:
@@ -31,28 +35,58 @@ def is_blank(row: pa.Table) -> bool:
     return not any(row[name][0].as_py() for name in REQUIRED)
 
 
+@dataclass(frozen=True)
+class _Block:
+    """The signs that a block is the end of its episode."""
+
+    number: int
+    rows: int
+    # One of its last two rows is terminated or truncated. The very last may be padding.
+    ends_with_flag: bool
+    ends_blank: bool
+
+    @classmethod
+    def of(cls, number: int, rows: pa.Table) -> "_Block":
+        last_two = rows.slice(max(0, len(rows) - 2)).to_pylist()
+        ends_with_flag = any(row["terminations"] or row["truncations"] for row in last_two)
+        ends_blank = len(rows) > 0 and is_blank(rows.slice(len(rows) - 1))
+        return cls(number, len(rows), ends_with_flag, ends_blank)
+
+    def closing_signs(self) -> tuple[bool, bool, bool, int]:
+        """The strongest sign first. Among equals, the later block wins."""
+        return self.rows < BLOCK_ROWS, self.ends_with_flag, self.ends_blank, self.number
+
+
 def _order(count: int, read: _ReadBlock, reading: Reading) -> list[int]:
-    sizes, ranks = [], []
-    for block in range(count):
-        if not (batches := list(read(block, list(REQUIRED)))):
-            return list(range(count))
-        rows = pa.Table.from_batches(batches)
-        tail = rows.slice(max(0, len(rows) - 2))
-        flagged = [bool(row["terminations"] or row["truncations"]) for row in tail.to_pylist()]
-        sizes.append(len(rows))
-        ranks.append((len(rows) < BLOCK_ROWS, any(flagged), bool(flagged) and is_blank(tail.slice(len(tail) - 1))))
-    if sizes.count(BLOCK_ROWS) < count - 1 or max(sizes) > BLOCK_ROWS:
-        return list(range(count))  # Another program wrote these.
+    """The blocks' numbers, in the order in which to read them."""
+    as_written = list(range(count))
+    if count <= 1:
+        return as_written
+    blocks = []
+    for number in as_written:
+        batches = list(read(number, list(REQUIRED)))
+        if not batches:
+            return as_written
+        blocks.append(_Block.of(number, pa.Table.from_batches(batches)))
+    sizes = [block.rows for block in blocks]
+    has_minaris_sizes = sizes.count(BLOCK_ROWS) >= count - 1 and max(sizes) == BLOCK_ROWS
+    if not has_minaris_sizes:
+        return as_written
+
     # A query on paths keeps no steps, and its figures do not depend on their order.
-    reading.warn(
-        "TODO",
-        f"{{n}} episodes are longer than two blocks of {BLOCK_ROWS:,} rows, which Minari's Arrow and Parquet storages "
-        "may write out of order; their length, return and ending are right, but only HDF5 keeps the order of steps",
-        count > 2 and reading.wanted is None,
-    )
-    *others, closing = sorted(range(count), key=ranks.__getitem__)
-    # If the padding has a block to itself, the last step closes the block before.
-    return [*sorted(others, key=lambda block: (ranks[block][1], block)), closing]
+    keeps_steps = reading.wanted is None
+    if count > 2 and keeps_steps:
+        reading.warn(
+            "step-order-unknown",
+            f"{{n}} episodes are longer than two blocks of {BLOCK_ROWS:,} rows, which Minari's Arrow and Parquet "
+            "storages may write out of order; their length, return and ending are right, but only HDF5 keeps the "
+            "order of steps",
+        )
+    closing = max(blocks, key=_Block.closing_signs)
+    blocks.remove(closing)
+    # If the padding has a block to itself, the block with the last step's flag comes just before it.
+    blocks.sort(key=lambda block: block.ends_with_flag)
+    return [block.number for block in [*blocks, closing]]
 
 
 def _parquet(file: pa.NativeFile) -> tuple[int, _ReadBlock]:
@@ -60,8 +94,9 @@ def _parquet(file: pa.NativeFile) -> tuple[int, _ReadBlock]:
 
     def read(block: int, names: list[str]) -> Iterator[pa.RecordBatch]:
         group = parquet.metadata.row_group(block)
-        rows = BATCH_BYTES * group.num_rows // max(1, group.total_byte_size)
-        yield from parquet.iter_batches(max(1, min(rows, BLOCK_ROWS)), [block], names, use_threads=False)
+        rows_that_fit = BATCH_BYTES * group.num_rows // max(1, group.total_byte_size)
+        batch_size = max(1, min(rows_that_fit, BLOCK_ROWS))
+        yield from parquet.iter_batches(batch_size, row_groups=[block], columns=names, use_threads=False)
 
     return parquet.num_row_groups, read
 

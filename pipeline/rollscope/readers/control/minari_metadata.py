@@ -5,11 +5,11 @@ from typing import Any
 
 from rollscope.readers.control.arrays import Key
 from rollscope.readers.control.dataset_files import json_object
-from rollscope.readers.control.episode_groups import constants, wanted
+from rollscope.readers.control.episode_groups import constants
 from rollscope.readers.control.roles import SUCCESS_IN_INFOS
 from rollscope.readers.reading import Reading
 
-FILE = "metadata.json"
+METADATA_FILE = "metadata.json"
 ROLES = {
     "reward": ("rewards",),
     "terminated": ("terminations",),
@@ -24,7 +24,10 @@ REQUIRED = ("rewards", "terminations", "truncations")
 BEFORE_AND_AFTER = {"observation": ("observation", "next_observation"), "infos": ("previous_infos", "infos")}
 # An episode's metadata that follows from its steps.
 DERIVED = {"id", "total_steps", *(f"rewards_{name}" for name in ("sum", "mean", "std", "min", "max"))}
-NO_FINAL_OBSERVATION = "{n} episodes lack their final observation"
+
+
+def note_no_final_observation(reading: Reading) -> None:
+    reading.inform("no-final-observation", "{n} episodes lack their final observation")
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,15 @@ class Metadata:
 
     def constants(self, reading: Reading) -> dict[Key, Any]:
         """What holds for every episode."""
-        values = {name: self.fields.get(name) for name in ("ref_min_score", "ref_max_score")}
-        values = {name: float(value) for name, value in values.items() if isinstance(value, int | float)}
-        if isinstance(env := json_object(self.fields.get("env_spec")).get("id"), str):
+        values: dict[str, Any] = {}
+        for name in ("ref_min_score", "ref_max_score"):
+            score = self.fields.get(name)
+            if isinstance(score, int | float):
+                values[name] = float(score)
+        env = json_object(self.fields.get("env_spec")).get("id")
+        if isinstance(env, str):
             values["env"] = env
-        return constants({name: values[name] for name in wanted(values, (), reading)}, reading)
+        return constants(values, reading)
 
     def space(self, name: str) -> dict[str, Any]:
         return json_object(self.fields.get(f"{name}_space"))

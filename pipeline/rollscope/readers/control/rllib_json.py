@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from rollscope.readers.base import Batches
 from rollscope.readers.columns import PAYLOAD, candidates
+from rollscope.readers.control.step_arrays import note_not_per_step
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
 from rollscope.readers.spool import Spool, TypedSpool
@@ -87,9 +88,11 @@ def _columns(batch: dict[str, Any], line: int, reading: Reading) -> Columns | No
             reading.bad_rows(line, f"it does not have a value for each of the batch's {steps:,} steps", name)
             return None
         elif isinstance(values, str):
-            reading.warn("TODO", f"'{name}' is a compressed pickle, which is never loaded, and was left out")
+            reading.inform(
+                "column-left-out", f"'{name}' is a compressed pickle, which is never loaded, and was left out"
+            )
         else:
-            reading.warn("TODO", f"'{name}' does not have a row per step, and was left out")
+            note_not_per_step(name, reading)
     return columns
 
 

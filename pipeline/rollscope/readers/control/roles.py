@@ -16,14 +16,18 @@ def role_paths(
 ) -> dict[str, str]:
     """The path of each role's array. `names` are those at the top, and `has` says whether a deeper path exists."""
 
-    def first(paths: Iterable[str]) -> str | None:
-        return next((path for path in paths if path in names or (path.partition("/")[0] in names and has(path))), None)
+    def first_present(paths: Iterable[str]) -> str | None:
+        for path in paths:
+            top = path.partition("/")[0]
+            if path in names or (top in names and has(path)):
+                return path
+        return None
 
-    found = {role: first(paths) for role, paths in defaults.items()}
+    found = {role: first_present(paths) for role, paths in defaults.items()}
     for role, name in chosen_roles(reading.options.columns).items():
         if role not in _OWN_NAMES:
             raise reading.error(f"its rows are steps, so --column {role}= does not apply. Leave it out.")
-        found[role] = first((name, name.replace(".", "/"))) if name else None
+        found[role] = first_present((name, name.replace(".", "/"))) if name else None
         if name and not found[role]:
             raise reading.error(f"--column {role}={name} names no array of it. {did_you_mean(name, names)}")
     paths = {role: path for role, path in found.items() if path}

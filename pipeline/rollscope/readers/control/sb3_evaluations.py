@@ -16,6 +16,7 @@ from rollscope.schema.arrow import constant
 from rollscope.sources.cursor import Cursor
 from rollscope.sources.source import Source
 
+_ZIP_MAGIC = b"PK\x03\x04"
 _ROLES = {"total_reward": "results", "length": "ep_lengths", "success": "successes"}
 # What zipfile, and NumPy's parser of array headers, raise on a corrupt file.
 _CORRUPT = (
@@ -30,69 +31,84 @@ _CORRUPT = (
     MemoryError,
 )
 
-
 name = "sb3-evaluations"
 version = 1
 Options = NoOptions
 
 
 def find(probe: Probe) -> Source | None:
-    return probe.source() if _is_mine(probe) else None
-
-
-def _is_mine(probe: Probe) -> bool:
-    if probe.path.name == "evaluations.npz" and probe.magic and not probe.text:
-        return True  # Even if it is corrupt, so that it is refused.
-    if not probe.magic.startswith(b"PK\x03\x04"):
-        return False
-    try:
-        with zipfile.ZipFile(probe.path) as archive:
-            return {"timesteps.npy", "results.npy"} <= set(archive.namelist())
-    except _CORRUPT:
-        with probe.path.open("rb") as file:
-            return b"timesteps.npy" in file.read(64)
+    # A binary file of this name is taken even if it is corrupt, so that it is refused.
+    is_named_so = probe.path.name == "evaluations.npz" and probe.magic and not probe.text
+    if is_named_so or (probe.magic.startswith(_ZIP_MAGIC) and _holds_evaluations(probe)):
+        return probe.source()
+    return None
 
 
 def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
     names = {role: name for role, name in (_ROLES | chosen_roles(reading.options.columns)).items() if name}
     arrays = _load({"timesteps", *names.values()}, reading)
-    for name in ("timesteps", names.get("total_reward", "results"), *filter(None, reading.options.columns.values())):
-        if name not in arrays:
-            raise reading.error(f"it has no array '{name}'. Give the file that EvalCallback wrote.")
-    timesteps, results = arrays["timesteps"], arrays[names.get("total_reward", "results")]
-    if timesteps.ndim != 1 or results.shape[:1] != timesteps.shape or (results.ndim != 2 and results.size):
+    results_name = names.get("total_reward", "results")
+    chosen_names = [name for name in reading.options.columns.values() if name]
+    if missing := [name for name in ("timesteps", results_name, *chosen_names) if name not in arrays]:
+        raise reading.error(f"it has no array '{missing[0]}'. Give the file that EvalCallback wrote.")
+    timesteps, results = arrays["timesteps"], arrays[results_name]
+    has_row_per_timestep = timesteps.ndim == 1 and results.shape[:1] == timesteps.shape
+    if not has_row_per_timestep or (results.size and results.ndim != 2):
         raise reading.error(
             f"its results have the shape {results.shape}, and not a row of returns for each of its "
             f"{timesteps.size:,} timesteps. Give the file that EvalCallback wrote."
         )
     if not results.size:
         return
-    reading.row_noun, reading.column_names = "episode", names
-    columns = {"iteration": pa.array(np.repeat(timesteps, results.shape[1])), "done": constant(True, results.size)}
+
+    reading.row_noun = "episode"
+    reading.column_names = names
+    _, episodes_per_timestep = results.shape
+    columns = {"iteration": pa.array(np.repeat(timesteps, episodes_per_timestep)), "done": constant(True, results.size)}
     for role, name in names.items():
-        if name in arrays and arrays[name].shape == results.shape:
+        if name not in arrays:
+            continue
+        if arrays[name].shape == results.shape:
             columns[role] = pa.array(arrays[name].reshape(-1))
-        elif name in arrays:
-            reading.damaged("TODO", f"'{name}' does not have a value per episode, and was left out")
+        else:
+            reading.damaged("uneven-array", f"'{name}' does not have a value per episode, and was left out")
     yield Batch("episodes", pa.table(columns))
 
 
+def _holds_evaluations(probe: Probe) -> bool:
+    with probe.path.open() as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return {"timesteps.npy", "results.npy"} <= set(archive.namelist())
+        except _CORRUPT:
+            # An archive that is cut short has lost its directory, but still starts with its first member's name.
+            file.seek(0)
+            return b"timesteps.npy" in file.read(64)
+
+
 def _load(names: set[str], reading: Reading) -> dict[str, Array]:
-    arrays = {}
+    """Those of the named arrays that the file has."""
     try:
-        with zipfile.ZipFile(reading.path) as archive:
-            for name in sorted(name for name in names if f"{name}.npy" in archive.namelist()):
-                with archive.open(f"{name}.npy") as file:
-                    values = np.lib.format.read_array(file, allow_pickle=False)
-                    file.read()  # The checksum is only compared at the end of a member.
-                # Stable-Baselines 2 wraps each return in an axis of its own.
-                values = values[:, :, 0] if values.shape[2:] == (1,) else values
-                arrays[name] = values.astype(values.dtype.newbyteorder("="))
+        with reading.open() as file, zipfile.ZipFile(file) as archive:
+            present = [name for name in sorted(names) if f"{name}.npy" in archive.namelist()]
+            return {name: _array(archive, name, reading) for name in present}
     except _CORRUPT as error:
-        if "allow_pickle" in str(error):
+        raise reading.error(f"the file cannot be read ({error}). Check that it is whole.") from error
+
+
+def _array(archive: zipfile.ZipFile, name: str, reading: Reading) -> Array:
+    with archive.open(f"{name}.npy") as member:
+        try:
+            values = np.lib.format.read_array(member, allow_pickle=False)
+        except ValueError as error:
+            if "allow_pickle" not in str(error):
+                raise
             raise reading.error(
                 f"'{name}' is a pickle, as NumPy stores rows of unequal length, and rollscope never loads one. "
                 "Export it as a table with the columns iteration, total_reward and length."
             ) from error
-        raise reading.error(f"the file cannot be read ({error}). Check that it is whole.") from error
-    return arrays
+        member.read()  # The checksum is only compared at the end of a member.
+    # Stable-Baselines 2 wraps each return in an axis of its own.
+    if values.ndim == 3 and values.shape[-1] == 1:
+        values = values.squeeze(axis=-1)
+    return values.astype(values.dtype.newbyteorder("="))

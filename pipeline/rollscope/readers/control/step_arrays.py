@@ -12,6 +12,9 @@ from rollscope.readers.reading import Reading
 
 # What ingest adds to each row: ids, counters, and the reward as a float64.
 ROW_OVERHEAD = 48
+_JPEG_START = (0xFF, 0xD8, 0xFF)
+_JPEG_END = (0xFF, 0xD9)
+_SMALLEST_JPEG = 128
 
 
 def batch_bytes(reading: Reading) -> int:
@@ -26,9 +29,9 @@ def open_columns(
     datasets = {}
     for column, path in columns.items():
         for key, dataset in group.datasets(path).items():
-            is_plain = not key and all(size == 1 for size in dataset.shape[1:])
-            if column in roles or reading.keeps(path, payload=not is_plain):
-                datasets[column, *key] = dataset
+            is_one_value_per_row = not key and all(size == 1 for size in dataset.shape[1:])
+            if column in roles or reading.keeps(path, payload=not is_one_value_per_row):
+                datasets[(column, *key)] = dataset
     return datasets
 
 
@@ -38,39 +41,50 @@ def with_steps(
     """The datasets that have a row per step. Those of the columns `with_reset` may have one more."""
     kept = {}
     for key, dataset in datasets.items():
-        if dataset.rows == steps or (dataset.rows == steps + 1 and key[0] in with_reset):
-            if 0 not in dataset.shape[1:]:
+        column = key[0]
+        if dataset.rows == steps or (dataset.rows == steps + 1 and column in with_reset):
+            has_empty_rows = 0 in dataset.shape[1:]
+            if not has_empty_rows:
                 kept[key] = dataset
             continue
-        name = "/".join((reading.column_names.get(key[0], key[0]), *key[1:]))
-        if decides_figures(key[0]):
+        name = "/".join((reading.column_names.get(column, column), *key[1:]))
+        if decides_figures(column):
             raise reading.error(
                 f"{place} has {steps:,} steps, but its '{name}' has the shape {dataset.shape}. "
-                f"Write the file again, or pass --column {key[0]}= to do without that array."
+                f"Write the file again, or pass --column {column}= to do without that array."
             )
         if dataset.rows != 0:
-            reading.warn("TODO", f"'{name}' does not have a row per step, and was left out")
+            note_not_per_step(name, reading)
     return kept
 
 
+def note_not_per_step(name: str, reading: Reading) -> None:
+    reading.inform("column-left-out", f"'{name}' does not have a row per step, and was left out")
+
+
 def slices(
-    datasets: Mapping[Key, Dataset], steps: int, budget: int, first_rows: Mapping[Key, int] | None = None
+    datasets: Mapping[Key, Dataset], steps: int, budget: int, from_second_row: Collection[Key] = ()
 ) -> Iterator[tuple[range, dict[Key, Array]]]:
-    """Ranges of steps with their rows. A dataset in `first_rows` has that row for step 0."""
-    size = max(1, budget // (ROW_OVERHEAD + sum(dataset.row_bytes for dataset in datasets.values())))
+    """Ranges of steps with their rows, of about `budget` bytes. For the keys `from_second_row`, step 0 is row 1."""
+    row_bytes = ROW_OVERHEAD + sum(dataset.row_bytes for dataset in datasets.values())
+    size = max(1, budget // row_bytes)
     for start in range(0, steps, size):
         stop = min(steps, start + size)
-        shifts = first_rows or {}
-        arrays = {
-            key: each.read(start + shifts.get(key, 0), stop + shifts.get(key, 0)) for key, each in datasets.items()
-        }
-        yield range(start, stop), {key: _as_frames(values) for key, values in arrays.items()}
+        arrays = {}
+        for key, dataset in datasets.items():
+            shift = 1 if key in from_second_row else 0
+            arrays[key] = _as_frames(dataset.read(start + shift, stop + shift))
+        yield range(start, stop), arrays
 
 
 def _as_frames(values: Array) -> Array:
-    """JPEG frames are stored with variable length, unless an episode's all happen to be equally long."""
-    if values.ndim != 2 or values.dtype != np.uint8 or values.shape[1] < 128:
+    """A matrix of bytes whose rows are JPEG files, as an array of frames. Any other array is returned as it is.
+
+    Frames are stored with variable length, unless an episode's all happen to be equally long.
+    """
+    if values.ndim != 2 or values.dtype != np.uint8 or values.shape[1] < _SMALLEST_JPEG:
         return values
-    if not ((values[:, :3] == (0xFF, 0xD8, 0xFF)).all() and (values[:, -2:] == (0xFF, 0xD9)).all()):
-        return values
-    return np.fromiter(values, object, len(values))
+    starts, ends = values[:, : len(_JPEG_START)], values[:, -len(_JPEG_END) :]
+    if (starts == _JPEG_START).all() and (ends == _JPEG_END).all():
+        return np.fromiter(values, object, len(values))
+    return values

@@ -11,27 +11,32 @@ from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
 from rollscope.readers.traces import ascend_folder, layout
 from rollscope.readers.traces.event_stream import EventStream
-from rollscope.readers.traces.events import Event, Intervals, complete_by_category, identifier
+from rollscope.readers.traces.events import Event, Intervals, by_category, identifier
 from rollscope.readers.traces.operators import kind_of
 from rollscope.readers.traces.recording import UNKNOWN, Recording, distinct, recording
 from rollscope.sources.cursor import Cursor
+from rollscope.sources.location import Location
 from rollscope.sources.source import Source
 
 _FRAMEWORK = {"cpu_op", "python_function", "enqueue", "dequeue"}
-_RANGES = ("push/pop", "start/end")
+_RANGE_TYPES = ("push/pop", "start/end")
 _OVERLAP = "Overlap Analysis"
 _BUSY = {"Computing", "Communication"}
 # These mark the session, whether anything ran in it or not.
 _SWITCHES = {"PROFILING_ENABLE", "PROFILING_DISABLE"}
-# A lane of msprof's has the process id above its low ten bits, and the device in the lowest five.
-_PID_SHIFT, _DEVICE_MASK = 10, 31
+# msprof packs a lane's number: the process id, then five bits for the kind of lane, then five for the device.
+_PID_SHIFT = 10
+_DEVICE_MASK = 0b11111
 
+_ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
+_PHASE_KEY = re.compile(r'"ph"\s*:')
+# Ascend puts its times in quotes, and has lanes of these names.
 _SIGN = re.compile(rf'"ts"\s*:\s*"\d{{16}}\.\d+"|"name"\s*:\s*"({_OVERLAP}|Ascend Hardware|CANN)"')
 
 
 class _Arguments(msgspec.Struct, gc=False):
     event_type: Any = None
-    task: Any = msgspec.field(default=None, name="Task Id")
+    task_id: Any = msgspec.field(default=None, name="Task Id")
     name: Any = None
     labels: Any = None
 
@@ -41,55 +46,57 @@ class _Event(Event, gc=False):
 
 
 name = "ascend-json"
-version = 1
+version = 2
 Options = NoOptions
 
 
 def find(probe: Probe) -> Source | None:
-    return probe.source() if _is_mine(probe) else None
-
-
-def _is_mine(probe: Probe) -> bool:
     if probe.is_folder:
-        return ascend_folder.is_capture(probe)
-    if not re.match(r"\s*\[\s*\{", probe.text) or not re.search(r'"ph"\s*:', probe.text):
-        return False
-    if has_twin(probe) and not (probe.named or probe.options.reader):
-        return False
-    return probe.path.name.startswith("trace_view.json") or bool(_SIGN.search(probe.text))
+        return probe.source(*ascend_folder.sidecars(probe)) if ascend_folder.is_capture(probe) else None
+    is_chrome_trace = _ARRAY_OF_OBJECTS.match(probe.text) and _PHASE_KEY.search(probe.text)
+    if not is_chrome_trace or not (probe.path.name.startswith(ascend_folder.TIMELINE) or _SIGN.search(probe.text)):
+        return None
+    is_asked_for = probe.named or probe.options.reader
+    if not is_asked_for and has_twin(probe):
+        return None
+    return probe.source(*ascend_folder.sidecars(probe))
 
 
 def has_twin(probe: Probe) -> bool:
     """Whether the capture's database lies beside the file. Reading both would count it twice."""
-    return probe.path.name.startswith("trace_view.json") and len(ascend_folder.databases(probe.path.parent)) == 1
+    return probe.path.name.startswith(ascend_folder.TIMELINE) and len(ascend_folder.databases(probe.path.parent)) == 1
 
 
 def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
-    file = reading.path
-    if file.is_dir():
-        if not (files := ascend_folder.timelines(file)):
-            raise reading.error(
-                "this capture has not been analysed: it has no database or trace_view.json in "
-                f"{layout.ASCEND_OUTPUT}. Where torch_npu is installed, call "
-                "torch_npu.profiler.profiler.analyse() on this folder."
-            )
-        file = ascend_folder.only(files, reading)
+    file = _timeline(reading)
     origin = layout.of_ascend(file)
     lanes = _Lanes()
     with recording(reading) as record:
         for events in EventStream(reading, _Event, file):
-            metadata: list[_Event] = []
-            for category, group in complete_by_category(events, metadata):
-                if category in _FRAMEWORK:
-                    work = Intervals.of(group)
-                    work.observe(record)
-                    lanes.python.update(distinct(work.lanes))
-                    if category == "cpu_op":
-                        work.keep(record, kind_of)
-                else:
-                    _add_msprof(record, group)
-            lanes.describe(metadata)
+            with by_category(events) as (complete, metadata):
+                lanes.describe(metadata)
+                for category, group in complete.items():
+                    if category in _FRAMEWORK:
+                        work = Intervals.observed(group, record)
+                        lanes.of_python.update(distinct(work.lanes))
+                        if category == "cpu_op":
+                            work.add_spans(record, kind_of)
+                    else:
+                        _add_msprof(record, group)
         yield from record.batches(origin, pid_of=lambda lane: lanes.pid(lane, origin.pid), device_of=lanes.device)
+
+
+def _timeline(reading: Reading) -> Location:
+    if not reading.path.is_dir():
+        return reading.path
+    files = ascend_folder.timelines(reading.path)
+    if not files:
+        raise reading.error(
+            "this capture has not been analysed: it has no database or trace_view.json in "
+            f"{layout.ASCEND_OUTPUT}. Where torch_npu is installed, call "
+            "torch_npu.profiler.profiler.analyse() on this folder."
+        )
+    return ascend_folder.only_export(files, reading)
 
 
 def _add_msprof(record: Recording, events: list[_Event]) -> None:
@@ -97,48 +104,61 @@ def _add_msprof(record: Recording, events: list[_Event]) -> None:
     ranges, busy, others = [], [], []
     for event in events:
         arguments = event.args
-        if arguments and arguments.event_type in _RANGES:
+        if arguments and arguments.event_type in _RANGE_TYPES:
             ranges.append(event)
-        elif event.name in _BUSY and (not arguments or (arguments.event_type is None and arguments.task is None)):
+        elif event.name in _BUSY and not _is_marker_or_task(arguments):
             busy.append(event)
         elif event.name not in _SWITCHES:
             others.append(event)
     if others:
-        Intervals.of(others).observe(record)
+        Intervals.observed(others, record)
     if ranges:
-        work = Intervals.of(ranges)
-        work.observe(record)
-        work.keep(record, lambda _: "range")
+        Intervals.observed(ranges, record).add_spans(record, lambda _: "range")
     if busy:
         work = Intervals.of(busy)
         is_communication = np.array([event.name == "Communication" for event in busy])
+        # The lane stands for the device too, until `_Lanes.device` can tell which that is.
         record.add_device(work.lanes, work.lanes, is_communication, work.starts, work.ends)
+
+
+def _is_marker_or_task(arguments: _Arguments | None) -> bool:
+    return arguments is not None and (arguments.event_type is not None or arguments.task_id is not None)
 
 
 class _Lanes:
     """What is known of each lane. Its description may follow its events, or be lost with the end of the file."""
 
     def __init__(self) -> None:
-        self.python: set[int] = set()
+        # The lanes of framework events, whose numbers are process ids as they stand.
+        self.of_python: set[int] = set()
         self._names: dict[int, str] = {}
         self._devices: dict[int, int] = {}
 
-    def describe(self, events: list[_Event]) -> None:
-        for event in events:
-            if event.args and event.name == "process_name":
-                self._names[identifier(event.pid)] = str(event.args.name)
-            elif event.args and (label := re.fullmatch("NPU ?([0-9]{1,9})", str(event.args.labels))):
-                self._devices[identifier(event.pid)] = int(label[1])
+    def describe(self, metadata: list[_Event]) -> None:
+        for event in metadata:
+            if event.args is None:
+                continue
+            lane = identifier(event.pid)
+            if event.name == "process_name":
+                self._names[lane] = str(event.args.name)
+            elif label := re.fullmatch("NPU ?([0-9]{1,9})", str(event.args.labels)):
+                self._devices[lane] = int(label[1])
 
     def pid(self, lane: int, of_folder: int | None) -> int:
-        pids = self.python - {UNKNOWN}
-        if lane in pids:
+        python_pids = self.of_python - {UNKNOWN}
+        if lane in python_pids:
             return lane
-        if len(pids) == 1:
-            return min(pids)
-        return of_folder or max(lane, 0) >> _PID_SHIFT or UNKNOWN
+        if len(python_pids) == 1:
+            return python_pids.pop()
+        if of_folder:
+            return of_folder
+        packed_pid = lane >> _PID_SHIFT
+        return packed_pid if packed_pid > 0 else UNKNOWN
 
     def device(self, lane: int) -> int | None:
-        if self._names.get(lane, _OVERLAP) != _OVERLAP:
+        """None if the lane is known not to be a device's Overlap Analysis."""
+        if lane in self._names and self._names[lane] != _OVERLAP:
             return None
-        return self._devices.get(lane, UNKNOWN if lane == UNKNOWN else lane & _DEVICE_MASK)
+        if lane in self._devices:
+            return self._devices[lane]
+        return UNKNOWN if lane == UNKNOWN else lane & _DEVICE_MASK

@@ -1,20 +1,19 @@
 """A profiler's SQLite file, read without leaving a trace beside it. Any of its tables may be missing."""
 
-import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
-from rollscope.readers.traces.recording import MAX_NS, Ints, Recording
+from rollscope.readers.traces.recording import MAX_NS, UNKNOWN, Ints, Recording
+from rollscope.sources.location import Location
 
 MAGIC = b"SQLite format 3\0"
-_ROWS = 1 << 15
+_ROWS_PER_BLOCK = 1 << 15
 
 
 class Database:
@@ -37,54 +36,73 @@ class Database:
     def blocks(self, query: str) -> Iterator[list[tuple[Any, ...]]]:
         """A query's result by column, a bounded number of rows at a time."""
         cursor = self.connection.execute(query)
-        while rows := cursor.fetchmany(_ROWS):
+        while rows := cursor.fetchmany(_ROWS_PER_BLOCK):
             yield list(zip(*rows, strict=True))
 
     def observe(self, record: Recording, table: str, pid: str, start: str, end: str) -> None:
-        """Widen each process's extent by a table's rows."""
-        if table in self.tables:
-            start, end = f"CAST({start} AS INTEGER)", f"CAST({end} AS INTEGER)"
-            query = (
-                f"SELECT {number(pid)}, min({start}), max({end}) FROM {table} "
-                f"WHERE {end} >= {start} AND {start} != 0 AND {end} < {MAX_NS} GROUP BY 1"
-            )
-            for block in self.blocks(query):
-                record.observe(*map(integers, block))
+        """Widen each process's extent by a table's rows. The other arguments are SQL for its columns."""
+        if table not in self.tables:
+            return
+        start, end = f"CAST({start} AS INTEGER)", f"CAST({end} AS INTEGER)"
+        query = (
+            f"SELECT {sql_id(pid)}, min({start}), max({end}) FROM {table} "
+            f"WHERE {end} >= {start} AND {start} != 0 AND {end} < {MAX_NS} GROUP BY 1"
+        )
+        for block in self.blocks(query):
+            pids, starts, ends = map(integers, block)
+            record.observe(pids, starts, ends)
+
+    def add_device_work(self, record: Recording, query: str) -> None:
+        """The query gives a process, a device, whether the work is communication, and an interval."""
+        for block in self.blocks(query):
+            pids, devices, is_communication, starts, ends = map(integers, block)
+            record.add_device(pids, devices, is_communication.astype(bool), starts, ends)
 
 
-def number(expression: str) -> str:
+def sql_id(expression: str) -> str:
     """SQL for an id, which is UNKNOWN where it is NULL."""
-    return f"coalesce(CAST({expression} AS INTEGER), -1)"
+    return f"coalesce(CAST({expression} AS INTEGER), {UNKNOWN})"
 
 
-def times(start: str, end: str) -> str:
-    """SQL for an interval as `Recording` takes it. Some tables hold times as text, and a cast makes 0 of any word."""
-    first = f"CASE WHEN {start} = CAST({start} AS INTEGER) THEN CAST({start} AS INTEGER) ELSE {MAX_NS} END"
-    return f"{first}, coalesce(CAST({end} AS INTEGER), -{MAX_NS})"
+def sql_interval(start: str, end: str) -> str:
+    """SQL for two columns, an interval as `Recording` takes it."""
+    # Some tables hold times as text, and a cast makes 0 of any word. Such a start is marked as unreadable instead.
+    checked_start = f"CASE WHEN {start} = CAST({start} AS INTEGER) THEN CAST({start} AS INTEGER) ELSE {MAX_NS} END"
+    # An end before the start marks a range that was never closed.
+    checked_end = f"coalesce(CAST({end} AS INTEGER), -{MAX_NS})"
+    return f"{checked_start}, {checked_end}"
 
 
-def integers(column: tuple[Any, ...]) -> Ints:
+def integers(column: Sequence[int]) -> Ints:
     return np.array(column, np.int64)
 
 
 def tables_of(probe: Probe) -> set[str] | None:
     """The tables of a SQLite file. None if it is something else, or corrupt."""
     if probe.magic == MAGIC:
-        with suppress(sqlite3.DatabaseError, UnicodeError), closing(_connect(probe.path)) as connection:
-            return Database(connection).tables
+        with suppress(sqlite3.DatabaseError, UnicodeError), _connected(probe.path) as database:
+            return database.tables
     return None
 
 
+def write_ahead_log(file: Location) -> Location:
+    return file.with_name(f"{file.name}-wal")
+
+
 @contextmanager
-def opened(file: Path, reading: Reading) -> Iterator[Database]:
-    log = file.with_name(f"{file.name}-wal")
-    if log.exists() and log.stat().st_size:
-        reading.damaged("TODO", f"rows still in {log.name} were not read. Close the program that has the database open")
-    with closing(_connect(file)) as connection:
-        yield Database(connection)
+def opened(file: Location, reading: Reading) -> Iterator[Database]:
+    log = write_ahead_log(file)
+    if log.info().size:
+        problem = f"rows still in {log.name} were not read. Close the program that has the database open"
+        reading.damaged("unread-wal", problem)
+    with _connected(file) as database:
+        yield database
 
 
-def _connect(file: Path) -> sqlite3.Connection:
-    # Read-only alone would still make -wal and -shm files. Ingest may finish a reader on another thread.
-    uri = f"{Path(os.path.abspath(file)).as_uri()}?mode=ro&immutable=1"
-    return sqlite3.connect(uri, uri=True, check_same_thread=False)
+@contextmanager
+def _connected(file: Location) -> Iterator[Database]:
+    with file.on_disk() as local:
+        # Read-only alone would still make -wal and -shm files. Ingest may finish a reader on another thread.
+        uri = f"{local.as_uri()}?mode=ro&immutable=1"
+        with closing(sqlite3.connect(uri, uri=True, check_same_thread=False)) as connection:
+            yield Database(connection)

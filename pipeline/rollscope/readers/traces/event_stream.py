@@ -4,13 +4,11 @@ A run of events is cut off where the next one seems to begin, and decoded as an 
 right, so a wrong guess costs time and never a wrong event. Where it fails the runs shrink, down to single events.
 """
 
-import io
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, BinaryIO, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -18,38 +16,57 @@ from rollscope.errors import counted
 from rollscope.options import MB
 from rollscope.readers.reading import Reading
 from rollscope.readers.text.stream import open_text
+from rollscope.readers.traces.byte_window import ByteWindow
+from rollscope.readers.traces.recording import BROKEN_EVENTS
+from rollscope.sources.location import Location
 
 E = TypeVar("E")
 
 RUN_BYTES = 1 << 20
 # For one event, and for what stands before or after the events.
 MAX_PART_BYTES = 32 * MB
+_SMALLEST_RUN = 1 << 10
+# How far past a run's size the start of an event is looked for.
+_LOOK_AHEAD = 1 << 16
+# The first guess at the size of one event, or of what follows the events. It doubles until it is enough.
+_FIRST_GUESS = 1 << 12
+# No number, word or escape in a trace is longer.
+_LONGEST_TOKEN = 16
 
 EVENTS_KEY = rb'"traceEvents"\s*:\s*\['
+# A trace is a bare array of events, or an object that has one.
 _OPENING = re.compile(rb"\A\s*\[|" + EVENTS_KEY)
-_NEXT_EVENT = re.compile(rb'\}\s*,\s*(\{)\s*"(?:ph|name|cat|pid|tid|ts|dur|args|id|bp)"')
-_SPACE = re.compile(rb"\s*")
-_SMALLEST_RUN = 1 << 10
-_INVALID = (ValueError, RecursionError)
+# The end of an object and the start of another, whose first key is one of an event's.
+_NEXT_EVENT = re.compile(rb'\}\s*,\s*(?P<brace>\{)\s*"(?:ph|name|cat|pid|tid|ts|dur|args|id|bp)"')
+_INVALID = (ValueError, RecursionError, msgspec.DecodeError)
+# Takes control characters and NaN, and keeps each digit of a fraction.
 _LENIENT = json.JSONDecoder(strict=False, parse_float=str, parse_constant=lambda _: None)
+
+_CUT_TRACE = "cut-trace"
+_REMEDY = "If it is still being written, ingest it later; else export it again."
 
 
 class EventStream(Generic[E]):
-    def __init__(self, reading: Reading, event: type[E], file: Path) -> None:
-        self._reading, self._file = reading, file
+    def __init__(self, reading: Reading, event: type[E], file: Location) -> None:
+        self._reading = reading
+        self._file = file
         self._decode = msgspec.json.Decoder(list[event], strict=False).decode  # type: ignore[valid-type]
-        self._data, self._at, self._dropped = b"", 0, 0
-        self._exhausted = False
-        self._head = self._tail = b""
-        self._broken = self._repaired = 0
+        # The text before the first event, and after the last.
+        self._head = b""
+        self._tail = b""
+        self._broken_events = 0
+        self._repaired_events = 0
         self._first_fault: int | None = None
-        self._is_cut = False
+        self._is_closed = False
 
     def __iter__(self) -> Iterator[list[E]]:
         """Each list is emptied when the next is asked for."""
+        reading = self._reading
+        size = reading.main.size if self._file == reading.path else None
         events = 0
-        with open_text(self._file, self._reading.options.encoding) as self._stream:
-            self._open()
+        with open_text(self._file, reading.options.encoding, size=size) as stream:
+            self._window = ByteWindow(stream)
+            self._read_head()
             for run in self._runs():
                 events += len(run)
                 yield run
@@ -59,9 +76,11 @@ class EventStream(Generic[E]):
 
     def field(self, key: str) -> Any:
         """A value from beside the events, once they have been read. What is around it may be broken."""
-        with suppress(*_INVALID, AttributeError):
-            return json.loads(self._head + self._tail).get(key)
-        text = (self._head + self._tail).decode(errors="replace")
+        without_events = self._head + self._tail
+        with suppress(*_INVALID):
+            document = json.loads(without_events)
+            return document.get(key) if isinstance(document, dict) else None
+        text = without_events.decode(errors="replace")
         if match := re.search(rf'"{key}"\s*:\s*', text):
             with suppress(*_INVALID):
                 value, end = _LENIENT.raw_decode(text, match.end())
@@ -69,164 +88,174 @@ class EventStream(Generic[E]):
                 return value if end < len(text) else None
         return None
 
-    def _open(self) -> None:
-        size = 1 << 16
-        while self._fill(size) and not _OPENING.search(self._data) and size < MAX_PART_BYTES:
+    def _read_head(self) -> None:
+        window = self._window
+        size = _LOOK_AHEAD
+        while window.fill(size) and not _OPENING.search(window.data) and size < MAX_PART_BYTES:
             size *= 2
-        if not (opening := _OPENING.search(self._data)):
-            problem = "no events begin in it" if self._data else "the trace is empty"
-            raise self._reading.error(
-                f"{problem}. If it is still being written, ingest it later; else export it again."
-            )
-        self._at = opening.end()
-        self._head = self._data[: self._at]
+        opening = _OPENING.search(window.data)
+        if not opening:
+            problem = "no events begin in it" if window.data else "the trace is empty"
+            raise self._reading.error(f"{problem}. {_REMEDY}")
+        window.at = opening.end()
+        self._head = window.data[: window.at]
 
     def _runs(self) -> Iterator[list[E]]:
-        size, after_comma = RUN_BYTES, False
+        window = self._window
+        size = RUN_BYTES
+        after_comma = False
         while True:
-            self._fill(size + (1 << 16))
-            while size >= _SMALLEST_RUN and not (run := self._run(size)):
-                size //= 4
-            if size >= _SMALLEST_RUN:
+            run, size = self._longest_run(size)
+            if run:
                 yield run
-                size, after_comma = min(size * 2, RUN_BYTES), True
+                size = min(size * 2, RUN_BYTES)
+                after_comma = True
                 continue
-            size = _SMALLEST_RUN
-            mark = self._next_mark()
-            if not mark:
-                self._is_cut = True
+
+            # The end of the events is near, or something broken.
+            next_byte = window.skip_space()
+            if not next_byte:
                 return
-            if mark == b"]" and self._closes():
+            if next_byte == b"]" and self._read_tail():
+                self._is_closed = True
                 if after_comma:
-                    self._reading.damaged("TODO", "a comma follows the last event, so events may be missing")
+                    self._reading.damaged(_CUT_TRACE, "a comma follows the last event, so events may be missing")
                 return
-            if mark == b"{" and (run := self._single()):
+            run = self._single_event() if next_byte == b"{" else []
+            if run:
                 yield run
-                after_comma = self._next_mark() == b","
-                self._at += after_comma
-            elif not self._skip():
+                after_comma = window.skip_space() == b","
+                if after_comma:
+                    window.at += 1
+            elif not self._skip_to_next_event():
                 return
+
+    def _longest_run(self, size: int) -> tuple[list[E], int]:
+        """The events in the next `size` bytes or, if those do not decode, in fewer. Also the size that served."""
+        self._window.fill(size + _LOOK_AHEAD)
+        while size >= _SMALLEST_RUN:
+            if run := self._run(size):
+                return run, size
+            size //= 4
+        return [], _SMALLEST_RUN
 
     def _run(self, size: int) -> list[E]:
-        if cut := _NEXT_EVENT.search(self._data, self._at + size, self._at + 2 * size + (1 << 16)):
-            with suppress(*_INVALID, msgspec.DecodeError):
-                run = self._decode(b"".join((b"[", memoryview(self._data)[self._at : cut.start() + 1], b"]")))
-                self._at = cut.start(1)
-                return run
-        return []
-
-    def _single(self) -> list[E]:
-        """The event at the position, if it is one."""
-        size = 1 << 12
-        while True:
-            more = self._fill(size)
-            # Latin-1 keeps positions in bytes.
-            text = self._data[self._at : self._at + size].decode("latin-1")
-            try:
-                length = _LENIENT.raw_decode(text)[1]
-                break
-            except json.JSONDecodeError as error:
-                ran_out = error.msg.startswith("Unterminated") or error.pos >= len(text) - 16
-                if not (ran_out and more and size < MAX_PART_BYTES):
-                    return []
-                size *= 2
-            except _INVALID:
-                return []
-        array = b"[" + self._data[self._at : self._at + length] + b"]"
+        """The events up to the first that seems to begin after `size` bytes. Empty if they do not decode."""
+        window = self._window
+        earliest_end = window.at + size
+        boundary = _NEXT_EVENT.search(window.data, earliest_end, earliest_end + size + _LOOK_AHEAD)
+        if not boundary:
+            return []
+        events_text = memoryview(window.data)[window.at : boundary.start() + len(b"}")]
         try:
-            run = self._decode(array)
-        except (*_INVALID, msgspec.DecodeError):
-            try:
-                run = self._decode(msgspec.json.encode(_LENIENT.decode(array.decode(errors="replace"))))
-            except (*_INVALID, msgspec.DecodeError):
-                return []
-            self._repaired += 1
-            self._note_fault(self._dropped + self._at)
-        self._at += length
+            run = self._decode(b"".join((b"[", events_text, b"]")))
+        except _INVALID:
+            return []
+        window.at = boundary.start("brace")
         return run
 
-    def _skip(self) -> bool:
-        """Move past something broken. False if no event follows it."""
-        place = self._dropped + self._at
-        while not (found := _NEXT_EVENT.search(self._data, self._at)) and not self._exhausted:
-            self._at = max(self._at, len(self._data) - RUN_BYTES)
-            self._fill(len(self._data) - self._at + RUN_BYTES)
-        if not found:
-            self._tail = self._data[self._at :]
-            self._is_cut = True
-            return False
-        self._at = found.start(1)
-        self._broken += 1
-        self._note_fault(place)
-        return True
-
-    def _closes(self) -> bool:
-        """Whether the bracket at the position ends the events, and a whole file."""
-        size = 1 << 12
-        while True:
-            more = self._fill(size)
-            tail = self._data[self._at : self._at + size]
+    def _single_event(self) -> list[E]:
+        """The event at the position, as a run of one. Empty if it is broken."""
+        length = self._length_of_value()
+        if length is None:
+            return []
+        array = b"[" + self._window.ahead(length) + b"]"
+        try:
+            run = self._decode(array)
+        except _INVALID:
             try:
-                text = tail.decode("latin-1")
-                _LENIENT.decode(("[" if self._head.strip() == b"[" else '{"":[') + text)
-                if not more:
-                    self._tail = tail
-                    return True
-            except json.JSONDecodeError as error:
-                if not error.msg.startswith("Unterminated") and error.pos < len(tail) - 16:
-                    return False
+                repaired = msgspec.json.encode(_LENIENT.decode(array.decode(errors="replace")))
+                run = self._decode(repaired)
             except _INVALID:
-                return False
-            if not more or size >= MAX_PART_BYTES:
-                return False
+                return []
+            self._repaired_events += 1
+            self._note_fault(self._window.offset)
+        self._window.at += length
+        return run
+
+    def _length_of_value(self) -> int | None:
+        """The bytes that the JSON value at the position takes. None if it is broken, cut short or too long."""
+        for text, _ in self._ever_longer_texts():
+            try:
+                _, length = _LENIENT.raw_decode(text)
+            except _INVALID as error:
+                if not _may_need_more_text(error):
+                    return None
+            else:
+                return length
+        return None
+
+    def _read_tail(self) -> bool:
+        """Keep the rest of the file as the tail, if the bracket at the position ends the events and it is all valid."""
+        is_bare_array = self._head.strip() == b"["
+        short_head = "[" if is_bare_array else '{"traceEvents": ['
+        for text, reaches_end in self._ever_longer_texts():
+            try:
+                _LENIENT.decode(short_head + text)
+            except _INVALID as error:
+                if not _may_need_more_text(error):
+                    return False
+            else:
+                if reaches_end:
+                    self._tail = self._window.ahead(len(text))
+                    return True
+        return False
+
+    def _ever_longer_texts(self) -> Iterator[tuple[str, bool]]:
+        """The text from the position on, twice as long each time, and whether it reaches the end of the file."""
+        size = _FIRST_GUESS
+        reaches_end = False
+        while size <= MAX_PART_BYTES and not reaches_end:
+            reaches_end = not self._window.fill(size)
+            # In Latin-1, a position in the text is one in the bytes.
+            yield self._window.ahead(size).decode("latin-1"), reaches_end
             size *= 2
 
-    def _next_mark(self) -> bytes:
-        """Move to the next byte that is not white space, and return it."""
-        while True:
-            self._fill(1)
-            self._at = _SPACE.match(self._data, self._at).end()  # type: ignore[union-attr]
-            if self._at < len(self._data) or self._exhausted:
-                return self._data[self._at : self._at + 1]
+    def _skip_to_next_event(self) -> bool:
+        """Move past something broken. False if no event follows it, and then what is left is the tail."""
+        window = self._window
+        fault = window.offset
+        boundary = _NEXT_EVENT.search(window.data, window.at)
+        while not boundary and not window.is_exhausted:
+            # The last of what was searched is kept, since it may hold the start of a boundary, or the tail.
+            window.at = max(window.at, len(window.data) - RUN_BYTES)
+            window.fill(window.available + RUN_BYTES)
+            boundary = _NEXT_EVENT.search(window.data, window.at)
+        if not boundary:
+            self._tail = window.ahead(window.available)
+            return False
+        window.at = boundary.start("brace")
+        self._broken_events += 1
+        self._note_fault(fault)
+        return True
 
-    def _fill(self, size: int) -> bool:
-        """Have more than `size` bytes after the position. False if the file ends before that."""
-        missing = size + 1 - (len(self._data) - self._at)
-        if missing > 0 and not self._exhausted:
-            blocks: list[bytes | memoryview] = [memoryview(self._data)[self._at :]]
-            while missing > 0 and not self._exhausted:
-                blocks.append(self._read(self._stream, max(missing, 1 << 16)))
-                missing -= len(blocks[-1])
-                self._exhausted = not blocks[-1]
-            self._dropped += self._at
-            self._data, self._at = b"".join(blocks), 0
-        return missing <= 0
-
-    def _read(self, stream: BinaryIO, size: int) -> bytes:
-        try:
-            # Where a gzip stream is cut short, `read` would lose what it had already unpacked.
-            return stream.read1(size) if isinstance(stream, io.BufferedIOBase) else stream.read(size)
-        except EOFError:
-            self._is_cut = True
-            return b""
-
-    def _note_fault(self, place: int) -> None:
+    def _note_fault(self, offset: int) -> None:
         if self._first_fault is None:
-            self._first_fault = place
+            self._first_fault = offset
 
     def _report(self, events: int) -> None:
         reading = self._reading
-        if not events and (self._is_cut or self._broken):
-            raise reading.error(
-                "no event in it is whole. If it is still being written, ingest it later; else export it again."
-            )
-        faults = [f"{counted(self._broken, 'broken event')} left out"] if self._broken else []
-        faults += [f"{counted(self._repaired, 'event')} with invalid text repaired"] if self._repaired else []
+        is_cut = self._window.is_cut or not self._is_closed
+        if not events and (is_cut or self._broken_events):
+            raise reading.error(f"no event in it is whole. {_REMEDY}")
+        faults = []
+        if self._broken_events:
+            faults.append(f"{counted(self._broken_events, 'broken event')} left out")
+        if self._repaired_events:
+            faults.append(f"{counted(self._repaired_events, 'event')} with invalid text repaired")
         if faults:
-            reading.damaged("TODO", f"the JSON is invalid, first at byte {self._first_fault:,}: {' and '.join(faults)}")
-        if self._is_cut:
+            problem = f"the JSON is invalid, first at byte {self._first_fault:,}: {' and '.join(faults)}"
+            reading.damaged(BROKEN_EVENTS, problem)
+        if is_cut:
             reading.damaged(
-                "TODO",
+                _CUT_TRACE,
                 f"the trace is cut short or broken at its end, after {counted(events, 'whole event')}, "
                 "so its times may be too low",
             )
+
+
+def _may_need_more_text(error: Exception) -> bool:
+    """Whether decoding may have failed only because the text stopped."""
+    if not isinstance(error, json.JSONDecodeError):
+        return False
+    return error.msg.startswith("Unterminated") or error.pos >= len(error.doc) - _LONGEST_TOKEN

@@ -10,9 +10,9 @@ from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
 from rollscope.readers.traces import layout
 from rollscope.readers.traces.event_stream import EVENTS_KEY, EventStream
-from rollscope.readers.traces.events import Event, Intervals, complete_by_category, identifier
+from rollscope.readers.traces.events import Event, Intervals, by_category, identifier
 from rollscope.readers.traces.operators import AUTOGRAD, FSDP, is_collective
-from rollscope.readers.traces.recording import UNKNOWN, Recording, recording
+from rollscope.readers.traces.recording import NO_EPOCH_CLOCK, UNKNOWN, Recording, recording
 from rollscope.sources.cursor import Cursor
 from rollscope.sources.source import Source
 
@@ -24,11 +24,12 @@ _DEVICE_LANE = -2
 _EPOCH_NS = 10**18
 
 _HEADER = re.compile(r'\s*\{\s*"schemaVersion"\s*:\s*\d+\s*,.*"(deviceProperties|distributedInfo)"\s*:', re.DOTALL)
+_EVENTS_KEY = re.compile(EVENTS_KEY.decode())
+# What tells Kineto's from any other Chrome trace.
 _SIGN = re.compile(
     r'"(schemaVersion|deviceProperties|distributedInfo|baseTimeNanoseconds)"\s*:'
     r'|"cat"\s*:\s*"(cpu_op|user_annotation|python_function|cuda_runtime|kernel)"'
 )
-
 
 name = "torch"
 version = 1
@@ -36,75 +37,85 @@ Options = NoOptions
 
 
 def find(probe: Probe) -> Source | None:
-    return probe.source() if _is_mine(probe) else None
-
-
-def _is_mine(probe: Probe) -> bool:
     text = probe.text
-    if not text.lstrip().startswith("{") or (layout.is_engine_front_end(probe.path.name) and not probe.named):
-        return False
-    # On a large job, the list of process groups pushes the events past the part that is looked at.
-    return bool(_HEADER.match(text) or (re.search(EVENTS_KEY.decode(), text) and _SIGN.search(text)))
+    if not text.lstrip().startswith("{"):
+        return None
+    if layout.is_engine_front_end(probe.path.name) and not probe.named:
+        return None
+    # The header alone must do, since on a large job its process groups push the events past the part that is looked at.
+    if _HEADER.match(text) or (_EVENTS_KEY.search(text) and _SIGN.search(text)):
+        return probe.source()
+    return None
 
 
 def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
     stream = EventStream(reading, Event, reading.path)
     with recording(reading) as record:
         for events in stream:
-            for category, group in complete_by_category(events, metadata=[]):
-                _add(record, (category or "").lower(), group)
+            with by_category(events) as (complete, _):
+                for category, group in complete.items():
+                    _add(record, (category or "").lower(), group)
 
         origin = _origin(reading, stream)
         pids = record.extents.keys() - {_DEVICE_LANE, UNKNOWN}
-        owner = next(iter(pids)) if len(pids) == 1 else UNKNOWN if origin.pid is None else origin.pid
-        if len(pids) > 1 and owner == UNKNOWN:
+        device_owner = layout.sole(pids, otherwise=origin.pid)
+        if device_owner is None and pids:
             reading.warn(
-                "TODO", "it holds several processes, so rank and device time go to none. Ingest each rank's own file"
+                "several-processes",
+                "it holds several processes, so rank and device time go to none. Ingest each rank's own file",
             )
-        yield from record.batches(
-            origin,
-            offset_ns=_base(reading, stream, record),
-            pid_of=lambda lane: lane if lane in pids else owner,
-        )
+
+        def pid_of(lane: int) -> int:
+            if lane in pids:
+                return lane
+            return UNKNOWN if device_owner is None else device_owner
+
+        yield from record.batches(origin, offset_ns=_base_time(reading, stream, record), pid_of=pid_of)
 
 
 def _add(record: Recording, category: str, events: list[Event]) -> None:
     """Other categories repeat work under another name, or span the whole session whether it ran anything or not."""
     if category in _DEVICE_WORK:
         work = Intervals.of(events)
-        collectives = np.array([is_collective(event.name) for event in events])
-        record.add_device(np.full(len(events), _DEVICE_LANE), work.lanes, collectives, work.starts, work.ends)
+        is_communication = np.array([is_collective(event.name) for event in events])
+        lanes, devices = np.full(len(events), _DEVICE_LANE), work.lanes
+        record.add_device(lanes, devices, is_communication, work.starts, work.ends)
     elif category == "user_annotation":
-        work = Intervals.of(events)
-        work.observe(record)
-        work.keep(record, lambda _: "range")
+        Intervals.observed(events, record).add_spans(record, lambda _: "range")
     elif category in _FRAMEWORK:
-        work = Intervals.of(events)
-        work.observe(record)
-        work.keep(record, _kind_of_operator)
+        Intervals.observed(events, record).add_spans(record, _kind_of_operator)
     elif category.endswith(("runtime", "_driver")):
-        Intervals.of(events).observe(record)
+        Intervals.observed(events, record)
 
 
 def _kind_of_operator(name: str) -> str | None:
-    return "autograd" if name.startswith(AUTOGRAD) else "function" if name.startswith(FSDP) else None
+    if name.startswith(AUTOGRAD):
+        return "autograd"
+    if name.startswith(FSDP):
+        return "function"
+    return None
 
 
 def _origin(reading: Reading, stream: EventStream[Event]) -> layout.Origin:
     origin = layout.of_torch(reading.path)
-    if isinstance(info := stream.field("distributedInfo"), dict) and (rank := identifier(info.get("rank"))) >= 0:
+    distributed = stream.field("distributedInfo")
+    rank = identifier(distributed.get("rank")) if isinstance(distributed, dict) else UNKNOWN
+    if rank >= 0:
         origin = replace(origin, rank=rank)
-    if isinstance(host := stream.field("host_name"), str) and host and host.isprintable():
+    host = stream.field("host_name")
+    if isinstance(host, str) and host and host.isprintable():
         origin = replace(origin, host=host)
     return origin
 
 
-def _base(reading: Reading, stream: EventStream[Event], record: Recording) -> int:
+def _base_time(reading: Reading, stream: EventStream[Event], record: Recording) -> int:
+    """The time since the epoch from which the events' times are counted."""
     base = stream.field("baseTimeNanoseconds")
     if re.fullmatch("[0-9]{1,19}", str(base)):
         return int(base)
     if any(end < _EPOCH_NS for _, end in record.extents.values()):
         reading.warn(
-            "TODO", "baseTimeNanoseconds is missing, so durations are right but times may not line up with other files"
+            NO_EPOCH_CLOCK,
+            "baseTimeNanoseconds is missing, so durations are right but times may not line up with other files",
         )
     return 0

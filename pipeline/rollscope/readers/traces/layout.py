@@ -1,21 +1,29 @@
 """What a trace's path says of it: host, process, rank, role and iteration."""
 
-import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
+from typing import TypeVar
+
+from rollscope.sources.location import Location, printable
+
+T = TypeVar("T")
 
 ASCEND_OUTPUT = "ASCEND_PROFILER_OUTPUT"
+ASCEND_CAPTURE_SUFFIX = "_ascend_pt"
 
 _N = r"[0-9]{1,18}"
 _ASCEND_CAPTURE = re.compile(rf"(?P<host>.+)_(?P<pid>{_N})_[0-9]{{14,20}}_ascend_pt")
 _ASCEND_RANK = re.compile(rf"(?:ascend_pytorch_profiler|profiler_info)_({_N})\.(?:db|json)")
 _VERL_TORCH = [
+    # actor_actor-update_step12_rank3-of-8_tp0-pp1_pid77_20260312032458973_mb0-3.json.gz
     re.compile(
         rf"(?:(?P<labels>.+?)_)??(?:step(?P<step>{_N})_)?rank(?P<rank>{_N})(?:-of-{_N})?(?:_[a-z0-9-]+)?"
         rf"_pid(?P<pid>{_N})_[0-9]{{17}}(?:_[^.]*)?\.json.*"
     ),
+    # actor_prof_rank-5_77_20260312032458973.json.gz
     re.compile(rf"(?:.+_)?prof_rank-(?P<rank>{_N})(?:_(?P<pid>{_N})_[0-9]+|_[0-9]+)?\.json.*"),
+    # prof_start_3_end_5_rank_2.json
     re.compile(rf"prof_start_-?{_N}_end_-?{_N}_rank_(?P<rank>{_N})\.json.*"),
 ]
 _TENSORBOARD = re.compile(rf"(?P<host>.+)_(?P<pid>{_N})\.[0-9]+\.pt\.trace\.json.*")
@@ -27,10 +35,13 @@ _TRACE_FILE = re.compile(
 _REPLICA = re.compile(r"agent_loop_rollout_replica_\d+")
 # Folder names that only one of the frameworks gives its Ascend captures.
 _ASCEND_FOLDERS = {
-    **dict.fromkeys(("e2e", "rollout_generate", "ref_compute_log_prob"), "verl"),
-    **dict.fromkeys(
-        ("integrated", "actor_generate", "reference_compute_log_prob", "actor_image_embeds"), "MindSpeed-RL"
-    ),
+    "e2e": "verl",
+    "rollout_generate": "verl",
+    "ref_compute_log_prob": "verl",
+    "integrated": "MindSpeed-RL",
+    "actor_generate": "MindSpeed-RL",
+    "reference_compute_log_prob": "MindSpeed-RL",
+    "actor_image_embeds": "MindSpeed-RL",
 }
 
 
@@ -46,43 +57,55 @@ class Origin:
     framework: str | None = None
 
 
-def of_ascend(file: Path) -> Origin:
-    file = Path(os.path.abspath(file))
-    capture = file.parent.parent if file.parent.name == ASCEND_OUTPUT else file.parent
-    ranks = {int(match[1])} if (match := _ASCEND_RANK.fullmatch(file.name)) else set()
-    if capture == file.parent and not capture.name.endswith("_ascend_pt"):
-        return Origin(rank=min(ranks, default=None), name=_text(capture.name))
-    ranks = ranks or {int(match[1]) for name in os.listdir(capture) if (match := _ASCEND_RANK.fullmatch(name))}
+def ascend_capture_of(folder: Location) -> Location | None:
+    """The capture whose exports lie in this folder. None if they have been taken out of it."""
+    if folder.name == ASCEND_OUTPUT:
+        return folder.parent
+    return folder if folder.name.endswith(ASCEND_CAPTURE_SUFFIX) else None
+
+
+def ascend_rank_files(capture: Location) -> list[Location]:
+    return [path for path in capture.iterdir() if _ASCEND_RANK.fullmatch(path.name)]
+
+
+def of_ascend(file: Location) -> Origin:
+    rank = _ascend_rank([file])
+    capture = ascend_capture_of(file.parent)
+    if capture is None:
+        return Origin(rank=rank, name=_text(file.parent.name))
+    if rank is None:
+        rank = _ascend_rank(ascend_rank_files(capture))
     fields = _fields(_ASCEND_CAPTURE, capture.name)
     role = capture.parent.name
     return Origin(
         host=_text(fields.get("host")),
         pid=_number(fields.get("pid")),
-        rank=min(ranks) if len(ranks) == 1 else None,
+        rank=rank,
         name=_text(role),
         framework="verl" if _REPLICA.fullmatch(role) else _ASCEND_FOLDERS.get(role),
     )
 
 
-def of_torch(file: Path) -> Origin:
-    folder = Path(os.path.abspath(file)).parent.name
-    verl = _verl_fields(file.name)
-    fields = verl or _fields(_TENSORBOARD, file.name)
+def of_torch(file: Location) -> Origin:
+    folder = file.parent.name
+    verl_fields = _verl_fields(file.name)
+    fields = verl_fields or _fields(_TENSORBOARD, file.name)
     # The role is the last of the labels. The one before it names the worker.
-    role = fields.get("labels", "").rpartition("_")[2].replace("-", "_")
+    last_label = fields.get("labels", "").split("_")[-1]
+    role = last_label.replace("-", "_")
     return Origin(
         host=_text(fields.get("host")),
         pid=_number(fields.get("pid")),
         rank=_number(fields.get("rank")),
         name=_text(role or folder),
         iteration=_number(fields.get("step")),
-        framework="verl" if verl or _REPLICA.fullmatch(folder) else None,
+        framework="verl" if verl_fields or _REPLICA.fullmatch(folder) else None,
     )
 
 
-def of_nsys(file: Path) -> Origin:
+def of_nsys(file: Location) -> Origin:
     pid = _number(_fields(_RAY_NSYS, file.name).get("pid"))
-    return Origin(pid=pid, name=_text(Path(os.path.abspath(file)).parent.name))
+    return Origin(pid=pid, name=_text(file.parent.name))
 
 
 def is_named_as_trace(name: str) -> bool:
@@ -95,13 +118,28 @@ def is_engine_front_end(name: str) -> bool:
     return "async_llm" in name
 
 
+def sole(values: Collection[T], otherwise: T | None = None) -> T | None:
+    """The only value. With none or several, the evidence does not say which rank, host or process it is."""
+    return next(iter(values)) if len(values) == 1 else otherwise
+
+
+def _ascend_rank(files: list[Location]) -> int | None:
+    matches = [_ASCEND_RANK.fullmatch(file.name) for file in files]
+    return sole({int(match[1]) for match in matches if match})
+
+
 def _verl_fields(name: str) -> dict[str, str]:
-    return next((fields for pattern in _VERL_TORCH if (fields := _fields(pattern, name))), {})
+    for pattern in _VERL_TORCH:
+        if fields := _fields(pattern, name):
+            return fields
+    return {}
 
 
 def _fields(pattern: re.Pattern[str], name: str) -> dict[str, str]:
     match = pattern.fullmatch(name)
-    return {key: value for key, value in match.groupdict().items() if value} if match else {}
+    if not match:
+        return {}
+    return {key: value for key, value in match.groupdict().items() if value}
 
 
 def _number(digits: str | None) -> int | None:
@@ -109,4 +147,4 @@ def _number(digits: str | None) -> int | None:
 
 
 def _text(name: str | None) -> str | None:
-    return os.fsencode(name).decode(errors="backslashreplace") if name else None
+    return printable(name) if name else None

@@ -6,6 +6,7 @@ from functools import lru_cache
 AUTOGRAD = "autograd::engine"
 FSDP = ("FullyShardedDataParallel.", "FSDP::")
 
+# The names of PyTorch's and CANN's own operators. Ascend marks `record_function` ranges as operators too.
 _OPERATOR = re.compile(
     r"(aten|prims?|c10d|_?c10d_functional|npu|torch|torch_npu|atb|fsdp|profiler|_C|_C_ascend)::"
     r"|acl(nn|rt|op)[A-Z]|acl_|Hccl[A-Z]|(En|De)queue(@|$)|contiguous_[hd]_"
