@@ -37,6 +37,10 @@ MOVED: dict[str, str] = {
     "cli.timing": "cli.metrics",
     # Ingestion.
     # Readers.
+    "readers.arrow_table": "readers.tables.arrow_table",
+    "readers.csv_table": "readers.tables.csv_table",
+    "readers.jsonl_table": "readers.tables.jsonl_table",
+    "readers.sb3_monitor": "readers.tables.sb3_monitor",
     # The store.
 }
 
