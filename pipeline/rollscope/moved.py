@@ -36,11 +36,27 @@ MOVED: dict[str, str] = {
     "cli.groups": "cli.metrics",
     "cli.timing": "cli.metrics",
     # Ingestion.
+    "ingestion.autoreset": "ingestion.episodes.autoreset",
+    "ingestion.discover": "ingestion.plan.discover",
+    "ingestion.driver": "ingestion.execute.driver",
+    "ingestion.episodes_of_steps": "ingestion.episodes.splitting",
+    "ingestion.families": "ingestion.plan.families",
+    "ingestion.identity": "ingestion.plan.identity",
+    "ingestion.labels": "ingestion.plan.labels",
+    "ingestion.linked_source": "ingestion.execute.linked_source",
+    "ingestion.linking": "ingestion.execute.linking",
+    "ingestion.rollup": "ingestion.episodes.rollup",
+    "ingestion.rows": "ingestion.execute.rows",
+    "ingestion.sample": "ingestion.plan.sample",
+    "ingestion.sorting": "ingestion.episodes.sorting",
+    "ingestion.source": "ingestion.execute.source",
+    "ingestion.step_columns": "ingestion.episodes.step_columns",
+    "ingestion.stitch": "ingestion.episodes.stitch",
+    "ingestion.summation": "ingestion.episodes.summation",
+    "ingestion.tally": "ingestion.execute.tally",
+    "ingestion.task": "ingestion.execute.task",
+    "ingestion.validate": "ingestion.episodes.validate",
     # Readers.
-    "readers.arrow_table": "readers.tables.arrow_table",
-    "readers.csv_table": "readers.tables.csv_table",
-    "readers.jsonl_table": "readers.tables.jsonl_table",
-    "readers.sb3_monitor": "readers.tables.sb3_monitor",
     # The store.
 }
 

@@ -156,7 +156,8 @@ class IngestOptions(ReadOptions):
             hint = "Pass the store as `data`." if name == "store" else did_you_mean(name, sorted(known))
             raise UsageError(f"This function has no argument '{name}'. {hint}")
         shared = {name: value for name, value in arguments.items() if name not in READER_FLAGS}
-        return cls(**(shared | more | {"reader_options": _reader_options(arguments)}))
+        shared["reader_options"] = _reader_options(arguments)
+        return cls(**shared, **more)
 
 
 def _reader_options(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 -- A trainer that writes one file per step writes the same number of responses to each, or nearly.
 CREATE OR REPLACE TEMP VIEW incomplete_sources AS
 WITH files AS (
-    SELECT run, source, episodes, warnings, reader IN ('verl', 'trl') AS is_step,
+    SELECT run, source, episodes, reader IN ('verl', 'trl') AS is_step,
+        -- A store of format 1 has no codes. There, a dump that lost rows and skipped none has a torn line.
+        coalesce(list_contains(notice_codes, 'torn-line'), is_partial AND skipped_rows = 0) AS is_torn,
         least(lag(episodes) OVER steps, lead(episodes) OVER steps) AS usual,
         max(episodes) OVER (steps ROWS BETWEEN 3 PRECEDING AND 3 FOLLOWING) AS most,
         coalesce(lag(episodes) OVER steps, lead(episodes, 2) OVER steps)
@@ -31,7 +33,7 @@ FROM files
 WHERE is_step AND episodes < if(steady, files.usual, 0.9 * files.usual)
     OR (run, source) IN (SELECT (run, source) FROM ragged)
         AND (episodes < 0.9 * most OR episodes < files.usual AND files.usual = most)
-    OR contains(array_to_string(warnings, ' '), 'is cut short');
+    OR is_torn;
 
 COMMENT ON VIEW incomplete_sources IS 'Rollout files that seem unfinished: the last line is torn, or a step file has fewer responses than its neighbours. A tenth fewer is enough; any fewer, if those agree exactly or its groups differ in size.';
 COMMENT ON COLUMN incomplete_sources.run IS 'The run.';

@@ -4,7 +4,7 @@ CREATE OR REPLACE TEMP VIEW run_overview AS
 SELECT
     run, count(*) AS sources, sum(episodes)::BIGINT AS episodes, sum(rows)::BIGINT AS rows,
     string_agg(DISTINCT reader, ', ' ORDER BY reader) AS readers, sum(len(warnings))::BIGINT AS warnings,
-    framework, algorithm, backend, config_basis
+    framework, algorithm, backend, config_basis, options
 FROM runs JOIN sources USING (run)
 GROUP BY ALL
 ORDER BY run;
@@ -20,3 +20,4 @@ COMMENT ON COLUMN run_overview.framework IS 'As in runs.';
 COMMENT ON COLUMN run_overview.algorithm IS 'As in runs.';
 COMMENT ON COLUMN run_overview.backend IS 'As in runs.';
 COMMENT ON COLUMN run_overview.config_basis IS 'As in runs.';
+COMMENT ON COLUMN run_overview.options IS 'As in runs.';

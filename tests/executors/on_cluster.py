@@ -18,8 +18,8 @@ from ray.cluster_utils import Cluster
 import rollscope
 from rollscope.executors import ray_cluster
 from rollscope.generation import generate
-from rollscope.ingestion import driver
-from rollscope.ingestion.task import run_task
+from rollscope.ingestion.execute import dispatch
+from rollscope.ingestion.execute.task import run_task
 from rollscope.schema.tables import TABLES
 from rollscope.store.manifest import read_manifest
 from tests.executors import sabotage
@@ -75,7 +75,7 @@ def session(address):
 def inputs(monkeypatch):
     """Rows for every table, and a pair of linked files, in many tasks and commits."""
     for name, value in (("_PACK_SOURCES", 2), ("_COMMIT_SECONDS", 0), ("_COMMIT_SPACING", 0)):
-        monkeypatch.setattr(driver, name, value)
+        monkeypatch.setattr(dispatch, name, value)
     monkeypatch.setattr(generate, "_SHARD_EPISODES", 100)
     for number in range(5):
         write(f"logs/{number}.parquet", steps_of([number, 1], [2]))
@@ -120,7 +120,7 @@ def test_its_own_session_ends_with_it_and_sigterm_is_cleaned_up(cli, address, mo
             time.sleep(0.02)
         os.kill(os.getpid(), signal.SIGTERM)
 
-    monkeypatch.setattr(driver, "run_task", sabotage.stalled)
+    monkeypatch.setattr(dispatch, "run_task", sabotage.stalled)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         threading.Thread(target=stop_when_stalled, daemon=True).start()
@@ -143,8 +143,8 @@ def test_the_command_prints_its_result_alone(address):
 
 def test_two_nodes_give_the_local_tables(cli, session, inputs, monkeypatch):
     with monkeypatch.context() as patch:
-        run_on_ray = driver.run_on_ray
-        patch.setattr(driver, "run_on_ray", lambda _, *rest: run_on_ray(sabotage.on_both_nodes, *rest))
+        run_on_ray = dispatch.run_on_ray
+        patch.setattr(dispatch, "run_on_ray", lambda _, *rest: run_on_ray(sabotage.on_both_nodes, *rest))
         assert_same_as_locally(cli)
     assert ray.is_initialized()
     assert read_manifest(Path("ray")).commit > 2
@@ -153,8 +153,8 @@ def test_two_nodes_give_the_local_tables(cli, session, inputs, monkeypatch):
 
 
 def test_a_killed_worker_and_its_zombie_change_nothing(cli, session, inputs, monkeypatch):
-    run_on_ray = driver.run_on_ray
-    monkeypatch.setattr(driver, "run_on_ray", lambda _, *rest: run_on_ray(sabotage.killed_once, *rest))
+    run_on_ray = dispatch.run_on_ray
+    monkeypatch.setattr(dispatch, "run_on_ray", lambda _, *rest: run_on_ray(sabotage.killed_once, *rest))
     assert_same_as_locally(cli)  # Ray's notice of the death must not get into the JSON either.
     assert leftovers("ray") == set()
     for run in ("logs", "random"):
@@ -167,7 +167,7 @@ def test_a_worker_s_errors_read_as_local_ones(cli, session, monkeypatch):
     write("logs/bad.csv", "episode,step,reward\n0,0,oops\n0,1,1\n")
     write("logs/good.parquet", steps_of([1, 2]))
     assert cli("ingest", "logs", *ON_RAY, code=3) == cli("ingest", "logs", code=3)
-    monkeypatch.setattr(driver, "run_task", sabotage.without_room)
+    monkeypatch.setattr(dispatch, "run_task", sabotage.without_room)
     (line,) = cli(*RANDOM, *ON_RAY, code=3).err.splitlines()
     assert "Free some space" in line
 
@@ -208,5 +208,5 @@ def test_a_folder_that_only_the_driver_has_is_named(cli, session, folder, words)
 
 def test_a_task_that_kills_every_worker_gives_up(cli, session, monkeypatch):
     monkeypatch.setattr(ray_cluster, "_RETRIES", 0)
-    monkeypatch.setattr(driver, "run_task", sabotage.always_killed)
+    monkeypatch.setattr(dispatch, "run_task", sabotage.always_killed)
     assert "Ray could not finish a task" in cli(*RANDOM, *ON_RAY, code=3).err

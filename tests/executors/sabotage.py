@@ -7,7 +7,7 @@ import time
 
 import ray
 
-from rollscope.ingestion.task import run_task
+from rollscope.ingestion.execute.task import run_task
 
 
 def on_both_nodes(task):

@@ -16,7 +16,7 @@ import psutil
 import pyarrow.parquet as pq
 
 from rollscope.cli.main import main
-from rollscope.ingestion import driver
+from rollscope.ingestion.execute import dispatch, driver
 from tests.support import Ran
 
 _CONTEXT = multiprocessing.get_context("forkserver")
@@ -102,7 +102,7 @@ def is_running(process):
 
 def commit_often():
     """Makes a small ingest go as a large one does, in several packs and commits."""
-    driver._PACK_SOURCES, driver._COMMIT_SECONDS, driver._COMMIT_SPACING = 3, 0, 0
+    dispatch._PACK_SOURCES, driver._COMMIT_SECONDS, driver._COMMIT_SPACING = 3, 0, 0
 
 
 def before_each_stage(action):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rollscope.ingestion import linking
+from rollscope.ingestion.execute import linking
 from rollscope.readers import registry
 from tests.faults.inspection import contents, leftovers
 from tests.faults.scenario import STORE
@@ -32,10 +32,10 @@ def while_read(cli, monkeypatch):
     read, attempts = registry.read, count(1)
 
     def plant(change):
-        def disturbed(reader, context):
-            batches = iter(read(reader, context))
+        def disturbed(reader, reading, since):
+            batches = iter(read(reader, reading, since))
             yield next(batches)
-            if context.path.name == LIVE.name:
+            if reading.path.name == LIVE.name:
                 change(next(attempts))
             yield from batches
 

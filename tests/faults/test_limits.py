@@ -12,7 +12,7 @@ import time
 import pytest
 
 import rollscope
-from rollscope.ingestion import rows
+from rollscope.ingestion.execute import rows
 from rollscope.options import MB
 from tests.faults.children import run
 from tests.faults.inspection import contents

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 import rollscope
-from rollscope.ingestion import driver
-from rollscope.ingestion.task import run_task
+from rollscope.ingestion.execute import dispatch
+from rollscope.ingestion.execute.task import run_task
 from rollscope.store.manifest import read_manifest
 from tests.faults.children import Child, commit_often, is_running, signal_at, wait_until
 from tests.faults.inspection import contents, leftovers
@@ -44,7 +44,7 @@ def stalling_task(task):
 
 def use_pool():
     commit_often()
-    driver._WORTH_PROCESSES, driver.run_task = 0, stalling_task
+    dispatch._WORTH_PROCESSES, dispatch.run_task = 0, stalling_task
 
 
 @contextmanager

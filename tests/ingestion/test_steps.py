@@ -11,9 +11,9 @@ from hypothesis import given, strategies
 
 import rollscope
 from rollscope import options
-from rollscope.ingestion import episodes_of_steps
-from rollscope.ingestion.sorting import sort_tables
-from rollscope.ingestion.summation import split_sums
+from rollscope.ingestion.episodes import splitting
+from rollscope.ingestion.episodes.sorting import sort_tables
+from rollscope.ingestion.episodes.summation import split_sums
 from rollscope.readers import arrow_files
 from rollscope.store.manifest import read_manifest
 from tests.support import steps_of, write
@@ -27,7 +27,7 @@ def found(data, **options):
 def tiny_buffers(monkeypatch):
     """Makes a few thousand rows take the paths that billions do."""
     monkeypatch.setattr(arrow_files, "BATCH_BYTES", 4000)
-    monkeypatch.setattr(episodes_of_steps, "_LARGEST_HELD", 6000)
+    monkeypatch.setattr(splitting, "_LARGEST_HELD", 6000)
     monkeypatch.setattr(options.Resources, "buffer_bytes", 20_000)
 
 

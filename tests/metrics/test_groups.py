@@ -198,7 +198,7 @@ def test_a_split_named_val_is_not_training():
 
 def test_the_counts_made_at_ingest_give_the_figures_of_the_responses(monkeypatch):
     """Also for groups that span batches and files, after a file that shares a pack with others is replaced."""
-    monkeypatch.setattr("rollscope.ingestion.tally._HELD_ROWS", 50)
+    monkeypatch.setattr("rollscope.ingestion.execute.tally._HELD_ROWS", 50)
     rng = random.Random(0)
 
     def log(number):

@@ -15,7 +15,6 @@ from rollscope.errors import RollscopeWarning, UsageError
 from rollscope.notices import Notice
 from rollscope.options import IngestOptions, Resources, StrPath, seconds, store_path
 from rollscope.query.duckdb_errors import translated_errors
-from rollscope.query.notices import of_ingest
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
@@ -94,7 +93,7 @@ class Store:
             backend=backend,
             profiled_iterations=profiled_iterations,
         )
-        raise_warnings(of_ingest(name_run(self.path, run, Naming.from_options(options))))
+        raise_warnings(name_run(self.path, run, Naming.from_options(options)))
 
     def _version(self) -> tuple[int, int]:
         """What changes with each commit, since that replaces the manifest."""
@@ -152,7 +151,7 @@ def opened(
         report.raise_if_refused()
         with Session(Path(folder), options.resources) as session:
             session.is_throwaway = True
-            session.notices = of_ingest(report.warnings)
+            session.notices = report.notices
             yield session
 
 
@@ -209,7 +208,7 @@ def raise_warnings(notices: Iterable[Notice]) -> None:
 
 def _names_one_of(paths: Sequence[StrPath] | None, run: str) -> bool:
     """With several paths, --run picks the one of that name. Otherwise it names the run that they all go into."""
-    from rollscope.ingestion.discover import roots_of
+    from rollscope.sources.roots import roots_of
 
     return bool(paths) and run in (root.run for root in roots_of(paths or (), None))
 

@@ -12,7 +12,6 @@ from rollscope.metrics.evaluation.summary import EVALUATE
 from rollscope.notices import Notice
 from rollscope.options import IngestOptions, StrPath
 from rollscope.query.documents import write_json
-from rollscope.query.notices import of_ingest
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
@@ -97,8 +96,8 @@ def result_folder(path: Path, on_waiting: Callable[[], None] | None = None) -> I
 def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) -> Night:
     """Every file is written, also when a source is refused. It is for the caller to raise that afterwards."""
     # Late, so that listing the commands does not import the readers, the statistics and the templates.
-    from rollscope.ingestion.discover import roots_of
     from rollscope.reports.report import write_report
+    from rollscope.sources.roots import roots_of
     from rollscope.verdicts.nightly import Gates
 
     runs = tuple(dict.fromkeys(root.run for root in roots_of(job.paths, job.reading.run)))
@@ -107,7 +106,7 @@ def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) ->
     with Session(job.store, job.reading.resources) as session:
         left_over = leftovers(session, runs, set(ingested.absent))
         refusals = [Notice("source-refused", message, "error") for message in ingested.refusals]
-        session.notices = (*refusals, *of_ingest(ingested.warnings), *left_over.notices)
+        session.notices = (*refusals, *ingested.notices, *left_over.notices)
 
         judged = gates.judge(session)
         if refusals or left_over.are_ahead:  # What is missing may be just what would have failed.

@@ -12,7 +12,6 @@ from rollscope.generation.cases import BenchmarkCase, RandomCase, resolve_cases
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.metrics.evaluation.summary import Summary
 from rollscope.options import IngestOptions, ReadArguments, StrPath, store_path
-from rollscope.query.notices import of_ingest
 
 if TYPE_CHECKING:
     import polars as pl
@@ -72,6 +71,6 @@ def case_summary(case: Case) -> Summary:
 
 
 def _checked(report: Ingested) -> Ingested:
-    raise_warnings(of_ingest(report.warnings))
+    raise_warnings(report.notices)
     report.raise_if_refused()
     return report

@@ -51,7 +51,7 @@ def config(write: str | None, mindstudio: bool, **given: Any) -> None:
             root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rollscope-")))
             name_run(root, None, naming)
         elif run and naming != Naming():
-            warn(name_run(root, run, naming))
+            warn(notice.message for notice in name_run(root, run, naming))
             tell("note", f"Changed the config of run '{run}'.")
         session = stack.enter_context(Session(root))
         configs = named_configs(naming.configs or stored_configs(session.manifest), naming.framework, naming.algorithm)

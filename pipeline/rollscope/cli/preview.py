@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from rollscope.cli.drawing import draw_table
 from rollscope.cli.messages import styled
@@ -10,7 +11,6 @@ from rollscope.errors import InputError, counted, listing
 from rollscope.ingestion.preview import Preview, preview
 from rollscope.options import IngestOptions
 from rollscope.plaintext import for_terminal
-from rollscope.query.notices import of_ingest
 from rollscope.query.result import Result
 
 _COLUMNS = dict.fromkeys(("run", "source", "reader", "table"), "VARCHAR")
@@ -18,16 +18,13 @@ _NESTED = dict.fromkeys(("labels", "roles", "other_columns", "first_rows"), "JSO
 _MOST_COLUMNS = 10
 
 
-def print_preview(paths: Sequence[str], options: IngestOptions, output: Output) -> None:
-    previews, discovery = preview(paths, options)
+def print_preview(paths: Sequence[str], options: IngestOptions, store: Path, output: Output) -> None:
+    previews, remarks = preview(paths, options, store)
     columns = _COLUMNS if output.format == "parquet" else _COLUMNS | _NESTED
-    output.write(
-        Result.of(columns, map(vars, previews), of_ingest(discovery.warnings)),
-        lambda _: _draw(previews),
-        refusals=discovery.refused,
-    )
-    if discovery.refused:
-        raise InputError("\n".join(discovery.refused))
+    result = Result.of(columns, map(vars, previews), remarks.notices)
+    output.write(result, lambda _: _draw(previews), refusals=remarks.refusal_messages)
+    if remarks.refusals:
+        raise InputError("\n".join(remarks.refusal_messages))
 
 
 def _draw(previews: list[Preview]) -> str:

@@ -149,7 +149,7 @@ def _with_folders(given: Given) -> Given:
     root = store_path(None)
     if is_store(root) and read_manifest(root).runs.keys() >= set(paths):
         return given
-    from rollscope.ingestion.discover import roots_of
+    from rollscope.sources.roots import roots_of
 
     # Two ranges of one folder give one run.
     runs = [each.run for each in roots_of(paths, None)]

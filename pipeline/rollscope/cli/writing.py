@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import asdict
 from typing import Any
 
 import click
@@ -16,10 +15,9 @@ from rollscope.generation.cases import RandomCase, benchmark_cases, resolve_case
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.options import store_path
 from rollscope.plaintext import for_terminal
-from rollscope.query.notices import of_ingest
 from rollscope.query.result import Result
 
-_COUNTS = ("added", "replaced", "unchanged", "refused", "skipped_files", "episodes", "rows")
+_COUNTS = ("added", "replaced", "unchanged", "refused", "skipped_files", "episodes", "rows", "continued")
 
 _executor = options.stacked(
     click.option(
@@ -38,6 +36,8 @@ _executor = options.stacked(
 @click.option(
     "--moved", is_flag=True, help="These are the run's sources in a new place: replace those of the same name."
 )
+@click.option("--reread", is_flag=True, help="Read every source again, even if it has not changed.")
+@click.option("--forget-options", is_flag=True, help="Drop the options that the run remembers for these paths.")
 @click.option(
     "--dry-run", is_flag=True, help="Show the readers, the columns' roles and the first rows, and write nothing."
 )
@@ -45,13 +45,14 @@ _executor = options.stacked(
 def ingest(paths: tuple[str, ...], dry_run: bool, **given: Any) -> None:
     """Read files and folders into the store.
 
-    Only what is new or has changed is read. A source with a bad row is refused, the others land, and it exits 3.
+    Only what is new or has changed is read, with the options that the run remembers. A source with a bad row is
+    refused, the others land, and it exits 3.
     """
     output, chosen = output_of(given), ingest_options(given)
     if dry_run:
         from rollscope.cli.preview import print_preview
 
-        print_preview(paths, chosen, output)
+        print_preview(paths, chosen, store_path(given["store"]), output)
         return
     from rollscope.ingestion.ingest import Target, ingest_paths
 
@@ -107,18 +108,36 @@ def _working() -> Iterator[Progress]:
 
 
 def _print(report: Ingested, given: Given) -> None:
-    result = Result.of(
-        {"runs": "VARCHAR[]"} | dict.fromkeys(_COUNTS, "BIGINT"), [asdict(report)], of_ingest(report.warnings)
-    )
+    columns = {"runs": "VARCHAR[]"} | dict.fromkeys(_COUNTS, "BIGINT")
+    result = Result.of(columns, [vars(report)], report.notices)
     output_of(given).write(result, lambda _: _sentence(report), refusals=report.refusals)
     report.raise_if_refused()
 
 
 def _sentence(report: Ingested) -> str:
-    sources = [f"{getattr(report, name):,} {name}" for name in _COUNTS[:4] if getattr(report, name)]
-    amounts = [counted(report.episodes, "episode")] * bool(report.episodes)
-    amounts += [counted(report.rows, "row")] * (report.rows not in (0, report.episodes))
-    read = f" Read {' in '.join(amounts)}." * bool(amounts)
-    runs = f"{for_terminal(listing(report.runs, 4))}: " if report.runs else ""
-    total = report.added + report.replaced + report.unchanged + report.refused
-    return f"{runs}{counted(total, 'source')} ({', '.join(sources)}).{read}"
+    """Such as: logs: 3 sources (2 added, 1 unchanged). Read 20 episodes in 400 rows."""
+    by_fate = {
+        "added": report.added,
+        "grown": report.continued,
+        "replaced": report.replaced - report.continued,
+        "unchanged": report.unchanged,
+        "refused": report.refused,
+    }
+    fates = ", ".join(f"{count:,} {fate}" for fate, count in by_fate.items() if count)
+    sentence = f"{counted(sum(by_fate.values()), 'source')} ({fates})."
+    if report.runs:
+        sentence = f"{for_terminal(listing(report.runs, 4))}: {sentence}"
+    if amount := _amount_read(report):
+        sentence += f" Read {amount}."
+    return sentence
+
+
+def _amount_read(report: Ingested) -> str:
+    if report.continued:
+        return counted(max(0, report.rows - report.rows_kept), "new row")
+    amounts = []
+    if report.episodes:
+        amounts.append(counted(report.episodes, "episode"))
+    if report.rows not in (0, report.episodes):
+        amounts.append(counted(report.rows, "row"))
+    return " in ".join(amounts)

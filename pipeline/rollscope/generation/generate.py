@@ -4,7 +4,6 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -15,8 +14,8 @@ from rollscope.errors import UsageError
 from rollscope.generation.cases import BenchmarkCase, RandomCase
 from rollscope.generation.datasets import fixture_steps, random_steps
 from rollscope.ingestion.ingest import Target, ingest_jobs
-from rollscope.ingestion.jobs import Job, Part, Stamp
-from rollscope.ingestion.labels import Labeller
+from rollscope.ingestion.jobs import Job
+from rollscope.ingestion.plan.labels import Labeller
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.mstx.detect import named_configs
 from rollscope.mstx.files import builtin_configs, load_configs
@@ -24,6 +23,7 @@ from rollscope.mstx.model import Config
 from rollscope.options import IngestOptions
 from rollscope.readers.base import Batch, Batches
 from rollscope.readers.reading import Reading
+from rollscope.sources.stamp import Stamp
 
 Case = BenchmarkCase | RandomCase
 # A large case is written as several sources, so that workers can share it.
@@ -61,8 +61,9 @@ def _jobs(case: Case, options: IngestOptions, config: Config, payload: tuple[Any
             tables = partial(fixture_steps, case, episodes, *payload)
         name = f"{case.name}/{shard}"
         stamp = Stamp(xxhash.xxh3_64_hexdigest(repr(recipe).encode()), len(episodes) * case.steps * _BYTES_PER_STEP, 0)
-        part = Part(Path(name), partial(_batches, tables), labels)
-        yield Job(options.run or case.name, name, "generated", (part,), stamp, on_disk=False)
+        yield Job.in_memory(
+            options.run or case.name, name, "generated", partial(_batches, tables), labels, stamp, options
+        )
 
 
 def _batches(tables: Callable[[], Iterator[pa.Table]], reading: Reading) -> Batches:

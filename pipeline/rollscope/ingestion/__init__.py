@@ -1,1 +1,1 @@
-"""From sources to commits: plan, validate, roll up, write."""
+"""From paths to commits, in three stages: `plan`, `episodes` and `execute`."""

@@ -1,52 +1,40 @@
 """What the driver hands to a worker, and what comes back."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from pathlib import Path
-from typing import Any
+from typing import Self
 
-import xxhash
-
-from rollscope.ingestion.labels import Labels
-from rollscope.options import IngestOptions
+from rollscope.ingestion.records import SourceRecord
+from rollscope.options import ReadOptions, Resources
 from rollscope.readers.base import Batches
 from rollscope.readers.reading import Reading
+from rollscope.sources.cursor import Cursor
+from rollscope.sources.location import Location
+from rollscope.sources.stamp import Stamp
 from rollscope.store.files import Destination
 from rollscope.store.manifest import DataFile
 
-
-@dataclass(frozen=True)
-class Stamp:
-    """What the file system says of a source, without opening it."""
-
-    fingerprint: str
-    bytes: int
-    modified_ns: int
-
-    @property
-    def modified(self) -> datetime:
-        """In UTC."""
-        return datetime(1970, 1, 1) + timedelta(microseconds=self.modified_ns // 1000)
-
-    @classmethod
-    def of(cls, paths: Iterable[Path]) -> "Stamp":
-        digest, size, modified = xxhash.xxh3_64(), 0, 0
-        for name, status in (entry for path in paths for entry in _statuses(str(path), path.name)):
-            digest.update(os.fsencode(f"{name}\0{status.st_size}\0{status.st_mtime_ns}\0"))
-            size += status.st_size
-            modified = max(modified, status.st_mtime_ns)
-        return cls(digest.hexdigest(), size, modified)
+# The id of a job whose source is new, until the driver gives it one.
+UNNUMBERED = -1
 
 
 @dataclass(frozen=True)
 class Part:
     """A file or a dataset's folder, or something made in memory, and the function that yields its rows."""
 
-    path: Path
-    read: Callable[[Reading], Batches]
-    labels: Labels = field(default_factory=dict)
+    path: Location
+    read: Callable[[Reading, Cursor | None], Batches]
+    labels: Mapping[str, str | None] = field(default_factory=dict)
+    sidecars: tuple[Location, ...] = ()
+
+
+@dataclass(frozen=True)
+class StoredBeginning:
+    """What the store has of a file that has since grown."""
+
+    record: SourceRecord
+    # The files that may hold its final episodes.
+    episode_files: Sequence[DataFile]
 
 
 @dataclass(frozen=True)
@@ -58,23 +46,57 @@ class Job:
     reader: str
     parts: tuple[Part, ...]
     stamp: Stamp
-    # A digest of the options that shape its rows. When it changes, the source is read again.
+    options: ReadOptions
+    # A digest of the options and labels that shape its rows. When it changes, the source is read again.
     settings: str = ""
+    # The same for its reader's version and its sidecars.
+    basis: str = ""
+    # The options that went into `settings`, which is made anew when files are linked.
+    shaping: Mapping[str, object] = field(default_factory=dict)
     on_disk: bool = True
     # Files of one family may continue each other's episodes.
     family: str | None = None
-    source_id: int = -1
+    source_id: int = UNNUMBERED
+    # The ids of the stored sources whose place it takes.
     replaces: tuple[int, ...] = ()
     # Its path below the ingested folder. `source` differs from it where another source had that name.
     found_as: str | None = None
+    # It is larger than when it was last read, and so is likely to grow again.
+    has_grown: bool = False
+    # If set, reading goes on from the stored cursor, and only the source's open rows are replaced.
+    beginning: StoredBeginning | None = None
+
+    @classmethod
+    def in_memory(
+        cls,
+        run: str,
+        source: str,
+        reader: str,
+        batches: Callable[[Reading], Batches],
+        labels: Mapping[str, str | None],
+        stamp: Stamp,
+        options: ReadOptions,
+    ) -> Self:
+        """A job for rows that no file holds."""
+        part = Part(Location(source), _FromMemory(batches), labels)
+        return cls(run, source, reader, (part,), stamp, options, on_disk=False)
 
     @property
     def label_names(self) -> list[str]:
         return sorted({name for part in self.parts for name in part.labels})
 
     @property
-    def paths(self) -> list[Path]:
+    def paths(self) -> list[Location]:
         return [part.path for part in self.parts] if self.on_disk else []
+
+    @property
+    def sidecars(self) -> list[Location]:
+        return sorted({sidecar for part in self.parts for sidecar in part.sidecars})
+
+    @property
+    def unread_bytes(self) -> int:
+        already_read = self.beginning.record.bytes if self.beginning else None
+        return self.stamp.bytes - (already_read or 0)
 
     def current_stamp(self) -> Stamp | None:
         """As this machine sees it now. None if a file is not there."""
@@ -85,12 +107,24 @@ class Job:
 
 
 @dataclass(frozen=True)
+class _FromMemory:
+    """A part's `read` for rows that cannot grow. Unlike a closure, it can be sent to a worker."""
+
+    batches: Callable[[Reading], Batches]
+
+    def __call__(self, reading: Reading, since: Cursor | None) -> Batches:
+        return self.batches(reading)
+
+
+@dataclass(frozen=True)
 class Task:
     """Sources of one run that share Parquet files: one large source, or many small ones."""
 
     jobs: Sequence[Job]
     destination: Destination
-    options: IngestOptions
+    # This task's share of the machine.
+    resources: Resources
+    # For a throwaway store that serves one query on episodes: the words that the query mentions.
     wanted: frozenset[str] | None = None
 
 
@@ -99,10 +133,12 @@ class Outcome:
     """A source's row of the sources table, or why it was refused."""
 
     source_id: int
-    # What the worker saw of the source, which tells the driver whether they see the same files.
-    fingerprint: str | None
-    record: dict[str, Any] | None = None
+    # What the worker saw of the source's files, which tells the driver whether they see the same ones.
+    files_stamp: str | None
+    record: SourceRecord | None = None
     refusal: str | None = None
+    # Reading went on from the stored cursor.
+    is_continued: bool = False
 
 
 @dataclass(frozen=True)
@@ -110,12 +146,3 @@ class TaskResult:
     outcomes: list[Outcome]
     files: list[DataFile]
     host: str
-
-
-def _statuses(path: str, name: str) -> Iterator[tuple[str, os.stat_result]]:
-    if not os.path.isdir(path):
-        yield name, os.stat(path)
-        return
-    for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
-        if not entry.name.startswith(".") and (entry.is_file() or entry.is_dir(follow_symlinks=False)):
-            yield from _statuses(entry.path, f"{name}/{entry.name}")

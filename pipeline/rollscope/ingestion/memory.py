@@ -2,16 +2,15 @@
 
 import os
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from rollscope.errors import UsageError
 from rollscope.ingestion.ingest import Target, ingest_jobs
-from rollscope.ingestion.jobs import Job, Part, Stamp
-from rollscope.ingestion.labels import Labeller
-from rollscope.ingestion.plan import check_options
+from rollscope.ingestion.jobs import Job
+from rollscope.ingestion.plan.checks import check_options
+from rollscope.ingestion.plan.labels import Labeller
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.options import IngestOptions
 from rollscope.readers.arrow_files import rebatch
@@ -19,6 +18,7 @@ from rollscope.readers.base import Batches
 from rollscope.readers.columns import role_count
 from rollscope.readers.reading import Reading
 from rollscope.readers.tables import table_batches
+from rollscope.sources.stamp import Stamp
 
 
 def ingest_table(data: Any, target: Target, options: IngestOptions, progress: Progress) -> Ingested:
@@ -26,9 +26,11 @@ def ingest_table(data: Any, target: Target, options: IngestOptions, progress: Pr
     check_options(options)
     if not (options.run or target.throwaway):
         raise UsageError("A table has no name to go by. Pass run='NAME'.")
-    table = _as_arrow(data)
-    part = Part(Path("table"), partial(_batches, table), Labeller(options).labels(""))
-    job = Job(options.run or "table", "table", "memory", (part,), Stamp(os.urandom(8).hex(), 0, 0), on_disk=False)
+    batches = partial(_batches, _as_arrow(data))
+    stamp = Stamp(os.urandom(8).hex(), 0, 0)  # A table cannot be known again, so it always counts as changed.
+    job = Job.in_memory(
+        options.run or "table", "table", "memory", batches, Labeller(options).labels(""), stamp, options
+    )
     return ingest_jobs([job], target, options, progress)
 
 
@@ -38,17 +40,20 @@ def _as_arrow(data: Any) -> pa.Table:
         if library == "polars":
             return data.lazy().collect().to_arrow()
         if library == "pandas":
-            # pandas has only NaN for a float that is not a number, and Arrow would turn it into a null.
-            frame = data.reset_index(drop=not any(data.index.names))
-            return pa.table(
-                {
-                    str(name): pa.array(column, from_pandas=str(column.dtype)[:5] != "float")
-                    for name, column in frame.items()
-                }
-            )
+            return _from_pandas(data)
         return pa.table(data)
     except (TypeError, ValueError, pa.ArrowException) as error:
         raise UsageError(f"Expected a store, paths, or an Arrow, Polars or pandas table: {error}") from error
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    has_named_index = any(frame.index.names)
+    columns = {}
+    for name, column in frame.reset_index(drop=not has_named_index).items():
+        # pandas has only NaN for a float that is not a number, and Arrow would turn it into a null.
+        is_float = str(column.dtype).startswith("float")
+        columns[str(name)] = pa.array(column, from_pandas=not is_float)
+    return pa.table(columns)
 
 
 def _batches(table: pa.Table, reading: Reading) -> Batches:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from rollscope.errors import InputError, counted
+from rollscope.notices import Notice
 
 MOST_SHOWN = 20
 _MOST_ALIKE = 3
@@ -37,13 +38,23 @@ class Ingested:
     refusals: tuple[str, ...]
     # The source_id of each file that the runs have from earlier ingests, and the paths do not.
     absent: tuple[int, ...]
+    # Of the replaced sources, those that had only grown and were read on from where they were left.
+    continued: int = 0
+    # The rows that those had before, which `rows` includes.
+    rows_kept: int = 0
+    # The warnings, each with its code, severity and sources.
+    notices: tuple[Notice, ...] = ()
 
     def raise_if_refused(self) -> None:
-        if self.refusals:
-            # A wrong option gives every file the same problem.
-            alike: dict[str, list[str]] = {}
-            for refusal in self.refusals:
-                alike.setdefault(refusal.partition(": ")[2], []).append(refusal)
-            shown = [each for same in alike.values() for each in same[:_MOST_ALIKE]][:MOST_SHOWN]
-            hidden = len(self.refusals) - len(shown)
-            raise InputError("\n".join([*shown, *[f"And {counted(hidden, 'more source')}."] * bool(hidden)]))
+        """Raise an InputError that lists the refusals, if there are any."""
+        if not self.refusals:
+            return
+        # A wrong option gives every file the same problem, and a few of those are enough.
+        by_problem: dict[str, list[str]] = {}
+        for refusal in self.refusals:
+            _place, _, problem = refusal.partition(": ")
+            by_problem.setdefault(problem, []).append(refusal)
+        lines = [refusal for alike in by_problem.values() for refusal in alike[:_MOST_ALIKE]][:MOST_SHOWN]
+        if hidden := len(self.refusals) - len(lines):
+            lines.append(f"And {counted(hidden, 'more source')}.")
+        raise InputError("\n".join(lines))

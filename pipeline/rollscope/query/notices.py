@@ -1,14 +1,14 @@
 """The notices that come with the data, whatever is asked of it."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from rollscope.errors import listing
 from rollscope.notices import Notice
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
+from rollscope.query.stored_notices import stored_notices
 from rollscope.store.sql_library import files_for, library
 
 if TYPE_CHECKING:
@@ -20,17 +20,12 @@ _READS_TABLE = re.compile(r"(?:_stored\(|\['table'\] = )'(\w+)'")
 
 def data_notices(session: "Session", selection: Selection, tables: Collection[str]) -> list[Notice]:
     """What qualifies the selected rows of these stored tables. Every query, verdict, report and export asks here."""
-    notices = list(session.notices)
-    # The ingest into a throwaway store has just named what it left out, and `sources` lacks nothing.
+    # The ingest into a throwaway store has just said it all, and `sources` lacks nothing.
     if session.is_throwaway or set(tables) <= {"sources"}:
-        return notices
-    runs = [run.run for run in session.manifest.selected_runs(selection.runs) if run.partial_sources]
-    if runs:
-        query = "SELECT source FROM sources WHERE is_partial AND run IN $runs ORDER BY source_id"
-        sources = session.fetch(query, {"runs": runs}).column("source")
-        message = f"Damaged parts of {listing(runs, 4)} were left out. See: FROM sources WHERE is_partial"
-        notices.append(Notice("rows-left-out", message, sources=tuple(sources)))
-    return notices
+        return list(session.notices)
+    already_said = {(notice.code, notice.sources) for notice in session.notices}
+    stored = stored_notices(session, selection, tables)
+    return [*session.notices, *(notice for notice in stored if (notice.code, notice.sources) not in already_said)]
 
 
 def with_data_notices(result: Result, session: "Session", selection: Selection, tables: Collection[str]) -> Result:
@@ -47,8 +42,3 @@ def tables_behind(query: str) -> frozenset[str]:
     # A macro that is given no rows reads its default view.
     names |= {view for name in names for view in library()[name].defaults if view in library()}
     return frozenset(table for file in files_for(names) for table in _READS_TABLE.findall(file.definitions))
-
-
-def of_ingest(messages: Iterable[str]) -> tuple[Notice, ...]:
-    """An ingest's warnings as notices."""
-    return tuple(Notice("ingest", message) for message in messages)

@@ -19,6 +19,7 @@ from rollscope.plaintext import sql_name
 from rollscope.query.duckdb_errors import translated_errors
 from rollscope.query.result import Result, Stream
 from rollscope.query.selection import WINDOW, Selection
+from rollscope.query.stored_notices import SourceWarning
 from rollscope.schema.tables import JOINED
 from rollscope.store.manifest import read_manifest
 from rollscope.store.sql_library import SqlFile, files_for, library
@@ -69,6 +70,15 @@ class Session:
     def incomplete_sources(self) -> Result:
         """Every query on groups needs these, and a snapshot does not change."""
         return self.fetch("SELECT run, source, episodes, usual FROM incomplete_sources ORDER BY run, source")
+
+    @cached_property
+    def source_warnings(self) -> list[SourceWarning]:
+        """The stored warnings of single sources, for the same reason."""
+        query = (
+            "SELECT run, source, is_of_format_1, code, message, tables FROM _source_notices "
+            "WHERE severity = 'warning' ORDER BY source_id, message"
+        )
+        return [SourceWarning(*row) for row in self.fetch(query)]
 
     def need(self, query: str) -> None:
         """Create the views and macros that a query mentions, or all of them if it asks the catalog."""

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 ROW = "_row"
 # An optional int64 column of an attached table: which row of the batch each of its rows belongs to, from 0.
 PARENT = "_parent"
+# May start the name of an episodes column, to say that it is the source's own even if a role has that name. Ingest
+# takes it off, and renames what would then collide.
+EXTRA = "="
 
 
 @dataclass(frozen=True)

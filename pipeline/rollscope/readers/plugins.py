@@ -23,9 +23,9 @@ _FAULTS = (Exception, SystemExit)
 class PluginError(Exception):
     """A plug-in raised while it looked at a file."""
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, reader: str, message: str) -> None:
         super().__init__(message)
-        self.notice = Notice("plugin-failed", message)
+        self.reader = reader
 
 
 @dataclass
@@ -49,7 +49,7 @@ def load_plugins(taken: Collection[str]) -> Plugins:
                 f"The plug-in reader '{entry_point.name}' ({entry_point.value}) cannot be loaded, and was left out: "
                 f"{_described(error)}. Mend its package, or uninstall it."
             )
-            plugins.failures.append(Notice("plugin-failed", message))
+            plugins.failures.append(Notice("plugin-not-loaded", message, "info"))
         else:
             plugins.readers[reader.name] = reader
     return plugins
@@ -59,7 +59,7 @@ class _Guarded:
     """A plug-in's reader, whose exceptions become errors that name it."""
 
     def __init__(self, loaded: Any) -> None:
-        self._reader = loaded() if inspect.isclass(loaded) else loaded
+        self._reader: Any = loaded() if inspect.isclass(loaded) else loaded
         self.name: str = self._reader.name
         self.version: int = getattr(self._reader, "version", 1)
         self.Options: type[Any] = getattr(self._reader, "Options", NoOptions)
@@ -78,8 +78,9 @@ class _Guarded:
                 raise TypeError(f"find() gave {source!r:.40}, and must give probe.source() or None")
         except _FAULTS as error:
             raise PluginError(
+                self.name,
                 f"The plug-in reader '{self.name}' failed on {probe.path} ({_described(error)}), "
-                "so the other readers were asked."
+                "so the other readers were asked.",
             ) from error
         return source
 

@@ -1,5 +1,6 @@
 """A source while it is read: the options going in, and all but rows coming out."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import pyarrow as pa
+from pyarrow.fs import FileInfo, FileType
 
 from rollscope.errors import InputError, counted
 from rollscope.notices import Notice
@@ -57,9 +59,12 @@ class Reading(Source):
     first_skipped: str = ""
 
     @classmethod
-    def of(cls, path: Location, options: ReadOptions, scratch: Path, **more: Any) -> Self:
-        """A reading of the file as it is now."""
-        return cls(path.fs, path.info(), options=options, scratch=scratch, **more)
+    def of(cls, path: Location, options: ReadOptions, scratch: Path, size: int | None = None, **more: Any) -> Self:
+        """A reading of the file as it is now, or with `size` of that many bytes at its start."""
+        info = path.info()
+        if size is not None and info.is_file and size != info.size:
+            info = FileInfo(os.fsencode(path.path), FileType.File, mtime_ns=info.mtime_ns, size=size)
+        return cls(path.fs, info, options=options, scratch=scratch, **more)
 
     def keeps(self, column: str, *, payload: bool = False) -> bool:
         """Whether a column that no figure depends on is to be read."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from rollscope.errors import UsageError, did_you_mean
-from rollscope.notices import Notice
+from rollscope.readers import arrow_table, csv_table, jsonl_table, sb3_monitor
 from rollscope.readers.base import Batches, Reader
 from rollscope.readers.control import d4rl, lerobot, minari, rllib, robomimic, sb3_evaluations
 from rollscope.readers.llm import areal, trl, unsupported, verifiers, verl
@@ -13,7 +13,6 @@ from rollscope.readers.own_options import option_names, options_for
 from rollscope.readers.plugins import PluginError, Plugins, load_plugins
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
-from rollscope.readers.tables import arrow_table, csv_table, jsonl_table, sb3_monitor
 from rollscope.readers.traces import ascend_db, ascend_json, kineto, nsys_jsonl, nsys_sqlite
 from rollscope.sources.cursor import Cursor
 from rollscope.sources.source import Source
@@ -85,7 +84,7 @@ def check_reader_options(given: Mapping[str, object]) -> None:
         options_for(reader, given)
 
 
-def detect(probe: Probe, failures: list[Notice]) -> tuple[Reader, Source] | None:
+def detect(probe: Probe, failures: list[PluginError]) -> tuple[Reader, Source] | None:
     """The first reader, among those that --reader allows, that finds a source here. A plug-in that raises is noted."""
     readers = all_readers()
     chosen = probe.options.reader
@@ -93,7 +92,7 @@ def detect(probe: Probe, failures: list[Notice]) -> tuple[Reader, Source] | None
         try:
             source = reader.find(probe)
         except PluginError as error:
-            failures.append(error.notice)
+            failures.append(error)
             continue
         if source is None:
             continue

@@ -3,6 +3,9 @@
 A file may lack any of its table's columns, which then read as NULL, so adding a column or a table needs no migration.
 """
 
+from dataclasses import dataclass
+from typing import Literal
+
 # episode_id = source_id * IDS_PER_SOURCE + the episode's position in its source. Workers can then number episodes
 # without talking to each other, and an id survives the growth of its file.
 IDS_PER_SOURCE = 1_000_000_000
@@ -11,85 +14,135 @@ _OF_SOURCE = {"run": "VARCHAR", "source": "VARCHAR", "source_id": "BIGINT"}
 _OF_PROCESS = _OF_SOURCE | {"host": "VARCHAR", "pid": "BIGINT", "rank": "BIGINT"}
 _INTERVAL = {"start_ns": "BIGINT", "end_ns": "BIGINT"}
 
-TABLES: dict[str, dict[str, str]] = {
-    "sources": {
-        "run": "VARCHAR",
-        "source": "VARCHAR",
-        "found_as": "VARCHAR",
-        "source_id": "BIGINT",
-        "reader": "VARCHAR",
-        "paths": "VARCHAR[]",
-        "fingerprint": "VARCHAR",
-        "sample": "VARCHAR",
-        "settings": "VARCHAR",
-        "labels": "VARCHAR[]",
-        "bytes": "BIGINT",
-        "modified": "TIMESTAMP",
-        "rows": "BIGINT",
-        "episodes": "BIGINT",
-        "skipped_rows": "BIGINT",
-        "is_partial": "BOOLEAN",
-        "reward_sum": "DOUBLE",
-        "warnings": "VARCHAR[]",
-        "family": "VARCHAR",
-        "framework": "VARCHAR",
-        "names": "VARCHAR[]",
-        "splits": "VARCHAR[]",
-        "length_units": "VARCHAR[]",
-        "has_outcomes": "BOOLEAN",
-    },
-    "episodes": {
-        "run": "VARCHAR",
-        "source": "VARCHAR",
-        "episode_id": "BIGINT",
-        "episode_key": "VARCHAR",
-        "env": "VARCHAR",
-        "policy": "VARCHAR",
-        "seed": "UBIGINT",
-        "split": "VARCHAR",
-        "iteration": "BIGINT",
-        "group_id": "VARCHAR",
-        "prompt_id": "VARCHAR",
-        "length": "BIGINT",
-        "length_unit": "VARCHAR",
-        "total_reward": "DOUBLE",
-        "terminated": "BOOLEAN",
-        "truncated": "BOOLEAN",
-        "done": "BOOLEAN",
-        "success": "BOOLEAN",
-        "first_step": "BIGINT",
-        "last_step": "BIGINT",
-        "task": "VARCHAR",
-        "micro_batch": "VARCHAR",
-    },
-    "steps": {
-        "run": "VARCHAR",
-        "episode_id": "BIGINT",
-        "step": "BIGINT",
-        "reward": "DOUBLE",
-        "terminated": "BOOLEAN",
-        "truncated": "BOOLEAN",
-    },
-    # Derived from episodes: how many responses of a group have each reward and flag.
-    "outcomes": {
-        "run": "VARCHAR",
-        "source_id": "BIGINT",
-        "env": "VARCHAR",
-        "policy": "VARCHAR",
-        "seed": "UBIGINT",
-        "split": "VARCHAR",
-        "iteration": "BIGINT",
-        "group_id": "VARCHAR",
-        "total_reward": "DOUBLE",
-        "success": "BOOLEAN",
-        "times": "BIGINT",
-    },
-    "texts": {"episode_id": "BIGINT", "prompt": "VARCHAR", "response": "VARCHAR", "extras": "VARCHAR"},
-    "spans": _OF_PROCESS | {"tid": "BIGINT", "kind": "VARCHAR", "name": "VARCHAR"} | _INTERVAL,
-    "captures": _OF_PROCESS | {"name": "VARCHAR", "iteration": "BIGINT"} | _INTERVAL | {"has_device": "BOOLEAN"},
-    "device_spans": _OF_SOURCE | {"pid": "BIGINT", "device": "BIGINT", "kind": "VARCHAR"} | _INTERVAL,
-    "trainer_metrics": _OF_SOURCE | {"iteration": "BIGINT", "name": "VARCHAR", "value": "DOUBLE"},
-}
+
+@dataclass(frozen=True)
+class TableSpec:
+    """The one declaration of a stored table."""
+
+    name: str
+    # What each of its rows belongs to, and is replaced with.
+    parent: Literal["run", "source", "episode"]
+    columns: dict[str, str]
+    # Ingest makes it itself, and no reader gives its rows.
+    is_derived: bool = False
+
+
+_DECLARED = (
+    # ingestion/records.py describes the columns that the view leaves out.
+    TableSpec(
+        "sources",
+        "run",
+        {
+            "run": "VARCHAR",
+            "source": "VARCHAR",
+            "found_as": "VARCHAR",
+            "source_id": "BIGINT",
+            "reader": "VARCHAR",
+            "paths": "VARCHAR[]",
+            "fingerprint": "VARCHAR",
+            "sample": "VARCHAR",
+            "settings": "VARCHAR",
+            "labels": "VARCHAR[]",
+            "bytes": "BIGINT",
+            "modified": "TIMESTAMP",
+            "rows": "BIGINT",
+            "episodes": "BIGINT",
+            "skipped_rows": "BIGINT",
+            "is_partial": "BOOLEAN",
+            "reward_sum": "DOUBLE",
+            "warnings": "VARCHAR[]",
+            "family": "VARCHAR",
+            "framework": "VARCHAR",
+            "names": "VARCHAR[]",
+            "splits": "VARCHAR[]",
+            "length_units": "VARCHAR[]",
+            "has_outcomes": "BOOLEAN",
+            "files_stamp": "VARCHAR",
+            "basis": "VARCHAR",
+            "sidecars": "VARCHAR[]",
+            "continuation": "VARCHAR",
+            "tables": "VARCHAR[]",
+            "notice_codes": "VARCHAR[]",
+            "notice_severities": "VARCHAR[]",
+        },
+        is_derived=True,
+    ),
+    TableSpec(
+        "episodes",
+        "source",
+        {
+            "run": "VARCHAR",
+            "source": "VARCHAR",
+            "episode_id": "BIGINT",
+            "episode_key": "VARCHAR",
+            "env": "VARCHAR",
+            "policy": "VARCHAR",
+            "seed": "UBIGINT",
+            "split": "VARCHAR",
+            "iteration": "BIGINT",
+            "group_id": "VARCHAR",
+            "prompt_id": "VARCHAR",
+            "length": "BIGINT",
+            "length_unit": "VARCHAR",
+            "total_reward": "DOUBLE",
+            "terminated": "BOOLEAN",
+            "truncated": "BOOLEAN",
+            "done": "BOOLEAN",
+            "success": "BOOLEAN",
+            "first_step": "BIGINT",
+            "last_step": "BIGINT",
+            "task": "VARCHAR",
+            "micro_batch": "VARCHAR",
+        },
+    ),
+    TableSpec(
+        "steps",
+        "episode",
+        {
+            "run": "VARCHAR",
+            "episode_id": "BIGINT",
+            "step": "BIGINT",
+            "reward": "DOUBLE",
+            "terminated": "BOOLEAN",
+            "truncated": "BOOLEAN",
+        },
+    ),
+    # How many responses of a group have each reward and flag.
+    TableSpec(
+        "outcomes",
+        "source",
+        {
+            "run": "VARCHAR",
+            "source_id": "BIGINT",
+            "env": "VARCHAR",
+            "policy": "VARCHAR",
+            "seed": "UBIGINT",
+            "split": "VARCHAR",
+            "iteration": "BIGINT",
+            "group_id": "VARCHAR",
+            "total_reward": "DOUBLE",
+            "success": "BOOLEAN",
+            "times": "BIGINT",
+        },
+        is_derived=True,
+    ),
+    TableSpec(
+        "texts", "episode", {"episode_id": "BIGINT", "prompt": "VARCHAR", "response": "VARCHAR", "extras": "VARCHAR"}
+    ),
+    TableSpec("spans", "source", _OF_PROCESS | {"tid": "BIGINT", "kind": "VARCHAR", "name": "VARCHAR"} | _INTERVAL),
+    TableSpec(
+        "captures",
+        "source",
+        _OF_PROCESS | {"name": "VARCHAR", "iteration": "BIGINT"} | _INTERVAL | {"has_device": "BOOLEAN"},
+    ),
+    TableSpec(
+        "device_spans", "source", _OF_SOURCE | {"pid": "BIGINT", "device": "BIGINT", "kind": "VARCHAR"} | _INTERVAL
+    ),
+    TableSpec("trainer_metrics", "source", _OF_SOURCE | {"iteration": "BIGINT", "name": "VARCHAR", "value": "DOUBLE"}),
+)
+SPECS = {spec.name: spec for spec in _DECLARED}
+TABLES = {spec.name: spec.columns for spec in _DECLARED}
+READER_TABLES = [spec.name for spec in _DECLARED if not spec.is_derived]
 
 # Columns of `episodes` that the MSTX join adds.
 JOINED = ("framework", "algorithm", "backend", "role", "micro_batch_type")

@@ -204,4 +204,4 @@ class _Beginning(io.RawIOBase):
 
 def printable(name: object) -> str:
     """A name or path as text that can be stored, whatever its bytes."""
-    return os.fsencode(str(name)).decode(errors="backslashreplace")
+    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -1,5 +1,6 @@
 """Writes and rewrites the store's Parquet files."""
 
+import hashlib
 import os
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -49,8 +50,12 @@ class Destination:
 class FileWriter:
     """One Parquet file being written."""
 
-    def __init__(self, destination: Destination, table: str, run: str, schema: pa.Schema) -> None:
-        self._destination, self._table, self._run, self.schema = destination, table, run, schema
+    def __init__(self, destination: Destination, table: str, run: str, schema: pa.Schema, *, is_open: bool) -> None:
+        self._destination = destination
+        self._table = table
+        self._run = run
+        self._is_open = is_open
+        self.schema = schema
         self._path = destination.new_path(table)
         self._rows = self._memory_bytes = 0
         self._ids: list[int] = []
@@ -77,8 +82,7 @@ class FileWriter:
         size = data.nbytes
         rows = max(1, min(most, _GROUP_BYTES * data.num_rows // max(1, size)))
         self._writer.write_table(data, row_group_size=rows)
-        scale = 1 if id_column(self._table) == "episode_id" else IDS_PER_SOURCE
-        self._ids += [bound * scale for bound in pc.min_max(data[id_column(self._table)]).as_py().values()]
+        self._ids += _id_bounds(data, self._table)
         self._rows += data.num_rows
         self._memory_bytes += size
 
@@ -100,6 +104,7 @@ class FileWriter:
             first_id=min(self._ids),
             last_id=max(self._ids),
             extra_columns={field.name: sql_type(field.type) for field in extras if not pa.types.is_null(field.type)},
+            is_open=self._is_open,
         )
 
     def abandon(self) -> None:
@@ -112,22 +117,29 @@ class FileWriter:
             (self._destination.root / self._path).unlink(missing_ok=True)
 
 
+def _id_bounds(data: pa.Table, table: str) -> list[int]:
+    """The lowest and the highest episode id. For a table without episodes, a source's first possible id stands in."""
+    column = id_column(table)
+    bounds = pc.min_max(data[column]).as_py()
+    ids_per_value = 1 if column == "episode_id" else IDS_PER_SOURCE
+    return [bounds["min"] * ids_per_value, bounds["max"] * ids_per_value]
+
+
 def _encodings(table: str, schema: pa.Schema) -> tuple[list[str], list[str]]:
     """The columns that get a dictionary, and those stored as differences."""
     if table in _REPORTED:
         # Nearly all that a report reads repeats, and is decoded several times faster from a dictionary.
         coded = [name for name in schema.names if name not in ("episode_id", "episode_key")]
-        return coded, ["episode_id"] * (table == "episodes")
-    texts = [field.name for field in schema if is_text(field.type) or pa.types.is_dictionary(field.type)]
-    return [] if table == "texts" else texts, sorted(_COUNTERS.intersection(schema.names, TABLES[table]))
+        return coded, ["episode_id"] if table == "episodes" else []
+    counters = sorted(_COUNTERS.intersection(schema.names, TABLES[table]))
+    if table == "texts":
+        return [], counters
+    return [field.name for field in schema if is_text(field.type) or pa.types.is_dictionary(field.type)], counters
 
 
 def checksum(path: Path) -> str:
-    digest = xxhash.xxh3_64()
     with path.open("rb") as file:
-        while block := file.read(MB):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
 def problem_with(root: Path, file: DataFile) -> str | None:
@@ -168,19 +180,24 @@ def without_sources(destination: Destination, files: Iterable[DataFile], unwante
         held = file.source_ids
         if not any(number in held for number in unwanted):
             kept.append(file)
-        elif len(held) > 1 and (copy := _copy_without(destination, file, pa.array(unwanted, pa.int64()))):
-            kept.append(copy)
+        elif len(held) == 1:
+            continue  # It holds nothing else.
+        elif rest := _copy_without(destination, file, pa.array(unwanted, pa.int64())):
+            kept.append(rest)
     return kept
 
 
 def _copy_without(destination: Destination, file: DataFile, unwanted: pa.Array) -> DataFile | None:
+    """The file itself if it has no row of these sources after all, and None if it has no others."""
     with open_file(destination.root, file) as parquet:
         schema = loosened(parquet.schema_arrow)
         present = pc.unique(source_ids(parquet.read([id_column(file.table)]), file.table))
-    hits = pc.is_in(present, unwanted).true_count
-    if hits in (0, len(present)):
-        return None if hits else file
-    writer = FileWriter(destination, file.table, file.run, schema)
+    present_and_unwanted = pc.is_in(present, unwanted).true_count
+    if present_and_unwanted == 0:
+        return file
+    if present_and_unwanted == len(present):
+        return None
+    writer = FileWriter(destination, file.table, file.run, schema, is_open=file.is_open)
     for group in row_groups(destination.root, file):
         if rest := group.filter(pc.invert(pc.is_in(source_ids(group, file.table), unwanted))):
             writer.write(rest)

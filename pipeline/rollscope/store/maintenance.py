@@ -38,7 +38,8 @@ def compact(root: Path, resources: Resources) -> Tidied:
     runs = list(read_manifest(root).runs)  # A run that appears from here on is not locked, and so is left alone.
     with open_writer(root, runs, create=False) as writer:
         changes = [merge_small(writer, run, resources) for run in runs]
-    old, new = [file for each in changes for file in each.drop], [file for each in changes for file in each.add]
+    old = [file for change in changes for file in change.drop]
+    new = [file for change in changes for file in change.add]
     return Tidied(len(old), len(new), sum(file.bytes for file in old) - sum(file.bytes for file in new))
 
 

@@ -1,6 +1,5 @@
 """manifest.json: the one list of what a store holds. Queries import this module, so it stays light."""
 
-import json
 import os
 import time
 from collections.abc import Iterable, Sequence
@@ -8,10 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from rollscope.errors import StoreError, UsageError, did_you_mean
+from rollscope.notices import Notice, Severity
 from rollscope.schema.tables import IDS_PER_SOURCE, TABLES, common_type
 
-FORMAT_VERSION = 1
+# Version 2 only adds fields, so a store of version 1 is read as it is. A program that knows only version 1 would drop
+# them when it commits, and the higher number makes it refuse.
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 OPEN_SQL = "open.sql"
 DATA = "data"
@@ -37,15 +41,45 @@ class DataFile:
     extra_columns: dict[str, str] = field(default_factory=dict)
     # Its size as an Arrow table, or 0 if that was not recorded.
     memory_bytes: int = 0
+    # Its rows lie after the cursors of their sources, and are replaced when those grow.
+    is_open: bool = False
 
     @property
     def source_ids(self) -> range:
         return range(self.first_id // IDS_PER_SOURCE, self.last_id // IDS_PER_SOURCE + 1)
 
 
+@dataclass(frozen=True)
+class RememberedOptions:
+    """The reading options that were given with one PATH."""
+
+    path: str
+    values: dict[str, Any]
+    # The same, as they are typed on the command line.
+    flags: str
+
+
+@dataclass(frozen=True)
+class RunNotice:
+    """A notice on a run's paths, or on several of its sources. One on a single source is in that source's row."""
+
+    code: str
+    message: str
+    severity: Severity
+    sources: list[str]
+    # The PATH whose ingest raised it, and whose next ingest may take it back.
+    path: str | None = None
+    # It matters only to a query that also selects this run.
+    other_run: str | None = None
+
+    @property
+    def plain(self) -> Notice:
+        return Notice(self.code, self.message, self.severity, tuple(self.sources))
+
+
 @dataclass
 class Run:
-    """A run's config and backend, and how they were chosen."""
+    """A run's config and backend, how it is read, and what queries need to know of its sources."""
 
     run: str
     framework: str | None = None
@@ -65,6 +99,10 @@ class Run:
     partial_sources: int = 0
     # The trainer steps that its traces cover, where they do not say so themselves.
     profiled_iterations: list[int] | None = None
+    options: list[RememberedOptions] = field(default_factory=list)
+    notices: list[RunNotice] = field(default_factory=list)
+    # Some source has a notice that queries repeat.
+    has_warnings: bool = False
 
 
 @dataclass
@@ -84,12 +122,14 @@ class Manifest:
 
     def columns(self, table: str) -> dict[str, str]:
         """The table's own columns, then its labels and other extras under a type that suits every file."""
-        extras: dict[str, tuple[str, str]] = {}
+        # SQL ignores letter case, so the first spelling of a name stands for all.
+        spellings: dict[str, str] = {}
+        kinds: dict[str, str] = {}
         for file in self.files_of(table):
             for name, kind in file.extra_columns.items():
-                spelling, known = extras.get(name.lower(), (name, kind))
-                extras[name.lower()] = spelling, common_type(known, kind)
-        return TABLES[table] | dict(extras[key] for key in sorted(extras))
+                spelling = spellings.setdefault(name.lower(), name)
+                kinds[spelling] = common_type(kinds.get(spelling, kind), kind)
+        return TABLES[table] | {name: kinds[name] for name in sorted(kinds, key=str.lower)}
 
     def selected_runs(self, runs: Sequence[str]) -> list[Run]:
         """The named runs, or with no name all."""
@@ -107,8 +147,25 @@ class Manifest:
             for table in TABLES
             for name, kind in self.columns(table).items()
         ]
-        parts = {"runs": [vars(run) for run in self.runs.values()], "files": [vars(file) for file in self.files]}
-        return json.dumps({"format_version": FORMAT_VERSION} | vars(self) | parts | {"columns": columns})
+        fields = vars(self) | {"runs": list(self.runs.values())}
+        return msgspec.json.encode({"format_version": FORMAT_VERSION, **fields, "columns": columns}).decode()
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+class _OnDisk(msgspec.Struct, kw_only=True):
+    """A Manifest as its file has it, where the runs are a list."""
+
+    store_id: str
+    commit: int
+    committed_at: float
+    next_source_id: int
+    runs: list[Run]
+    configs: list[dict[str, Any]]
+    own_configs: int
+    files: list[DataFile]
 
 
 def is_store(folder: Path) -> bool:
@@ -124,22 +181,20 @@ def no_store(root: Path) -> StoreError:
 def read_manifest(root: Path) -> Manifest:
     path = root / MANIFEST
     try:
-        fields = json.loads(path.read_bytes())
-        if (version := fields.pop("format_version")) > FORMAT_VERSION:
+        content = path.read_bytes()
+        version = msgspec.json.decode(content, type=_Versioned).format_version
+        if version > FORMAT_VERSION:
             raise StoreError(
                 f"{root} has format version {version}, and this rollscope reads up to {FORMAT_VERSION}. "
                 "Upgrade rollscope."
             )
-        fields["runs"] = {run["run"]: Run(**_known(Run, run)) for run in fields["runs"]}
-        fields["files"] = [DataFile(**_known(DataFile, file)) for file in fields["files"]]
-        return Manifest(**_known(Manifest, fields))
+        stored = msgspec.json.decode(content, type=_OnDisk)
     except (FileNotFoundError, NotADirectoryError):
         raise no_store(root) from None
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise StoreError(
-            f"{path} is damaged, or is not rollscope's ({error!r}). Restore it from a backup, or use a new store."
+            f"{path} is damaged, or is not rollscope's ({error}). Restore it from a backup, or use a new store."
         ) from error
-
-
-def _known(kind: type[Any], fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if name in kind.__dataclass_fields__}
+    fields = msgspec.structs.asdict(stored)
+    fields["runs"] = {run.run: run for run in stored.runs}
+    return Manifest(**fields)

@@ -1,7 +1,7 @@
 """Merges a run's small files. No row and no id changes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import pyarrow as pa
 
@@ -14,52 +14,60 @@ from rollscope.store.writer import Change, StoreWriter
 
 _SMALL_ON_DISK = 4 * MB
 # Files of like size are merged once there are this many. A row is then rewritten a logarithmic number of times.
-_CROWD = 16
+_CROWD_BITS = 4
+_CROWD = 2**_CROWD_BITS
 _TINY_IN_MEMORY = 1 * MB
 
 
 def merge_small(writer: StoreWriter, run: str, resources: Resources) -> Change:
     """Merge all that can be merged. The writer must hold the run."""
-    tables: dict[str, list[DataFile]] = defaultdict(list)
-    for file in writer.manifest.files:
-        if file.run == run and file.bytes < _SMALL_ON_DISK:
-            tables[file.table].append(file)
-    groups = (group for table, files in tables.items() for group in _alike(writer, files, exact=table == "steps"))
+    small = [file for file in writer.manifest.files if file.run == run and file.bytes < _SMALL_ON_DISK]
+    groups = _mergeable(writer, small, lambda file: file.table == "steps")
     return _merge(writer, run, groups, resources)
 
 
 def merge_crowds(writer: StoreWriter, run: str, resources: Resources) -> None:
     """Keep the manifest short, however many commits there are. Left to a later commit if another writer has the run."""
-    if _crowds(writer.manifest.files, run):
-        with writer.holding(run) as is_held:
-            crowds = _crowds(writer.manifest.files, run) if is_held else []
-            _merge(writer, run, (group for files in crowds for group in _alike(writer, files, exact=True)), resources)
+    if not _crowds(writer.manifest.files, run):
+        return
+    with writer.holding(run) as is_held:
+        if is_held:
+            crowds = _crowds(writer.manifest.files, run)
+            groups = [group for crowd in crowds for group in _mergeable(writer, crowd, lambda file: True)]
+            _merge(writer, run, groups, resources)
 
 
 def _crowds(files: Iterable[DataFile], run: str) -> list[list[DataFile]]:
-    tiers: dict[tuple[str, int], list[DataFile]] = defaultdict(list)
+    """The sets of many tiny files of one table and of like size."""
+    tiers: dict[tuple[str, bool, int], list[DataFile]] = defaultdict(list)
     for file in files:
-        if file.run == run and (size := file.memory_bytes or file.bytes) < _TINY_IN_MEMORY:
-            tiers[file.table, size.bit_length() // (_CROWD.bit_length() - 1)].append(file)
-    return [tier for tier in tiers.values() if len(tier) >= _CROWD]
+        size = file.memory_bytes or file.bytes
+        if file.run == run and size < _TINY_IN_MEMORY:
+            # Each tier holds sizes that are _CROWD times those of the one below, so a merged crowd moves up by one.
+            tier = size.bit_length() // _CROWD_BITS
+            tiers[file.table, file.is_open, tier].append(file)
+    return [files for files in tiers.values() if len(files) >= _CROWD]
 
 
-def _alike(writer: StoreWriter, files: Sequence[DataFile], *, exact: bool) -> Iterator[list[DataFile]]:
-    """Sets of several sound files: with `exact`, those of one schema."""
-    shapes: dict[pa.Schema | None, list[DataFile]] = defaultdict(list)
+def _mergeable(
+    writer: StoreWriter, files: Sequence[DataFile], needs_same_schema: Callable[[DataFile], bool]
+) -> list[list[DataFile]]:
+    """The sets of several sound files that may become one. Open rows stay apart from final ones."""
+    groups: dict[tuple[str, bool, pa.Schema | None], list[DataFile]] = defaultdict(list)
     for file in files:
-        # A damaged file must not be copied under a fresh checksum.
-        if not problem_with(writer.root, file):
-            with open_file(writer.root, file) as parquet:
-                shapes[loosened(parquet.schema_arrow) if exact else None].append(file)
-    return (group for group in shapes.values() if len(group) > 1)
+        if problem_with(writer.root, file):
+            continue  # A damaged file must not be copied under a fresh checksum.
+        with open_file(writer.root, file) as parquet:
+            schema = loosened(parquet.schema_arrow) if needs_same_schema(file) else None
+        groups[file.table, file.is_open, schema].append(file)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _merge(writer: StoreWriter, run: str, groups: Iterable[list[DataFile]], resources: Resources) -> Change:
     old: list[DataFile] = []
     new: list[DataFile] = []
     for files in groups:
-        packer = Packer(writer.destination, run, resources)
+        packer = Packer(writer.destination, run, resources, is_open=files[0].is_open)
         for file in files:
             for group in row_groups(writer.root, file):
                 packer.add(file.table, group, unfinished=file.table == "steps")

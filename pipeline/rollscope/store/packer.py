@@ -27,8 +27,11 @@ class _Buffer:
 class Packer:
     """Takes rows of any table of one run, and gives back the files that it wrote."""
 
-    def __init__(self, destination: Destination, run: str, resources: Resources) -> None:
-        self._destination, self._run, self._limit = destination, run, resources.buffer_bytes
+    def __init__(self, destination: Destination, run: str, resources: Resources, *, is_open: bool = False) -> None:
+        self._destination = destination
+        self._run = run
+        self._is_open = is_open
+        self._limit = resources.buffer_bytes
         self._threads = min(resources.cores, 4)
         self._pool = ThreadPoolExecutor(self._threads)
         self._buffers: dict[str, _Buffer] = {}
@@ -41,12 +44,7 @@ class Packer:
         """Append rows. `unfinished` says that the next rows belong to the same episode, and so to the same file."""
         if not data.num_rows:
             return
-        buffer = self._buffers.get(table)
-        schema = buffer and _shared_schema(table, buffer.schema, data.schema)
-        if buffer and not schema:
-            self._flush(table, close=True)
-        buffer = self._buffers.setdefault(table, _Buffer(data.schema))
-        buffer.schema = schema or data.schema
+        buffer = self._buffer_for(table, data.schema)
         buffer.parts.append(data)
         buffer.bytes += data.nbytes
         if buffer.bytes >= self._limit:
@@ -75,13 +73,25 @@ class Packer:
             writer.abandon()
         self._buffers, self._writes, self._writers, self._closings = {}, deque(), [], []
 
+    def _buffer_for(self, table: str, schema: pa.Schema) -> _Buffer:
+        """The table's buffer, or a new one if rows of this schema cannot share a file with those in it."""
+        if buffer := self._buffers.get(table):
+            if shared := _shared_schema(table, buffer.schema, schema):
+                buffer.schema = shared
+                return buffer
+            self._flush(table, close=True)
+        self._buffers[table] = _Buffer(schema)
+        return self._buffers[table]
+
     def _flush(self, table: str, *, close: bool) -> None:
         buffer = self._buffers.pop(table) if close else self._buffers[table]
         parts, buffer.parts, buffer.bytes = buffer.parts, [], 0
         data = pa.concat_tables(parts or [buffer.schema.empty_table()], promote_options="default")
         if buffer.writer is None:
-            data = tightened(data) if close and table == "steps" and data.num_rows > _WORTH_TIGHTENING else data
-            buffer.writer = FileWriter(self._destination, table, self._run, data.schema)
+            is_whole_file = close
+            if is_whole_file and table == "steps" and data.num_rows > _WORTH_TIGHTENING:
+                data = tightened(data)
+            buffer.writer = FileWriter(self._destination, table, self._run, data.schema, is_open=self._is_open)
             self._writers.append(buffer.writer)
         while len(self._writes) >= self._threads:
             self._writes.popleft().result()

@@ -1,4 +1,4 @@
-"""Keeps each run's config, backend and task names in the manifest in step with its sources."""
+"""Keeps each run's config, backend, task names and notices in the manifest in step with its sources."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,8 @@ from rollscope.mstx.detect import best_config, detect_backend, matched_tasks, na
 from rollscope.mstx.files import builtin_configs, load_configs
 from rollscope.mstx.model import Backend, Config
 from rollscope.options import IngestOptions
-from rollscope.store.manifest import Manifest, Run
+from rollscope.store.manifest import Manifest, RememberedOptions, Run, RunNotice
+from rollscope.store.twins import SAME_TOTALS, twin_notices
 
 
 @dataclass(frozen=True)
@@ -48,23 +49,34 @@ class Naming:
             run.profiled_iterations = list(self.profiled_iterations) or None
 
 
+@dataclass(frozen=True)
+class RunUpdate:
+    """What a run is to remember of an ingest, in place of what it did."""
+
+    options: list[RememberedOptions]
+    notices: list[RunNotice]
+
+
 def stored_configs(manifest: Manifest) -> list[Config]:
     """The user's configs, then this version's built-in ones that they do not replace."""
     own = msgspec.convert(manifest.configs[: manifest.own_configs], list[Config])
-    return own + [config for config in builtin_configs() if config.key not in {each.key for each in own}]
+    replaced = {config.key for config in own}
+    return own + [config for config in builtin_configs() if config.key not in replaced]
 
 
 def update_configs(manifest: Manifest, added: Sequence[Config]) -> set[tuple[str, str]]:
     """Put the user's configs in the manifest, beside the built-in ones. Returns the keys of those that changed."""
-    before = {config.key: config for config in msgspec.convert(manifest.configs, list[Config])}
-    own = {config.key: config for config in (*list(before.values())[: manifest.own_configs], *added)}
-    manifest.configs, manifest.own_configs = msgspec.to_builtins(list(own.values())), len(own)
+    stored = msgspec.convert(manifest.configs, list[Config])
+    own = {config.key: config for config in (*stored[: manifest.own_configs], *added)}
+    manifest.configs = msgspec.to_builtins(list(own.values()))
+    manifest.own_configs = len(own)
     configs = stored_configs(manifest)
     manifest.configs = msgspec.to_builtins(configs)
-    return {config.key for config in configs if before.get(config.key, config) != config}
+    before = {config.key: config for config in stored}
+    return {config.key for config in configs if config.key in before and before[config.key] != config}
 
 
-def resolve(run: Run, configs: Sequence[Config], sources: pa.Table) -> None:
+def choose_config(run: Run, configs: Sequence[Config], sources: pa.Table) -> None:
     """Choose the run's config and backend from what the user named and the names in its sources."""
     names = _distinct(sources["names"])
     named = run.named
@@ -83,9 +95,16 @@ def resolve(run: Run, configs: Sequence[Config], sources: pa.Table) -> None:
     run.framework, run.algorithm = (config.framework, config.algorithm) if config else (None, None)
     run.backend = named.get("backend") or detect_backend(config, names).value
     run.tasks = _lookups(config, names) if config else []
-    run.splits, run.length_units = sorted(_distinct(sources["splits"])), sorted(_distinct(sources["length_units"]))
+
+
+def summarize_sources(run: Run, sources: pa.Table) -> None:
+    """Note what queries need to know of the run's sources, so that they seldom have to read that table."""
+    run.splits = sorted(_distinct(sources["splits"]))
+    run.length_units = sorted(_distinct(sources["length_units"]))
     run.has_outcomes = not sources["has_outcomes"].null_count
     run.partial_sources = pc.sum(sources["is_partial"]).as_py() or 0
+    run.has_warnings = "warning" in _distinct(sources["notice_severities"])
+    run.notices = [notice for notice in run.notices if notice.code != SAME_TOTALS] + twin_notices(sources)
 
 
 def _distinct(lists: pa.ChunkedArray) -> set[str]:

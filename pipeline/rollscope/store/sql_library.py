@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 from rollscope.plaintext import sql_text
@@ -59,17 +60,14 @@ def public_views() -> list[str]:
 
 def files_for(names: Iterable[str]) -> list[SqlFile]:
     """The files that define `names`, each after those it needs."""
-    ordered: dict[SqlFile, None] = {}
-
-    def visit(file: SqlFile) -> None:
-        if file not in ordered:
-            for name in file.needs:
-                visit(library()[name])
-            ordered[file] = None
-
-    for name in names:
-        visit(library()[name])
-    return list(ordered)
+    needs: dict[SqlFile, list[SqlFile]] = {}
+    pending = [library()[name] for name in names]
+    while pending:
+        file = pending.pop(0)
+        if file not in needs:
+            needs[file] = [library()[name] for name in file.needs]
+            pending += needs[file]
+    return list(TopologicalSorter(needs).static_order())
 
 
 def open_script(store_id: str) -> str:

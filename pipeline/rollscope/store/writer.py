@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from rollscope.errors import StoreError, listing
+from rollscope.notices import Notice
 from rollscope.schema.arrow import arrow_schema
 from rollscope.store.durable import replacing, sync, write_text
 from rollscope.store.files import Destination, open_file
@@ -28,7 +29,7 @@ from rollscope.store.manifest import (
     Run,
     read_manifest,
 )
-from rollscope.store.runs import Naming, resolve, stored_configs, update_configs
+from rollscope.store.runs import Naming, RunUpdate, choose_config, stored_configs, summarize_sources, update_configs
 from rollscope.store.sql_library import open_script
 
 
@@ -41,17 +42,22 @@ class Change:
     # Runs that take `naming`, beside those whose files are added.
     runs: Collection[str] = ()
     naming: Naming = field(default_factory=Naming)
+    updates: Mapping[str, RunUpdate] = field(default_factory=dict)
 
 
 class StoreWriter:
     def __init__(
         self, destination: Destination, commit_lock: FileLock, published: set[str], runs: Collection[str]
     ) -> None:
-        self.destination, self.root, self._commit_lock = destination, destination.root, commit_lock
+        self.destination = destination
+        self.root = destination.root
         self.lease = lease_path(destination.root, destination.token)
         self.manifest = read_manifest(self.root)
-        self.warnings: list[str] = []
-        self._published, self._runs = published, runs
+        self.notices: list[Notice] = []
+        self._commit_lock = commit_lock
+        self._published = published
+        self._runs = runs
+        # The files of the sources table that have been read, by path.
         self._sources: dict[str, pa.Table] = {}
 
     def sources(self, run: str, manifest: Manifest | None = None) -> pa.Table:
@@ -67,13 +73,20 @@ class StoreWriter:
     @contextmanager
     def holding(self, run: str) -> Iterator[bool]:
         """Whether this writer alone may replace the run's files, for the length of the block. It never waits."""
-        with ExitStack() as stack:
-            is_held = run in self._runs
-            if not is_held:
-                with suppress(Timeout):
-                    stack.enter_context(run_locks(self.root, [run])[run].acquire(blocking=False))
-                    self.manifest, is_held = read_manifest(self.root), True
-            yield is_held
+        if run in self._runs:
+            yield True
+            return
+        lock = run_locks(self.root, [run])[run]
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            yield False
+            return
+        try:
+            self.manifest = read_manifest(self.root)
+            yield True
+        finally:
+            lock.release()
 
     def claim_source_ids(self, count: int) -> range:
         """Ids that no other live writer will use. A dead writer's claim lapses, so a rerun gets the same ids."""
@@ -91,14 +104,15 @@ class StoreWriter:
             sync(self.root / DATA)  # The files were synced as they were closed; this makes their names last too.
         with self._commit_lock:
             manifest = read_manifest(self.root)  # Other writers have committed since this one last looked.
-            before = None if change.add or change.drop else manifest.to_json()
+            moves_files = bool(change.add or change.drop)
+            before = None if moves_files else manifest.to_json()
             self._require_undisturbed(change, manifest)
             self._apply(change, manifest)
             # `vacuum --older-than` counts from here. After the rename, a kill could leave the files looking old.
             for file in change.drop:
                 with suppress(OSError):
                     os.utime(self.root / file.path)
-            if before is None or before != manifest.to_json():
+            if moves_files or before != manifest.to_json():
                 manifest.commit += 1
                 manifest.committed_at = time.time()
                 _publish(self.root, manifest)
@@ -120,29 +134,42 @@ class StoreWriter:
     def _apply(self, change: Change, manifest: Manifest) -> None:
         dropped = {file.path for file in change.drop}
         files = [*(file for file in manifest.files if file.path not in dropped), *change.add]
-        manifest.files = sorted(files, key=lambda file: (file.table, file.first_id))
+        manifest.files = sorted(files, key=lambda file: (file.table, file.first_id, file.is_open))
         manifest.next_source_id = max([manifest.next_source_id, *(file.source_ids.stop for file in change.add)])
 
         present = {file.run for file in manifest.files}
-        named = present & {*change.runs, *(file.run for file in change.add)}
         manifest.runs = {name: manifest.runs.get(name) or Run(name) for name in sorted(present)}
+        for name in present & change.updates.keys():
+            manifest.runs[name].options = change.updates[name].options
+            manifest.runs[name].notices = change.updates[name].notices
+        for run in manifest.runs.values():
+            run.notices = [notice for notice in run.notices if not notice.other_run or notice.other_run in present]
+
+        named = present & {*change.runs, *(file.run for file in change.add)}
         for name in named:
             change.naming.apply(manifest.runs[name])
+        with_altered_config = self._update_configs(change, manifest, named)
+        configs = stored_configs(manifest)
+        for name in named | with_altered_config | (present & {file.run for file in change.drop}):
+            sources = self.sources(name, manifest)
+            choose_config(manifest.runs[name], configs, sources)
+            summarize_sources(manifest.runs[name], sources)
 
+    def _update_configs(self, change: Change, manifest: Manifest, named: set[str]) -> set[str]:
+        """Returns the runs whose config has been altered."""
         altered = update_configs(manifest, change.naming.configs)
-        affected = {
+        runs = {
             name
             for name, run in manifest.runs.items()
             if ((run.framework or "").lower(), (run.algorithm or "").lower()) in altered
         }
-        if change.naming.configs and affected - named:
-            self.warnings.append(
-                f"The config file replaces a config that other runs use too: {listing(sorted(affected - named))}. "
+        if change.naming.configs and runs - named:
+            message = (
+                f"The config file replaces a config that other runs use too: {listing(sorted(runs - named))}. "
                 "To keep them apart, give yours another framework or algorithm name."
             )
-        configs = stored_configs(manifest)
-        for name in named | affected | (present & {file.run for file in change.drop}):
-            resolve(manifest.runs[name], configs, self.sources(name, manifest))
+            self.notices.append(Notice("config-shared", message))
+        return runs
 
 
 @contextmanager
@@ -164,7 +191,7 @@ def open_writer(
             read_manifest(root)
         lock = commit_lock(root)
         with lock:
-            _furnish(root)
+            _create_missing_files(root)
             stack.callback(_clean_up, destination, lock, published)
             stack.enter_context(FileLock(lease_path(destination.root, destination.token), thread_local=False))
         for run, run_lock in run_locks(root, runs).items():
@@ -189,14 +216,14 @@ def writing_to(root: Path) -> Iterator[None]:
         ) from error
 
 
-def name_run(root: Path, run: str | None, naming: Naming) -> list[str]:
-    """Change a run's config or backend, or with no run only add the configs. Returns warnings."""
+def name_run(root: Path, run: str | None, naming: Naming) -> list[Notice]:
+    """Change a run's config or backend, or with no run only add the configs."""
     runs = [run] if run else []
     with open_writer(root, runs, create=not run) as writer:
         writer.manifest.require_runs(runs)
         naming.check(writer.manifest)
         writer.commit(Change(runs=runs, naming=naming))
-        return writer.warnings
+        return writer.notices
 
 
 def _make_folders(root: Path) -> None:
@@ -208,8 +235,7 @@ def _make_folders(root: Path) -> None:
     (root / WRITERS).mkdir(parents=True, exist_ok=True)
 
 
-def _furnish(root: Path) -> None:
-    """Make whichever of a store's fixed files are missing."""
+def _create_missing_files(root: Path) -> None:
     (root / DATA).mkdir(exist_ok=True)
     if not (root / EMPTY_FILE).exists():
         with replacing(root / EMPTY_FILE) as draft:

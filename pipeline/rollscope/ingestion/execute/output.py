@@ -1,0 +1,70 @@
+"""Takes the rows of a task's sources to files, in such a way that those of a refused source can be taken back."""
+
+from collections.abc import Callable
+
+import pyarrow as pa
+
+from rollscope.ingestion.execute.continuation import Totals
+from rollscope.ingestion.execute.rows import Rows, SourceRows
+from rollscope.ingestion.execute.tally import TallyingPacker
+from rollscope.ingestion.jobs import Job, Task
+from rollscope.schema.tables import SPECS
+from rollscope.store.manifest import DataFile
+from rollscope.store.packer import Packer
+
+
+class TaskOutput:
+    """A small source waits in memory until it is known to be good. A large one has its files to itself."""
+
+    def __init__(self, task: Task, on_rows: Callable[[int], None] | None) -> None:
+        self._task = task
+        self._on_rows = on_rows
+        self._is_shared = len(task.jobs) > 1
+        run = task.jobs[0].run
+        self._final = TallyingPacker(Packer(task.destination, run, task.resources))
+        self._open = TallyingPacker(Packer(task.destination, run, task.resources, is_open=True))
+        self._held: list[Rows] = []
+        self.is_durable = task.destination.durable
+        # Whether the present source's open rows get files of their own, without which they cannot be replaced.
+        self.keeps_open_rows_apart = False
+
+    def start(self, job: Job, stored: Totals | None = None) -> SourceRows:
+        """Begin a source, or begin it again."""
+        self.take_back()
+        # Small sources are mostly finished ones, whose episodes are better kept together and in order.
+        self.keeps_open_rows_apart = self.is_durable and (not self._is_shared or job.has_grown or stored is not None)
+        return SourceRows(job, self._emit, keep_steps=self._task.wanted is None, stored=stored)
+
+    def take_back(self) -> None:
+        """Drop all rows of the present source."""
+        if self._is_shared:
+            self._held = []
+        else:
+            self.discard()
+
+    def accept(self) -> None:
+        """The present source is good."""
+        for rows in self._held:
+            self._pack(rows)
+        self._held = []
+
+    def finish(self, sources: pa.Table) -> list[DataFile]:
+        self._final.add("sources", sources)
+        return self._final.finish() + self._open.finish()
+
+    def discard(self) -> None:
+        """Delete all that was written."""
+        self._final.discard()
+        self._open.discard()
+
+    def _emit(self, rows: Rows) -> None:
+        if self._on_rows and (rows.table == "steps" or SPECS[rows.table].parent == "source"):
+            self._on_rows(rows.data.num_rows)
+        if self._is_shared:
+            self._held.append(rows)
+        else:
+            self._pack(rows)
+
+    def _pack(self, rows: Rows) -> None:
+        packer = self._open if rows.is_open and self.keeps_open_rows_apart else self._final
+        packer.add(rows.table, rows.data, unfinished=rows.is_unfinished)

@@ -1,0 +1,93 @@
+"""A source's row of the sources table."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Self
+
+import msgspec
+import pyarrow as pa
+
+from rollscope.notices import Notice, Severity
+from rollscope.schema.arrow import arrow_schema
+from rollscope.sources.location import printable
+
+# Planning needs none of these, and `names` can be long.
+_NOT_FOR_PLANNING = ("names", "splits", "length_units", "warnings", "notice_codes", "notice_severities", "tables")
+
+
+class SourceRecord(msgspec.Struct, kw_only=True, gc=False):
+    """The fields are the table's columns. Those that may be None are missing from older stores, or do not apply."""
+
+    run: str
+    source: str
+    source_id: int
+    reader: str
+    paths: list[str]
+    # Its path below the ingested folder. `source` differs from it where another source had that name.
+    found_as: str | None = None
+
+    # A digest of `files_stamp` and `basis`.
+    fingerprint: str
+    files_stamp: str | None = None
+    basis: str | None = None
+    sidecars: list[str] | None = None
+    sample: str | None = None
+    settings: str = ""
+    labels: list[str] | None = None
+    bytes: int | None = None
+    modified: datetime | None = None
+    # A Continuation as JSON, if reading can go on when the file grows.
+    continuation: str | None = None
+
+    rows: int = 0
+    episodes: int = 0
+    skipped_rows: int = 0
+    is_partial: bool | None = None
+    reward_sum: float | None = None
+    family: str | None = None
+    framework: str | None = None
+    has_outcomes: bool | None = None
+    tables: list[str] = []
+    names: list[str] = []
+    splits: list[str] = []
+    length_units: list[str] = []
+
+    # Its notices, a list for each of their parts.
+    warnings: list[str] = []
+    notice_codes: list[str] = []
+    notice_severities: list[Severity] = []
+
+    @classmethod
+    def for_planning(cls, sources: pa.Table) -> list[Self]:
+        return msgspec.convert(sources.drop_columns(list(_NOT_FOR_PLANNING)).to_pylist(), list[cls])  # type: ignore[valid-type]
+
+    @property
+    def is_linked(self) -> bool:
+        """It is several files, which share episodes."""
+        return len(self.paths) > 1
+
+    @property
+    def is_of_format_1(self) -> bool:
+        """Such a store recorded neither the options that a source was read with, nor anything but its own files."""
+        return self.files_stamp is None
+
+    @property
+    def stamp_of_files(self) -> str:
+        return self.files_stamp or self.fingerprint
+
+    @property
+    def notices(self) -> list[Notice]:
+        parts = zip(self.notice_codes, self.warnings, self.notice_severities, strict=True)
+        return [Notice(code, message, severity) for code, message, severity in parts]
+
+    def with_notices(self, notices: Sequence[Notice]) -> Self:
+        return msgspec.structs.replace(
+            self,
+            warnings=[printable(notice.message) for notice in notices],
+            notice_codes=[notice.code for notice in notices],
+            notice_severities=[notice.severity for notice in notices],
+        )
+
+
+def as_table(records: Sequence[SourceRecord]) -> pa.Table:
+    return pa.Table.from_pylist([msgspec.structs.asdict(record) for record in records], arrow_schema("sources"))

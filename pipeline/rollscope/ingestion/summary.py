@@ -1,0 +1,67 @@
+"""Puts together what an ingest tells its caller when it is done."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rollscope.errors import listing
+from rollscope.ingestion.execute.driver import Driver
+from rollscope.ingestion.plan.planner import Plan
+from rollscope.ingestion.records import SourceRecord
+from rollscope.ingestion.report import MOST_SHOWN, Ingested
+from rollscope.notices import Notice, Severity
+from rollscope.store.twins import SAME_TOTALS
+
+_MOST_TWINS_SHOWN = 3
+
+
+def summarize(driver: Driver, plan: Plan, runs: Sequence[str], refusals: Sequence[str]) -> Ingested:
+    records = [record for _, record in sorted(driver.records.items())]
+    stored_before = {job.source_id for job in (*plan.jobs, *plan.unchanged)}
+    replaced = len(stored_before & driver.records.keys())
+    beginnings = [job.beginning.record for job in driver.committed if job.beginning and job.source_id in driver.records]
+    notices = (*plan.remarks.notices, *_of_sources(records), *_twins(driver, records), *driver.writer.notices)
+    return Ingested(
+        runs=tuple(run for run in dict.fromkeys(runs) if run in driver.writer.manifest.runs),
+        added=len(records) - replaced,
+        replaced=replaced,
+        unchanged=sum(job.source_id not in driver.records for job in plan.unchanged),
+        refused=len(refusals),
+        skipped_files=plan.skipped_files,
+        episodes=sum(record.episodes for record in records),
+        rows=sum(record.rows for record in records),
+        warnings=tuple(notice.message for notice in notices),
+        refusals=tuple(refusals),
+        absent=tuple(plan.absent),
+        continued=len(beginnings),
+        rows_kept=sum(record.rows for record in beginnings),
+        notices=notices,
+    )
+
+
+def _of_sources(records: Sequence[SourceRecord]) -> list[Notice]:
+    """Each notice once, with the names of its sources in front."""
+    sources: dict[Notice, list[str]] = defaultdict(list)
+    for record in records:
+        for notice in record.notices:
+            sources[notice].append(record.source)
+    notices = [
+        replace(notice, message=f"{listing(names, 3)}: {notice.message}", sources=tuple(names))
+        for notice, names in sources.items()
+    ]
+    shown, hidden = notices[:MOST_SHOWN], notices[MOST_SHOWN:]
+    if hidden:
+        severity: Severity = "warning" if any(notice.severity == "warning" for notice in hidden) else "info"
+        shown.append(Notice("more-notices", f"And {len(hidden):,} more: see the view notices.", severity))
+    return shown
+
+
+def _twins(driver: Driver, records: Sequence[SourceRecord]) -> list[Notice]:
+    """The store finds these at each commit. Those of a source that has just been read are news."""
+    just_read = {(record.run, record.source) for record in records}
+    twins = []
+    for run in driver.writer.manifest.runs.values():
+        for notice in run.notices:
+            if notice.code == SAME_TOTALS and any((run.run, source) in just_read for source in notice.sources):
+                twins.append(notice.plain)
+    return twins[:_MOST_TWINS_SHOWN]

@@ -1,0 +1,55 @@
+"""Lists what a folder holds that may be input."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from pyarrow.fs import FileType
+
+from rollscope.plaintext import natural_key
+from rollscope.sources.location import Location
+
+COMPRESSED = (".gz", ".zst")
+# Hidden files and these folders are other programs' drafts and caches.
+_PASSED_OVER = (".", "_temporary", "__pycache__", "__MACOSX")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file or folder at or below a PATH."""
+
+    path: Location
+    # With symbolic links resolved. Within a run, this is what identifies a source.
+    real: Location
+    is_folder: bool
+    # The way to it from PATH, which is empty for PATH itself.
+    below_root: str = ""
+
+    @classmethod
+    def root(cls, path: Location) -> Self:
+        return cls(path, path.real(), path.is_dir())
+
+
+def children(folder: Entry) -> tuple[list[Entry], list[str]]:
+    """A folder's entries in natural order, and the names of the compressed copies that were left out.
+
+    Links come last, so that `latest -> run-3` is known as run-3.
+    """
+    listed = folder.path.entries()
+    names = {path.name for path, _ in listed}
+    plain: list[Entry] = []
+    links: list[Entry] = []
+    copies: list[str] = []
+    for path, info in sorted(listed, key=lambda entry: natural_key(entry[0].name)):
+        name = path.name
+        if name.startswith(_PASSED_OVER) or info.type not in (FileType.File, FileType.Directory):
+            continue
+        if name.endswith(COMPRESSED) and name.rpartition(".")[0] in names:
+            copies.append(name)
+            continue
+        is_folder = info.type == FileType.Directory
+        below_root = f"{folder.below_root}/{name}".lstrip("/")
+        if path.is_link():
+            links.append(Entry(path, path.real(), is_folder, below_root))
+        else:
+            plain.append(Entry(path, Location(f"{folder.real}/{name}", path.fs), is_folder, below_root))
+    return plain + links, copies
