@@ -57,6 +57,10 @@ MOVED: dict[str, str] = {
     "ingestion.task": "ingestion.execute.task",
     "ingestion.validate": "ingestion.episodes.validate",
     # Readers.
+    "readers.arrow_table": "readers.tables.arrow_table",
+    "readers.csv_table": "readers.tables.csv_table",
+    "readers.jsonl_table": "readers.tables.jsonl_table",
+    "readers.sb3_monitor": "readers.tables.sb3_monitor",
     # The store.
 }
 

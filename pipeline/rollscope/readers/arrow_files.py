@@ -1,12 +1,12 @@
 """Streams Parquet and Arrow IPC files in batches of a bounded size."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rollscope.options import MB
+from rollscope.sources.location import Location
 
 _PARQUET, _IPC_FILE, _IPC_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 BATCH_BYTES = 8 * MB
@@ -17,25 +17,30 @@ def is_arrow(magic: bytes) -> bool:
     return magic.startswith((_PARQUET, _IPC_FILE, _IPC_STREAM))
 
 
-def read_schema(path: Path) -> pa.Schema:
-    with pa.OSFile(str(path)) as file:
-        magic = file.read_at(6, 0)
-        file.seek(0)
+def is_stream(path: Location) -> bool:
+    with path.open_arrow() as file:
+        return _magic(file).startswith(_IPC_STREAM)
+
+
+def read_schema(path: Location) -> pa.Schema:
+    with path.open_arrow() as file:
+        magic = _magic(file)
         if magic.startswith(_PARQUET):
             return pq.ParquetFile(file).schema_arrow
-        return (pa.ipc.open_file if magic == _IPC_FILE else pa.ipc.open_stream)(file).schema
+        if magic == _IPC_FILE:
+            return pa.ipc.open_file(file).schema
+        return pa.ipc.open_stream(file).schema
 
 
 def read_tables(
-    path: Path, columns: Sequence[str], coded: Sequence[str] = (), batch_bytes: int | None = None
+    path: Location, columns: Sequence[str], coded: Sequence[str] = (), batch_bytes: int | None = None
 ) -> Iterator[pa.Table]:
     """The named columns of a file. Nothing is inferred from the folders above it.
 
     Text columns in `coded` may come dictionary-encoded, which is faster where values repeat.
     """
-    with pa.OSFile(str(path)) as file:
-        magic = file.read_at(6, 0)
-        file.seek(0)
+    with path.open_arrow() as file:
+        magic = _magic(file)
         if magic.startswith(_PARQUET):
             yield from _read_parquet(file, columns, coded, batch_bytes)
         else:
@@ -58,6 +63,18 @@ def rebatch(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(held)
 
 
+def checked_table(batch: pa.RecordBatch) -> pa.Table:
+    """IPC has no checksums, and a damaged offset would crash the kernels."""
+    batch.validate(full=True)
+    return pa.Table.from_batches([batch])
+
+
+def _magic(file: pa.NativeFile) -> bytes:
+    magic: bytes = file.read(len(_IPC_FILE))
+    file.seek(0)
+    return magic
+
+
 def _read_parquet(
     file: pa.NativeFile, columns: Sequence[str], coded: Sequence[str], batch_bytes: int | None
 ) -> Iterator[pa.Table]:
@@ -73,9 +90,8 @@ def _read_parquet(
     if first.num_rows == parquet.metadata.num_rows:
         yield pa.Table.from_batches([first]).select(columns)
         return
-    for batch in parquet.iter_batches(
-        _rows_per_batch(first.num_rows, first.nbytes, batch_bytes), columns=columns, use_threads=False
-    ):
+    rows = _rows_per_batch(first.num_rows, first.nbytes, batch_bytes)
+    for batch in parquet.iter_batches(rows, columns=columns, use_threads=False):
         yield pa.Table.from_batches([batch]).select(columns)
 
 
@@ -85,10 +101,11 @@ def _read_ipc(file: pa.NativeFile, magic: bytes) -> Iterator[pa.Table]:
         batches = (reader.get_batch(index) for index in range(reader.num_record_batches))
     else:
         batches = pa.ipc.open_stream(file)
-    for batch in batches:
-        batch.validate(full=True)  # IPC has no checksums, and a damaged offset would crash the kernels.
-        yield pa.Table.from_batches([batch])
+    return map(checked_table, batches)
 
 
 def _rows_per_batch(rows: int, size: int, batch_bytes: int | None = None) -> int:
-    return max(1, min(_MOST_ROWS, min(BATCH_BYTES, batch_bytes or BATCH_BYTES) * rows // max(1, size)))
+    """How many rows fill a batch, given that `rows` of them take `size` bytes."""
+    budget = min(BATCH_BYTES, batch_bytes or BATCH_BYTES)
+    fitting = budget * rows // max(1, size)
+    return max(1, min(fitting, _MOST_ROWS))

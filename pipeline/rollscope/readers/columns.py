@@ -7,43 +7,108 @@ from functools import lru_cache
 
 from rollscope.errors import InputError, UsageError, did_you_mean, listing
 
-# Each role's names, in tiers divided by `|`. The first tier with a match decides, and two matches in it are refused.
+# Each role's names, in tiers. The first tier with a match decides, and two matches in it are refused.
 ALIASES = {
-    "reward": "reward rewards rew rews r step_reward next_reward",
-    "total_reward": "total_reward return returns episode_return episode_returns episode_reward episode_rewards "
-    "ep_return ep_reward ep_rew episodic_return total_return score",
-    "length": "length episode_length episode_len ep_length ep_len episodic_length episode_steps "
-    "| l n_steps num_steps steps",
-    "length_unit": "length_unit",
-    "episode_key": "episode_id | episode_key | episode episode_index episode_idx episode_number episode_num ep ep_id "
-    "eps_id mdp_id traj_id trajectory_id",
-    "step": "step | step_index step_idx step_id timestep time_step episode_step frame_index transition_number "
-    "sequence_number | t",
-    "terminated": "terminated | terminateds termination terminations terminal terminals is_terminal is_terminated",
-    "truncated": "truncated | truncateds truncation truncations timeout timeouts is_truncated next_truncated "
-    "timelimit_truncated",
-    "done": "done | dones is_done next_done",
-    "success": "success | is_success successes next_success "
-    "| info_success info_is_success infos_success infos_is_success",
-    "env": "env | env_name environment | env_id",
-    "env_index": "env_index env_idx | worker worker_id worker_index",
-    "agent_id": "agent_id agent_index",
-    "policy": "policy | policy_id policy_name module_id",
-    "seed": "seed",
-    "split": "split",
-    "iteration": "iteration | iter",
-    "task": "task | task_name",
-    "micro_batch": "micro_batch | microbatch micro_batch_name",
-    "group_id": "group_id",
-    "prompt_id": "prompt_id",
-    "source_run": "run | run_id run_name",
-    "observation": "observation | observations obs | state states",
-    "action": "action | actions act",
-    "next_observation": "next_observation | next_observations next_obs new_obs | next_state next_states",
+    "reward": [["reward", "rewards", "rew", "rews", "r", "step_reward", "next_reward"]],
+    "total_reward": [
+        [
+            "total_reward",
+            "return",
+            "returns",
+            "episode_return",
+            "episode_returns",
+            "episode_reward",
+            "episode_rewards",
+            "ep_return",
+            "ep_reward",
+            "ep_rew",
+            "episodic_return",
+            "total_return",
+            "score",
+        ]
+    ],
+    "length": [
+        ["length", "episode_length", "episode_len", "ep_length", "ep_len", "episodic_length", "episode_steps"],
+        ["l", "n_steps", "num_steps", "steps"],
+    ],
+    "length_unit": [["length_unit"]],
+    "episode_key": [
+        ["episode_id"],
+        ["episode_key"],
+        [
+            "episode",
+            "episode_index",
+            "episode_idx",
+            "episode_number",
+            "episode_num",
+            "ep",
+            "ep_id",
+            "eps_id",
+            "mdp_id",
+            "traj_id",
+            "trajectory_id",
+        ],
+    ],
+    "step": [
+        ["step"],
+        [
+            "step_index",
+            "step_idx",
+            "step_id",
+            "timestep",
+            "time_step",
+            "episode_step",
+            "frame_index",
+            "transition_number",
+            "sequence_number",
+        ],
+        ["t"],
+    ],
+    "terminated": [
+        ["terminated"],
+        ["terminateds", "termination", "terminations", "terminal", "terminals", "is_terminal", "is_terminated"],
+    ],
+    "truncated": [
+        ["truncated"],
+        [
+            "truncateds",
+            "truncation",
+            "truncations",
+            "timeout",
+            "timeouts",
+            "is_truncated",
+            "next_truncated",
+            "timelimit_truncated",
+        ],
+    ],
+    "done": [["done"], ["dones", "is_done", "next_done"]],
+    "success": [
+        ["success"],
+        ["is_success", "successes", "next_success"],
+        ["info_success", "info_is_success", "infos_success", "infos_is_success"],
+    ],
+    "env": [["env"], ["env_name", "environment"], ["env_id"]],
+    "env_index": [["env_index", "env_idx"], ["worker", "worker_id", "worker_index"]],
+    "agent_id": [["agent_id", "agent_index"]],
+    "policy": [["policy"], ["policy_id", "policy_name", "module_id"]],
+    "seed": [["seed"]],
+    "split": [["split"]],
+    "iteration": [["iteration"], ["iter"]],
+    "task": [["task"], ["task_name"]],
+    "micro_batch": [["micro_batch"], ["microbatch", "micro_batch_name"]],
+    "group_id": [["group_id"]],
+    "prompt_id": [["prompt_id"]],
+    "source_run": [["run"], ["run_id", "run_name"]],
+    "observation": [["observation"], ["observations", "obs"], ["state", "states"]],
+    "action": [["action"], ["actions", "act"]],
+    "next_observation": [
+        ["next_observation"],
+        ["next_observations", "next_obs", "new_obs"],
+        ["next_state", "next_states"],
+    ],
 }
 PAYLOAD = ("observation", "action", "next_observation")
 _ONLY_FOR = {"steps": {"reward", "step", *PAYLOAD}, "episodes": {"total_reward", "length", "length_unit"}}
-_TIERS = {role: [tier.split() for tier in names.split("|")] for role, names in ALIASES.items()}
 _SYNONYMS = {"episode_id": "episode_key", "episode": "episode_key", "run": "source_run"}
 # Too common to mark a file as RL data by themselves.
 _WEAK = ("r", "score")
@@ -58,7 +123,8 @@ class ColumnMap:
 @lru_cache(maxsize=4096)
 def normal(name: str) -> str:
     """'Episode ID', 'episodeId' and 'episode.id' are all 'episode_id'."""
-    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID$)", "_", name)).strip("_").lower()
+    with_breaks = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID$)", "_", name)
+    return re.sub(r"[\W_]+", "_", with_breaks).strip("_").lower()
 
 
 def chosen_roles(columns: Mapping[str, str]) -> dict[str, str]:
@@ -75,36 +141,37 @@ def chosen_roles(columns: Mapping[str, str]) -> dict[str, str]:
 def candidates(role: str, names: Iterable[str]) -> list[str]:
     """The names in the first tier that has any."""
     names = list(names)
-    return next(filter(None, ([name for name in names if normal(name) in tier] for tier in _TIERS[role])), [])
+    for tier in ALIASES[role]:
+        if matches := [name for name in names if normal(name) in tier]:
+            return matches
+    return []
 
 
 def role_count(names: Sequence[str], columns: Mapping[str, str]) -> int:
     """How many columns have a role, or 0 if these cannot be the columns of a step or episode table."""
     chosen = {role: name for role, name in chosen_roles(columns).items() if _find(name, names)}
-    found = {role: match for role in ALIASES if (match := candidates(role, names))}
+    found = {role: candidates(role, names) for role in ALIASES}
     if {"episodes", "mean_reward", "best_reward"} <= set(names) and not chosen:
         return 0  # One of our own reports, written beside the logs.
-    roles = found.keys() | chosen.keys()
-    rewards = [*found.get("reward", ()), *found.get("total_reward", ())]
-    is_table = (
-        bool(chosen.keys() & {"reward", "total_reward"})
-        or any(normal(name) not in _WEAK or len(roles) > 1 or bool(columns) for name in rewards)
-        or ("episode_key" in roles and bool(roles & {*PAYLOAD} or _reward_like(names)))
-    )
-    return len(roles) if is_table else 0
+    roles = {role for role, matches in found.items() if matches} | chosen.keys()
+    rewards = found["reward"] + found["total_reward"]
+    has_chosen_reward = bool(chosen.keys() & {"reward", "total_reward"})
+    has_clear_reward = any(normal(name) not in _WEAK for name in rewards)
+    has_likely_reward = bool(rewards) and (len(roles) > 1 or bool(columns))
+    has_trajectories = "episode_key" in roles and bool(roles & set(PAYLOAD) or _reward_like(names))
+    return len(roles) if has_chosen_reward or has_clear_reward or has_likely_reward or has_trajectories else 0
 
 
 def map_columns(names: Sequence[str], columns: Mapping[str, str], place: object) -> ColumnMap:
     """Give columns their roles, or refuse where that would be a guess."""
-    chosen = {}
+    chosen: dict[str, str | None] = {}
     for role, name in chosen_roles(columns).items():
-        if name and not (match := _find(name, names)):
+        chosen[role] = _find(name, names) if name else None
+        if name and not chosen[role]:
             raise InputError(f"{place}: --column {role}={name} names no column of it. {did_you_mean(name, names)}")
-        chosen[role] = match if name else None
     free = [name for name in names if name not in chosen.values()]
-    found = {role: candidates(role, free) for role in ALIASES} | {
-        role: [name] if name else [] for role, name in chosen.items()
-    }
+    found = {role: candidates(role, free) for role in ALIASES}
+    found |= {role: [name] if name else [] for role, name in chosen.items()}
 
     table = _table_kind(found, chosen, free, place)
     if table == "episodes" and not found["total_reward"]:
@@ -138,7 +205,8 @@ def _table_kind(found: dict[str, list[str]], chosen: Mapping[str, str | None], f
     if not reward:
         if total and not any(found[role] for role in PAYLOAD):
             return "episodes"
-        if "reward" not in chosen and (likely := [*total, *_reward_like(free)]):
+        likely = [*total, *_reward_like(free)]
+        if likely and "reward" not in chosen:
             raise _ambiguous(place, "reward", likely)
         return "steps"
     if any(found[role] for role in PAYLOAD):
@@ -146,9 +214,8 @@ def _table_kind(found: dict[str, list[str]], chosen: Mapping[str, str | None], f
     has_flags = any(found[role] for role in ("terminated", "truncated", "done"))
     if found["length_unit"] or (found["length"] and not total and not found["step"]):
         return "episodes"
-    is_response = (
-        found["group_id"] or found["prompt_id"] or {"prompt", "response", "completion"} & set(map(normal, free))
-    )
+    has_texts = any(normal(name) in ("prompt", "response", "completion") for name in free)
+    is_response = has_texts or found["group_id"] or found["prompt_id"]
     if is_response and not (found["step"] or found["episode_key"] or has_flags):
         return "episodes"
     if found["length"] or (total and not found["step"] and not has_flags):
@@ -164,7 +231,10 @@ def _reward_like(names: Iterable[str]) -> list[str]:
 
 
 def _find(name: str, names: Sequence[str]) -> str | None:
-    return name if name in names else next((each for each in names if name and normal(each) == normal(name)), None)
+    """The column of that name, or else of that name in another spelling."""
+    if name in names:
+        return name
+    return next((each for each in names if name and normal(each) == normal(name)), None)
 
 
 def _ambiguous(place: object, role: str, names: list[str]) -> InputError:

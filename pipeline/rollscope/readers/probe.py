@@ -1,7 +1,6 @@
 """A look at one file or folder, shared by all readers so that it is opened once."""
 
 import json
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,9 @@ from rollscope.readers.text.stream import MAX_LINE_BYTES, UNREADABLE, open_text
 from rollscope.sources.location import Location
 from rollscope.sources.source import Source
 
-_HEAD = 1 << 16
+_HEAD_BYTES = 1 << 16
+_MOST_LINES = 64
+_MOST_RECORDS = 8
 
 
 @dataclass(frozen=True)
@@ -34,23 +35,26 @@ class Probe:
     @cached_property
     def entries(self) -> frozenset[str]:
         """The names in a folder."""
-        return frozenset(os.listdir(self.path) if self.is_folder else ())
+        if not self.is_folder:
+            return frozenset()
+        return frozenset(entry.name for entry in self.path.iterdir())
 
     @cached_property
     def magic(self) -> bytes:
         """A file's first bytes."""
         if self.is_folder:
             return b""
-        with self.path.open("rb") as file:
-            return file.read(16)
+        with self.path.open_arrow() as file:
+            return bytes(file.read(16))
 
     @cached_property
     def text(self) -> str:
         """The start of a text file, decompressed and decoded. Empty for a binary file."""
         if self.is_folder or arrow_files.is_arrow(self.magic):
             return ""
-        head = self._head(_HEAD)
-        return "" if head[:256].count("\0") > 2 else head
+        head = self._head(_HEAD_BYTES)
+        is_binary = head[:256].count("\0") > 2
+        return "" if is_binary else head
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:
@@ -58,18 +62,23 @@ class Probe:
         if '{"' not in self.text and '{ "' not in self.text:
             return []
         text = self.text
-        if text.lstrip().startswith("{") and len(text) >= _HEAD // 4 and "\n" not in text.strip():
+        content = text.strip()
+        if content.startswith("["):
+            return []
+        # The head has a fixed number of bytes, and a character takes up to four.
+        may_be_cut = len(text) >= _HEAD_BYTES // 4
+        if may_be_cut and content.startswith("{") and "\n" not in content:
             text = self._head(MAX_LINE_BYTES).lstrip().partition("\n")[0]
-        lines = text.replace("\r", "\n").split("\n", 64)[:64]
         found = []
-        # An indented object is part of a pretty-printed document, unless the file starts with one.
-        for line in lines:
-            if line.startswith("{") or (line.lstrip().startswith("{") and text.lstrip().startswith(line.lstrip())):
+        for line in text.replace("\r", "\n").split("\n", _MOST_LINES)[:_MOST_LINES]:
+            # An indented object is part of a pretty-printed document, unless the file starts with it.
+            starts_file = line.lstrip().startswith("{") and content.startswith(line.strip())
+            if line.startswith("{") or starts_file:
                 with suppress(ValueError, RecursionError):
                     found.append(json.loads(line))
-            if len(found) == 8:
+            if len(found) == _MOST_RECORDS:
                 break
-        return [] if text.lstrip().startswith("[") else found
+        return found
 
     @cached_property
     def keys(self) -> list[str]:
@@ -85,9 +94,11 @@ class Probe:
         return None
 
     def _head(self, size: int) -> str:
-        blocks = []
+        """The first `size` bytes as text. They are read in pieces, so that damage loses only what follows it."""
+        pieces = []
+        piece_size = max(_HEAD_BYTES // 8, size // 64)
         with suppress(*UNREADABLE), open_text(self.path, self.options.encoding, errors="replace") as stream:
-            while size > 0 and (block := stream.read(min(size, max(_HEAD // 8, size // 64)))):
-                blocks.append(block)
-                size -= len(block)
-        return b"".join(blocks).decode(errors="replace")
+            while size > 0 and (piece := stream.read(min(size, piece_size))):
+                pieces.append(piece)
+                size -= len(piece)
+        return b"".join(pieces).decode(errors="replace")

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import cache
 
 from rollscope.errors import UsageError, did_you_mean
-from rollscope.readers import arrow_table, csv_table, jsonl_table, sb3_monitor
 from rollscope.readers.base import Batches, Reader
 from rollscope.readers.control import d4rl, lerobot, minari, rllib, robomimic, sb3_evaluations
 from rollscope.readers.llm import areal, trl, unsupported, verifiers, verl
@@ -13,6 +12,7 @@ from rollscope.readers.own_options import option_names, options_for
 from rollscope.readers.plugins import PluginError, Plugins, load_plugins
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
+from rollscope.readers.tables import arrow_table, csv_table, jsonl_table, sb3_monitor
 from rollscope.readers.traces import ascend_db, ascend_json, kineto, nsys_jsonl, nsys_sqlite
 from rollscope.sources.cursor import Cursor
 from rollscope.sources.source import Source

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
@@ -18,29 +20,35 @@ def is_storable(kind: pa.DataType, depth: int = 0) -> bool:
     if depth > MAX_DEPTH:
         return False
     if pa.types.is_struct(kind):
-        distinct = len({field.name.lower() for field in kind if field.name})
-        return 0 < distinct == kind.num_fields <= _MOST_FIELDS and all(is_storable(f.type, depth + 1) for f in kind)
+        names = {field.name.lower() for field in kind if field.name}
+        if len(names) < kind.num_fields or not 0 < kind.num_fields <= _MOST_FIELDS:
+            return False
+        return all(is_storable(field.type, depth + 1) for field in kind)
     return not is_list(kind) or is_storable(kind.value_type, depth + 1)
 
 
-def column_of(values: list[Any]) -> pa.Array:
-    """Python values from JSON as a column."""
-    kinds = {type(value) for value in values} - {type(None)}
-    # Arrow would take True for 1.0 beside a float.
-    if len(kinds) <= 1 or kinds == {int, float}:
-        for kind in (None, pa.uint64()) if kinds == {int} else (None,):
-            try:
-                column = pa.array(values, kind)
-            except (pa.ArrowException, OverflowError, TypeError, RecursionError):
-                continue
+def column_of(values: list[Any], known: pa.DataType | None = None) -> pa.Array:
+    """Python values from JSON as a column. `known` is the type of the values that came before them, if any did."""
+    for kind in _types_to_try({type(value) for value in values} - {type(None)}, known):
+        with suppress(pa.ArrowException, OverflowError, TypeError, RecursionError):
+            column = pa.array(values, kind)
             if is_storable(column.type):
                 return column
     return _as_text(values)
 
 
+def _types_to_try(kinds: set[type], known: pa.DataType | None) -> list[pa.DataType | None]:
+    """None lets Arrow choose. It is not asked about mixed values, since it would take True for 1.0 beside a float."""
+    if known == pa.string() and kinds != {str}:
+        return []
+    if kinds == {int}:
+        return [known] if known in (pa.float64(), pa.uint64()) else [pa.int64(), pa.uint64()]
+    return [None] if len(kinds) <= 1 or kinds == {int, float} else []
+
+
 def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
     types: dict[str, pa.DataType] = {}
-    for schema in schemas:
+    for schema, _repeats in groupby(schemas):
         for field in schema:
             types[field.name] = _common_type(types.get(field.name, field.type), field.type)
     return pa.schema(types.items())
@@ -61,9 +69,8 @@ def as_type(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
 def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
     if first == second:
         return first
-    if {first, second} in ({pa.int64(), pa.uint64()}, {pa.float64(), pa.uint64()}) or (
-        is_text(first) and is_text(second)
-    ):
+    would_round = {first, second} in ({pa.int64(), pa.uint64()}, {pa.float64(), pa.uint64()})
+    if would_round or (is_text(first) and is_text(second)):
         return pa.string()
     try:
         both = [pa.schema([("", first)]), pa.schema([("", second)])]

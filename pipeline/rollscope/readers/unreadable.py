@@ -10,6 +10,8 @@ from rollscope.readers.traces import ascend_json, database, layout, nsys_jsonl
 
 _TEXT_DATA = {".csv", ".tsv", ".jsonl", ".ndjson"}
 _DATA = _TEXT_DATA | {".parquet", ".arrow", ".feather", ".hdf5", ".h5", ".npz", ".json", ".sqlite", ".db", ".log"}
+# A pickle starts by naming its protocol.
+_PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 
 
 @dataclass(frozen=True)
@@ -25,23 +27,25 @@ def explain(probe: Probe) -> Unreadable:
     suffixes = {suffix.lower() for suffix in probe.path.suffixes[-2:]}
     magic = probe.magic
     is_trace = layout.is_named_as_trace(probe.path.name) and not layout.is_engine_front_end(probe.path.name)
+    if not magic and is_trace:
+        return Unreadable("the trace is empty. Export it again, or move it away", blocks=True)
     if not magic:
-        return Unreadable(
-            "the trace is empty. Export it again, or move it away" if is_trace else "the file is empty", is_trace
-        )
+        return Unreadable("the file is empty")
     if probe.text.startswith("version https://git-lfs"):
-        return Unreadable("this is a Git LFS pointer, not the data. Run `git lfs pull`", bool(suffixes & _DATA))
+        return Unreadable("this is a Git LFS pointer, not the data. Run `git lfs pull`", blocks=bool(suffixes & _DATA))
     if trace := _unread_trace(probe, is_trace):
         return trace
-    if (magic[0] == 0x80 and magic[1:2] in b"\2\3\4\5") or suffixes & {".pkl", ".pickle", ".pt", ".pth"}:
+    if magic.startswith(_PICKLE_STARTS) or suffixes & {".pkl", ".pickle", ".pt", ".pth"}:
         return Unreadable(
             "this is a pickle, and loading one runs its code, so rollscope never does. "
             "Export it as Parquet or JSON Lines in the environment that wrote it"
         )
     if probe.schema is None and (magic.startswith((b"PAR1", b"ARROW1")) or probe.path.suffix in (".parquet", ".arrow")):
-        return Unreadable("the file is cut short or corrupt. If it is still being written, ingest it later", True)
+        return Unreadable(
+            "the file is cut short or corrupt. If it is still being written, ingest it later", blocks=True
+        )
     if problem := unsupported.refusal(probe.keys):
-        return Unreadable(problem, True)
+        return Unreadable(problem, blocks=True)
     if probe.path.name == "metadata.json" and probe.path.with_name("results.jsonl").exists():
         return Unreadable("this describes results.jsonl. Ingest that, or their folder", is_companion=True)
     if '"roleName"' in probe.text and '"taskName"' in probe.text:
@@ -52,7 +56,9 @@ def explain(probe: Probe) -> Unreadable:
             "Pass --column reward=NAME if its rows are steps, or --column total_reward=NAME if they are episodes"
         )
     if suffixes & _TEXT_DATA and not probe.text and not arrow_files.is_arrow(magic):
-        return Unreadable("this is not UTF-8 text, or is corrupt. If it is in another encoding, pass --encoding", True)
+        return Unreadable(
+            "this is not UTF-8 text, or is corrupt. If it is in another encoding, pass --encoding", blocks=True
+        )
     if probe.text.lstrip().startswith(("[", "{")):
         return Unreadable("this is neither JSON Lines nor a trace. For a JSON array of rows, run `jq -c '.[]'` on it")
     return Unreadable("it is in no format that rollscope reads")
@@ -63,14 +69,14 @@ def _unread_trace(probe: Probe, is_named_as_one: bool) -> Unreadable | None:
     if path.suffix.lower() in (".nsys-rep", ".qdrep"):
         exported = any(path.with_suffix(suffix).exists() for suffix in (".sqlite", ".jsonl", ".jsonl.gz", ".json"))
         remedy = "Ingest its export" if exported else f"Run `nsys export --type sqlite {path.name}`"
-        return Unreadable(f"this is Nsight's own format. {remedy}", not exported)
+        return Unreadable(f"this is Nsight's own format. {remedy}", blocks=not exported)
     if layout.is_engine_front_end(path.name) and ".json" in path.suffixes:
         return Unreadable("this is the trace of vLLM's front end, which is no rank. Name the file to read it")
     if is_named_as_one and (ascend_json.has_twin(probe) or nsys_jsonl.has_twin(probe)):
         return Unreadable("the database beside it holds the same recording")
     if is_named_as_one or (probe.magic == database.MAGIC and database.tables_of(probe) is None):
         problem = "it is named as a trace, but is not one" if is_named_as_one else "this database cannot be opened"
-        return Unreadable(f"{problem}: it is cut short or corrupt. Export it again, or move it away", True)
+        return Unreadable(f"{problem}: it is cut short or corrupt. Export it again, or move it away", blocks=True)
     if probe.magic == database.MAGIC:
         return Unreadable("this SQLite database holds no Ascend or Nsight events")
     return None

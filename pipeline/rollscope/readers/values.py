@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from rollscope.schema.arrow import is_list, is_text
 
-_BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None"]
+BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None"]
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:nan|inf|infinity))$"
 _TRUE = ["true", "t", "yes", "y", "1"]
 _FALSE = ["false", "f", "no", "n", "0"]
@@ -27,30 +27,33 @@ def convert(column: pa.ChunkedArray, kind: pa.DataType) -> Converted:
     if column.type == kind:
         return Converted(column)
     plain = _scalars(column)
+    if is_text(plain.type) and kind != pa.string():
+        cells = blank_to_null(plain.cast(pa.string()))
+        # A blank cell is a missing value, whereas a list of several values is a bad one.
+        given = pc.if_else(pc.is_null(plain), pc.is_valid(column), pc.is_valid(cells))
+        return _marked(_PARSERS[kind](cells, kind), given)
+
+    if pa.types.is_floating(plain.type) and kind not in (pa.float64(), pa.string()):
+        # NaN is pandas' only way to say that a whole number or a flag is missing.
+        is_nan = pc.fill_null(pc.is_nan(plain), False)
+        return _marked(_from_number(_where(pc.invert(is_nan), plain), kind), pc.and_not(pc.is_valid(column), is_nan))
+
     if pa.types.is_null(plain.type) or plain.type == kind:
         values = plain.cast(kind)
     elif kind == pa.string():
         values = _to_text(plain)
-    elif is_text(plain.type):
-        cells = blank_to_null(plain.cast(pa.string()))
-        values = _PARSERS[kind](cells, kind)
-        column = pc.if_else(pc.is_null(plain), pc.is_valid(column), pc.is_valid(cells))
-        return _marked(values, column)
     elif pa.types.is_boolean(plain.type) or pa.types.is_integer(plain.type) or pa.types.is_floating(plain.type):
-        if pa.types.is_floating(plain.type) and kind != pa.float64():
-            # pandas has no other way to say that a whole number or a flag is missing.
-            column = plain = (
-                _where(pc.invert(pc.is_nan(plain)), plain) if plain.null_count == column.null_count else plain
-            )
         values = _from_number(plain, kind)
     else:
         values = pa.chunked_array([pa.nulls(len(column), kind)])
-    return Converted(values) if values.null_count == column.null_count else _marked(values, pc.is_valid(column))
+    if values.null_count == column.null_count:
+        return Converted(values)
+    return _marked(values, pc.is_valid(column))
 
 
 def blank_to_null(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     cells = pc.utf8_trim_whitespace(cells)
-    blank = pc.is_in(cells, pa.array(_BLANKS))
+    blank = pc.is_in(cells, pa.array(BLANKS))
     return _where(pc.invert(blank), cells) if pc.any(blank).as_py() else cells
 
 
@@ -82,10 +85,13 @@ def _to_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return column.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         # Binary ids, such as UUIDs.
-        values = column.to_pylist()
-        return pa.chunked_array(
-            [[v if v is None else v.hex() if isinstance(v, bytes) else str(v) for v in values]], pa.string()
-        )
+        return pa.chunked_array([[_spelled(value) for value in column.to_pylist()]], pa.string())
+
+
+def _spelled(value: object) -> str | None:
+    if value is None:
+        return None
+    return value.hex() if isinstance(value, bytes) else str(value)
 
 
 def _from_number(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
@@ -122,11 +128,9 @@ def _parse_whole(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
 def _parse_flag(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     lower = pc.utf8_lower(cells)
     words = _where(pc.is_in(lower, pa.array(_TRUE + _FALSE)), pc.is_in(lower, pa.array(_TRUE)))
-    return (
-        words
-        if words.null_count == cells.null_count
-        else pc.coalesce(words, _from_number(_parse_number(cells, pa.float64()), kind))
-    )
+    if words.null_count == cells.null_count:
+        return words
+    return pc.coalesce(words, _from_number(_parse_number(cells, pa.float64()), kind))
 
 
 _PARSERS: dict[pa.DataType, Callable[[pa.ChunkedArray, pa.DataType], pa.ChunkedArray]] = {

@@ -1,125 +1,159 @@
 """The narrowest type that loses nothing of a CSV column, judged on every cell rather than on a sample."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rollscope.readers.base import ROW
 from rollscope.readers.columns import candidates
-from rollscope.readers.reading import Reading
-from rollscope.readers.values import blank_to_null
+from rollscope.readers.text.decimal_marks import Evidence, has_marks, is_in_style, proven_marks, without_marks
+from rollscope.readers.values import BLANKS, blank_to_null
 from rollscope.schema.arrow import with_columns
 
-_GROUPS = r"[-+]?[1-9]\d{0,2}"
-_SPECIAL = r"(?i:[-+]?(nan|inf|infinity))"
-# Numbers with a decimal point, and with a decimal comma. Either may have marks between its thousands.
-_STYLES = {
-    ".": rf"^({_GROUPS}([,' \x{{a0}}\x{{202f}}]\d{{3}})+(\.\d*)?|[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|{_SPECIAL})$",
-    ",": rf"^({_GROUPS}([.' \x{{a0}}\x{{202f}}]\d{{3}})+(,\d*)?|[-+]?(\d+,?\d*|,\d+)([eE][-+]?\d+)?|{_SPECIAL})$",
-}
+_IDS = ("episode_key", "group_id", "prompt_id")
+_LABELS = ("env", "policy", "split", "task", "micro_batch")
 # 007 is a name, and a whole number of 16 digits may not survive as a float.
 _NOT_FLOAT = r"^[-+]?(0\d|\d{16,}(\.0*)?$)"
+# The words that a column of numbers or flags can hold.
+_WORDS = ("true", "false", "nan", "infinity", *BLANKS)
 
 
+@dataclass(frozen=True)
 class CellTypes:
-    def __init__(self, names: list[str]) -> None:
-        self._types = dict.fromkeys(names, pa.null())
-        # As floats, the ids 1.1 and 1.10 would be one.
-        self._ids = {name for role in ("episode_key", "group_id", "prompt_id") for name in candidates(role, names)}
-        self._labels = {
-            name for role in ("env", "policy", "split", "task", "micro_batch") for name in candidates(role, names)
-        }
-        self._marked: set[str] = set()
-        self._decimal: str | None = None
+    """What the rows so far say about each column. Types go by Arrow's names, so that all of it can be stored."""
+
+    separator: str
+    chosen_decimal: str | None
+    # The types of the cells as they are written, and their types once `decimal` is applied.
+    written: dict[str, str]
+    types: dict[str, str]
+    # The text columns that have cells such as 1,5 or 1 000.
+    marked: frozenset[str] = frozenset()
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    # None if numbers are taken as they are written.
+    decimal: str | None = None
+
+    @classmethod
+    def before_any_row(cls, names: list[str], separator: str, chosen_decimal: str | None) -> "CellTypes":
+        return cls(separator, chosen_decimal, dict.fromkeys(names, "null"), dict.fromkeys(names, "null"))
 
     @property
     def schema(self) -> pa.Schema:
-        return pa.schema(self._types.items())
+        return pa.schema(self.types.items())
 
-    def see(self, table: pa.Table) -> None:
-        for name, known in self._types.items():
-            if known == pa.string() and name in self._marked:
-                continue
-            cells = self._cells(table[name]).drop_null()
-            kind = _narrowest(cells, known) if len(cells) else known
-            self._types[name] = pa.string() if name in self._ids and kind == pa.float64() else kind
-            if (
-                kind == pa.string()
-                and pc.any(pc.match_substring_regex(cells, r"^[-+]?\d[\d.]*[,' \x{a0}\x{202f}.]\d")).as_py()
-            ):
-                self._marked.add(name)
+    @property
+    def decisions(self) -> tuple[object, ...]:
+        """If more rows change any of these, the earlier rows have to be judged again."""
+        return self.written, self.types, self.marked, self.decimal
 
-    def settle(self, tables: Iterable[pa.Table], separator: str, reading: Reading) -> None:
-        """Decide whether commas in numbers are decimal, and if there are any, judge the columns again."""
-        decimal: str | None = reading.options.decimal
-        if decimal is None and (self._marked or separator == ";"):
-            decimal = self._decimal_mark(tables, separator, reading)
-        if decimal == "," or (decimal and self._marked):
-            self._decimal, self._marked = decimal, set()
-            self._types = dict.fromkeys(self._types, pa.null())
+    @property
+    def is_point_a_guess(self) -> bool:
+        """Files with semicolons often have points between thousands, and no number in this one rules that out."""
+        has_numbers = any(each.is_numeric for each in self.evidence.values())
+        return has_numbers and not self.marked and not proven_marks(self.evidence.values())
+
+    def after(self, tables: Iterable[pa.Table]) -> "CellTypes":
+        """The judgement with these rows too. They are gone through several times."""
+        written, marked = _narrowest_types(tables, self.written, self.marked, decimal=None)
+        decimal, evidence = self.chosen_decimal, {}
+        if decimal is None and (marked or self.separator == ";"):
+            names = [name for name, kind in written.items() if name in marked or kind == "double"]
+            evidence = {name: self.evidence.get(name, Evidence()) for name in names}
             for table in tables:
-                self.see(table)
+                evidence = {name: known.after(table[name]) for name, known in evidence.items()}
+            proven = proven_marks(evidence.values())
+            decimal = proven[0] if len(proven) == 1 else None
+        if decimal == "." and not marked:
+            decimal = None
+        types = written
+        if decimal:
+            known = self.types if decimal == self.decimal else dict.fromkeys(written, "null")
+            types, _ = _narrowest_types(tables, known, marked, decimal)
+        return replace(self, written=written, types=types, marked=marked, evidence=evidence, decimal=decimal)
 
-    def tidied(self, table: pa.Table) -> pa.Table:
-        """Ids and labels without the padding, or the .0, that would set some of their cells apart."""
-        trimmed = {name: pc.utf8_trim_whitespace(table[name]) for name in self._ids | self._labels}
-        for name in self._ids:
-            if pc.any(pc.ends_with(trimmed[name], ".0")).as_py():
-                trimmed[name] = pc.replace_substring_regex(trimmed[name], r"^(\d+)\.0$", r"\1")
-        return with_columns(table, trimmed)
+    def is_cut_short(self, name: str, cell: str) -> bool:
+        """Whether the cell is no number or flag like those of its column, but the start of one, as `Fal` and `1e-`."""
+        if self.types[name] in ("null", "string") or self._takes(name, cell):
+            return False
+        cell = cell.strip()
+        numbers = [cell + digits for digits in ("1", "11", "111")]
+        words = [word for word in _WORDS if word.lower().startswith(cell.lower().lstrip("+-"))]
+        return any(self._takes(name, whole) for whole in numbers + words)
 
     def convert(self, column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
         if column.type != pa.string():
             return column
         if kind == pa.null():
             return pa.chunked_array([pa.nulls(len(column))])
-        if kind == pa.string():
-            text = pc.if_else(pc.equal(column, ""), pa.scalar(None, pa.string()), column)
-            # One bad cell leaves a column as text. Its other numbers must still read as they were meant.
-            return pc.if_else(self._in_style(text), self._cells(text), text) if self._decimal else text
-        return self._cells(column).cast(kind)
+        if kind != pa.string():
+            return _cells(column, self.decimal).cast(kind)
+        text = pc.if_else(pc.equal(column, ""), pa.scalar(None, pa.string()), column)
+        if self.decimal is None:
+            return text
+        # One bad cell leaves a column as text. Its other numbers must still read as they were meant.
+        return pc.if_else(is_in_style(text, self.decimal), _cells(text, self.decimal), text)
 
-    def _in_style(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        return pc.match_substring_regex(cells, _STYLES[self._decimal or "."])
-
-    def _cells(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
-        cells = blank_to_null(column)
-        if self._decimal is None:
-            return cells
-        marks = r"[,' \x{a0}\x{202f}]" if self._decimal == "." else r"[.' \x{a0}\x{202f}]"
-        plain = pc.replace_substring(pc.replace_substring_regex(cells, marks, ""), ",", ".")
-        return pc.if_else(self._in_style(cells), plain, cells)
-
-    def _decimal_mark(self, tables: Iterable[pa.Table], separator: str, reading: Reading) -> str | None:
-        """The mark that the file's numbers prove. 1,234 proves nothing; 1,5 and 1,234.5 do."""
-        names = [name for name, kind in self._types.items() if name in self._marked or kind == pa.float64()]
-        proofs = {name: {".": 0, ",": 0, "neither": 0} for name in names}
-        for table in tables:
-            for name, proof in proofs.items():
-                cells = blank_to_null(table[name]).drop_null()
-                point, comma = (pc.match_substring_regex(cells, _STYLES[mark]) for mark in ".,")
-                proof["."] += pc.sum(pc.and_not(point, comma)).as_py() or 0
-                proof[","] += pc.sum(pc.and_not(comma, point)).as_py() or 0
-                proof["neither"] += len(cells) - (pc.sum(pc.or_(point, comma)).as_py() or 0)
-        numeric = [proof for proof in proofs.values() if proof["neither"] <= proof["."] + proof[","]]
-        proven = [mark for mark in ".," if any(proof[mark] for proof in numeric)]
-        if len(proven) == 1:
-            return proven[0]
-        if not proven and separator == ";" and numeric and not self._marked:
-            reading.warn(
-                "TODO", "numbers such as 1.234 were read with a decimal point; for thousands, pass --decimal ,"
-            )
-        return None
+    def _takes(self, name: str, cell: str) -> bool:
+        judged = self.after([pa.table({other: [""] for other in self.types} | {name: [cell]})])
+        return judged.types[name] != "string" and (self.decimal is None or judged.decimal == self.decimal)
 
 
-def _narrowest(cells: pa.ChunkedArray, known: pa.DataType) -> pa.DataType:
-    if known in (pa.null(), pa.int64()) and _casts(cells, pa.int64(), exactly=True):
-        return pa.int64()
-    if known in (pa.null(), pa.int64(), pa.float64()) and _casts(cells, pa.float64()):
-        return pa.string() if pc.any(pc.match_substring_regex(cells, _NOT_FLOAT)).as_py() else pa.float64()
-    if known in (pa.null(), pa.bool_()) and pc.all(pc.is_in(pc.utf8_lower(cells), pa.array(["true", "false"]))).as_py():
-        return pa.bool_()
-    return pa.string()
+def tidied(table: pa.Table, is_padded: bool) -> pa.Table:
+    """Ids and labels without the padding, or the .0, that would set some of their cells apart."""
+    names = [name for name in table.column_names if name != ROW]
+    columns = {name: pc.utf8_ltrim(table[name], " ") for name in names} if is_padded else {}
+    columns |= {name: pc.utf8_trim_whitespace(table[name]) for name in _named_as(_IDS + _LABELS, names)}
+    for name in _named_as(_IDS, names):
+        if pc.any(pc.ends_with(columns[name], ".0")).as_py():
+            columns[name] = pc.replace_substring_regex(columns[name], r"^(\d+)\.0$", r"\1")
+    return with_columns(table, columns)
+
+
+def _named_as(roles: Iterable[str], names: list[str]) -> list[str]:
+    return [name for role in roles for name in candidates(role, names)]
+
+
+def _cells(column: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
+    cells = blank_to_null(column)
+    return without_marks(cells, decimal) if decimal else cells
+
+
+def _narrowest_types(
+    tables: Iterable[pa.Table], known: dict[str, str], marked: frozenset[str], decimal: str | None
+) -> tuple[dict[str, str], frozenset[str]]:
+    """The known types widened to fit the tables, and the marked columns with those that the tables add."""
+    types = dict(known)
+    ids = _named_as(_IDS, list(types))
+    for table in tables:
+        for name, kind in types.items():
+            if kind == "string" and name in marked:
+                continue
+            cells = _cells(table[name], decimal).drop_null()
+            if len(cells):
+                types[name] = _narrowest(cells, kind)
+            if name in ids and types[name] == "double":
+                types[name] = "string"  # As floats, the ids 1.1 and 1.10 would be one.
+            if types[name] == "string" and has_marks(cells):
+                marked |= {name}
+            if (kind, types[name]) == ("int64", "double") and _has_long_whole_numbers(tables, name, decimal):
+                types[name] = "string"
+    return types, marked
+
+
+def _has_long_whole_numbers(tables: Iterable[pa.Table], name: str, decimal: str | None) -> bool:
+    return any(pc.any(pc.match_substring_regex(_cells(table[name], decimal), _NOT_FLOAT)).as_py() for table in tables)
+
+
+def _narrowest(cells: pa.ChunkedArray, known: str) -> str:
+    if known in ("null", "int64") and _casts(cells, pa.int64(), exactly=True):
+        return "int64"
+    if known in ("null", "int64", "double") and _casts(cells, pa.float64()):
+        return "string" if pc.any(pc.match_substring_regex(cells, _NOT_FLOAT)).as_py() else "double"
+    if known in ("null", "bool") and pc.all(pc.is_in(pc.utf8_lower(cells), pa.array(["true", "false"]))).as_py():
+        return "bool"
+    return "string"
 
 
 def _casts(cells: pa.ChunkedArray, kind: pa.DataType, *, exactly: bool = False) -> bool:

@@ -4,9 +4,11 @@ import csv
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
+_ROWS_TO_CHECK = 7
 
 
 @dataclass(frozen=True)
@@ -14,27 +16,40 @@ class Dialect:
     separator: str
     header_line: int
     names: tuple[str, ...]
+    # A space follows each separator of the header, so spaces at the start of a cell are no part of it.
+    is_padded: bool
     # A row with as many fields, and a number among them, follows the header.
     has_rows: bool
 
 
+class _Rank(NamedTuple):
+    """How much a line looks like the header, with the weightiest sign first."""
+
+    has_rows: bool
+    points: int
+    columns: int
+
+
 def sniff(text: str, score: Callable[[list[str]], int]) -> Dialect | None:
     """The line and separator that give the names with the best score, if any scores at all."""
-    lines = re.split(r"\r\r\n|\r\n|\r|\n", text, maxsplit=_MOST_TITLE_LINES + 8)
-    best, best_score = None, (False, 0, 0)
-    for index, line in enumerate(lines[:_MOST_TITLE_LINES]):
+    lines = re.split(r"\r\r\n|\r\n|\r|\n", text, maxsplit=_MOST_TITLE_LINES + _ROWS_TO_CHECK + 1)
+    best, best_rank = None, _Rank(has_rows=False, points=0, columns=0)
+    for number, line in enumerate(lines[:_MOST_TITLE_LINES], 1):
         if line.lstrip().startswith("{"):
             continue
-        for separator in [each for each in _SEPARATORS if each in line] or ",":
+        for separator in [each for each in _SEPARATORS if each in line] or [","]:
             names = [name.strip() for name in _fields(line.removeprefix("#"), separator)]
-            if not (points := score(names)):
+            points = score(names)
+            if not points:
                 continue
-            following = [_fields(each, separator) for each in lines[index + 1 : index + 8]]
-            has_rows = any(_is_row(fields, len(names)) for fields in following)
-            if (has_rows, points, len(names)) > best_score:
-                best, best_score = Dialect(separator, index + 1, tuple(names), has_rows), (has_rows, points, len(names))
+            following = lines[number : number + _ROWS_TO_CHECK]
+            has_rows = any(_is_row(_fields(each, separator), len(names)) for each in following)
+            rank = _Rank(has_rows, points, len(names))
+            if rank > best_rank:
+                is_padded = 0 < line.count(separator + " ") == line.count(separator)
+                best, best_rank = Dialect(separator, number, tuple(names), is_padded, has_rows), rank
         # A title that happens to hold a column's name has few. A line with several, and rows below, is the header.
-        if best and best.has_rows and best_score[1] > 1:
+        if best_rank.has_rows and best_rank.points > 1:
             break
     return best
 

@@ -13,6 +13,7 @@ import filetype
 import numpy as np
 import pyarrow as pa
 import webencodings
+from numpy.typing import NDArray
 
 from rollscope.options import MB
 from rollscope.readers.reading import Reading
@@ -23,6 +24,7 @@ MAX_LINE_BYTES = 128 * MB
 BLOCK_BYTES = 8 * MB
 # What reading a file raises if it is gone, or its compression is cut or corrupt.
 UNREADABLE = (OSError, EOFError, zlib.error, pa.ArrowException)
+NOT_UTF8 = "the text is not UTF-8 (for a file from Windows, try --encoding cp1252)"
 
 # The standard library's gzip gives all that precedes a cut, whereas ISA-L, and so xopen, drops its last buffer.
 _DECOMPRESSORS: dict[str | None, Callable[[io.BufferedReader], Any]] = {
@@ -43,12 +45,21 @@ class Block:
     lines: int
     is_open: bool = False
 
+    @property
+    def end_line(self) -> int:
+        """The line after its last."""
+        return self.first_line + self.lines
+
+    def line_starts(self) -> NDArray[np.intp]:
+        """Where in `data` each line starts."""
+        return np.append(0, np.flatnonzero(_is_line_feed(self.data)) + 1)[: self.lines]
+
     def from_line(self, line: int) -> "Block":
         """The block without the lines before `line`."""
         skipped = min(line - self.first_line, self.lines)
         if skipped <= 0:
             return self
-        start = len(self.data) if skipped == self.lines else np.flatnonzero(_is_line_feed(self.data))[skipped - 1] + 1
+        start = len(self.data) if skipped == self.lines else int(self.line_starts()[skipped])
         return Block(self.data[start:], self.first_line + skipped, self.lines - skipped, self.is_open)
 
 
@@ -108,7 +119,7 @@ def _blocks_from_last_checkpoint(reading: Reading) -> Iterator[Block]:
         can_seek = isinstance(stream, io.BufferedIOBase) and stream.seekable()
         if offset:
             stream.seek(offset)
-        while fresh := stream.read(max(BLOCK_BYTES, len(rest))):
+        while fresh := stream.read(_read_size(len(rest))):
             data = rest + fresh
             end = _end_of_last_line(data)
             rest = data[end:]
@@ -117,8 +128,7 @@ def _blocks_from_last_checkpoint(reading: Reading) -> Iterator[Block]:
                 if can_seek:
                     _add_checkpoint(reading, stream.tell() - len(rest))
                 yield block
-            if len(rest) > MAX_LINE_BYTES:
-                raise too_long(reading, reading.next_line)
+            check_row_length(rest, reading.next_line, reading)
     if rest.endswith(b"\r"):
         # An LF may yet follow and make one line end of several CRs, so they count as one, and get no checkpoint.
         yield _next_block(rest.rstrip(b"\r") + b"\n", reading)
@@ -127,8 +137,15 @@ def _blocks_from_last_checkpoint(reading: Reading) -> Iterator[Block]:
         yield Block(rest, reading.open_line, 1, is_open=True)
 
 
-def too_long(reading: Reading, line: int) -> Exception:
-    return reading.error(f"the row is longer than the limit of {MAX_LINE_BYTES // MB} MB. Is a quote left open?", line)
+def check_row_length(unfinished: bytes, line: int, reading: Reading) -> None:
+    if len(unfinished) > MAX_LINE_BYTES:
+        limit = f"{MAX_LINE_BYTES // MB} MB"
+        raise reading.error(f"the row is longer than the limit of {limit}. Is a quote left open?", line)
+
+
+def _read_size(held: int) -> int:
+    """Reads double while a line goes on, but stop just past its limit."""
+    return min(max(BLOCK_BYTES, held), MAX_LINE_BYTES + 1 - held)
 
 
 def _end_of_last_line(data: bytes) -> int:
@@ -153,5 +170,5 @@ def _add_checkpoint(reading: Reading, offset: int) -> None:
         reading.checkpoints.append((reading.next_line, offset))
 
 
-def _is_line_feed(data: bytes) -> np.ndarray[Any, Any]:
-    return cast(np.ndarray[Any, Any], np.frombuffer(data, np.uint8) == ord("\n"))
+def _is_line_feed(data: bytes) -> NDArray[np.bool_]:
+    return np.equal(np.frombuffer(data, np.uint8), ord("\n"))

@@ -4,7 +4,7 @@ from rollscope.readers.base import Batches, NoOptions
 from rollscope.readers.columns import role_count
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
-from rollscope.readers.tables import table_batches
+from rollscope.readers.tables.batches import table_batches
 from rollscope.readers.text.json_rows import read_json_lines
 from rollscope.sources.cursor import Cursor
 from rollscope.sources.source import Source
@@ -15,18 +15,14 @@ Options = NoOptions
 
 
 def find(probe: Probe) -> Source | None:
-    return probe.source() if _is_mine(probe) else None
-
-
-def _is_mine(probe: Probe) -> bool:
-    nested = [name for name in probe.options.columns.values() if name.partition(".")[0] in probe.keys]
+    nested = [path for path in probe.options.columns.values() if path.partition(".")[0] in probe.keys]
     roles = role_count([*probe.keys, *nested], probe.options.columns)
     # A lone object in a .json file is far more often a summary or a config than a log of one row.
     is_document = len(probe.records) == 1 and probe.path.suffix == ".json" and not probe.named
-    return roles > 0 and not is_document
+    return probe.source() if roles and not is_document else None
 
 
 def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
-    with read_json_lines(reading) as table:
-        if table.rows:
-            yield from table_batches(table.schema, table.read, reading)
+    with read_json_lines(reading, since) as table:
+        if table.schema.names:
+            yield from table_batches(table.schema, table.read_with_cursor, reading)

@@ -4,34 +4,33 @@ from rollscope.readers.base import Batches, NoOptions
 from rollscope.readers.columns import role_count
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
-from rollscope.readers.tables import table_batches
+from rollscope.readers.tables.batches import table_batches
 from rollscope.readers.text.csv_rows import read_csv
 from rollscope.readers.text.dialect import Dialect, sniff
 from rollscope.sources.cursor import Cursor
 from rollscope.sources.source import Source
 
 name = "csv"
-version = 1
+version = 2
 Options = NoOptions
 
 
 def find(probe: Probe) -> Source | None:
-    return probe.source() if _is_mine(probe) else None
-
-
-def _is_mine(probe: Probe) -> bool:
     dialect = None if probe.records else _dialect(probe)
+    if dialect is None:
+        return None
     # A line of prose or code can hold the word "reward" between commas; it is not followed by a row of numbers.
     named_as_table = bool({".csv", ".tsv"} & {suffix.lower() for suffix in probe.path.suffixes})
-    return dialect is not None and (dialect.has_rows or named_as_table or (probe.named and dialect.header_line == 1))
+    is_table = dialect.has_rows or named_as_table or (probe.named and dialect.header_line == 1)
+    return probe.source() if is_table else None
 
 
 def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
     dialect = _dialect(Probe(reading.path, reading.options))
     if dialect is None:
         raise reading.error("no header line names a reward. Add one, or pass --column reward=NAME.")
-    with read_csv(reading, dialect) as table:
-        yield from table_batches(table.schema, table.read, reading)
+    with read_csv(reading, dialect, since) as table:
+        yield from table_batches(table.schema, table.read_with_cursor, reading)
 
 
 def _dialect(probe: Probe) -> Dialect | None:
