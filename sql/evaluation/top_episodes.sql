@@ -5,9 +5,10 @@ WITH _ranked AS (
     SELECT episode_id, total_reward,
         rank() OVER (PARTITION BY _group ORDER BY total_reward DESC) AS _rank,
         row_number() OVER (PARTITION BY _group ORDER BY total_reward DESC, episode_id) AS _position,
-        -- In decimals, since 7% of 100 is above 7 in floats.
-        coalesce(n, (count(*) OVER (PARTITION BY _group) * (percent::DECIMAL(18,
-            6) * 1000000)::HUGEINT + 99999999) // 100000000) AS _wanted
+        -- The percentage of the group, rounded up. It is worked out in whole millionths of a percent, since in floats
+        -- 7% of 100 is a little above 7.
+        (percent::DECIMAL(18, 6) * 1000000)::HUGEINT AS _millionths,
+        coalesce(n, (count(*) OVER (PARTITION BY _group) * _millionths + 99999999) // 100000000) AS _wanted
     FROM (SELECT *, hash(*COLUMNS(_keys("by"))) AS _group FROM (SELECT true AS _all, * FROM query_table(tbl)))
     WHERE isfinite(total_reward)
 )

@@ -6,12 +6,12 @@ CREATE OR REPLACE TEMP MACRO groups(
 WITH _sums AS (
     SELECT
         COLUMNS(_keys("by")),
-        count(*) FILTER (responses > 0) AS _groups,
-        count(*) FILTER (responses = 1) AS _singletons,
-        count(*) FILTER (zero_advantage) AS _zero,
-        count(*) FILTER (zero_advantage AND solved = 0) AS _wrong,
-        count(*) FILTER (zero_advantage AND solved = responses) AS _right,
-        sum(responses)::BIGINT AS _responses, sum(non_finite)::BIGINT AS _non_finite, sum(flagged) AS _flagged,
+        count(*) FILTER (_size > 0) AS _groups,
+        count(*) FILTER (_size = 1) AS _singletons,
+        count(*) FILTER (_is_zero) AS _zero,
+        count(*) FILTER (_is_zero AND _solved = 0) AS _wrong,
+        count(*) FILTER (_is_zero AND _solved = _size) AS _right,
+        sum(_size)::BIGINT AS _responses, sum(_unsound)::BIGINT AS _non_finite, sum(_with_flag) AS _flagged,
         hash(*COLUMNS(_keys("by"))) AS _key
     FROM _prompt_groups("by", success_threshold, tolerance, tbl)
     GROUP BY ALL

@@ -2,7 +2,7 @@
 
 CREATE OR REPLACE TEMP MACRO pass_at_k(k := [1], "by" := [], success_threshold := NULL, tbl := '_responses') AS TABLE
 WITH _shapes AS (
-    SELECT COLUMNS(_keys("by")), responses AS _n, solved AS _c, count(*) AS _times, sum(flagged) AS _flagged
+    SELECT COLUMNS(_keys("by")), _size AS _n, _solved AS _c, count(*) AS _times, sum(_with_flag) AS _flagged
     FROM _prompt_groups("by", success_threshold, tbl := tbl)
     GROUP BY ALL
 ),

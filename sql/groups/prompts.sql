@@ -28,8 +28,8 @@ _report AS (
         _prompt AS prompt_id, _iterations AS iterations, _responses AS responses, _solved / _responses AS solve_rate,
         _first AS first_solve_rate, _last AS last_solve_rate,
         _success_basis(_flagged, _responses, success_threshold) AS success_basis,
-        episode_id, prompt
-    FROM _prompts LEFT JOIN (SELECT episode_id, prompt FROM texts) USING (episode_id)
+        episode_id, _text AS prompt
+    FROM _prompts LEFT JOIN (SELECT episode_id, prompt AS _text FROM texts) USING (episode_id)
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 

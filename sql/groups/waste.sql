@@ -4,7 +4,7 @@ CREATE OR REPLACE TEMP MACRO waste("by" := ['run', 'role'], tolerance := NULL, t
 WITH _training AS (FROM query_table(tbl) WHERE NOT is_validation(split)),
 _shares AS (
     SELECT run, iteration, min(length_unit) AS _unit,
-        sum(if(zero_advantage, length_sum, 0)) / nullif(sum(length_sum), 0) AS _share
+        sum(if(_is_zero, _length, 0)) / nullif(sum(_length), 0) AS _share
     FROM _prompt_groups(['run', 'iteration', 'length_unit'], NULL, tolerance, '_training')
     GROUP BY ALL
     HAVING count(DISTINCT length_unit) = 1 AND _share IS NOT NULL

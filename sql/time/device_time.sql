@@ -20,6 +20,7 @@ FROM _merged('_kinds');
 
 -- The device time inside intervals that do not overlap within a process. tbl has _group, process, start_ns and end_ns.
 CREATE OR REPLACE TEMP MACRO _device_inside(tbl) AS TABLE
+-- That is the clock's reading at an interval's end, less its reading at the start.
 WITH _edges AS (
     SELECT _group, process, kind, unnest([start_ns, end_ns]) AS _at, unnest([-1, 1]) AS _sign
     FROM query_table(tbl), unnest(['observed', 'busy', 'communication']) AS _(kind)

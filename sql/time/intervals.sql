@@ -15,6 +15,7 @@ SELECT _key, min(start_ns) AS start_ns, max(end_ns) AS end_ns FROM _islands GROU
 
 -- What intervals leave uncovered of their frames. tbl has _key, start_ns, end_ns and _is_frame, with one frame per key.
 CREATE OR REPLACE TEMP MACRO _uncovered(tbl) AS TABLE
+-- The level is -1 inside a frame, and one more inside each interval, so it is below 0 just where nothing covers.
 WITH _edges AS (
     SELECT _key, unnest([start_ns, end_ns]) AS _at, unnest(if(_is_frame, [-1, 1], [1, -1])) AS _change
     FROM query_table(tbl)

@@ -23,9 +23,10 @@ sums AS (
 totals AS (SELECT run, source, iteration, max(value) AS step FROM timers WHERE timer IN ('step', 'all') GROUP BY ALL),
 windows AS (
     SELECT run, source, iteration, step, coalesce(staged, 0) AS known,
-        -- verl has timed validation both inside and outside its step. It is inside if there is room, to log precision.
-        greatest(known, step + coalesce(profiling + if(step + 0.005 >= staged - profiling AND testing > 0.005, 0,
-            testing), 0)) AS window_s
+        -- verl has timed validation both inside and outside its step. It is inside if the step has room for all stages,
+        -- give or take the 0.005 s to which a log rounds. Controlling the profiler is always outside.
+        step + 0.005 >= staged - profiling AND testing > 0.005 AS tests_inside_step,
+        greatest(known, step + coalesce(profiling + if(tests_inside_step, 0, testing), 0)) AS window_s
     FROM sums FULL JOIN totals USING (run, source, iteration)
 ),
 timed AS (

@@ -10,7 +10,7 @@ WITH _rows AS MATERIALIZED (
     FROM (SELECT true AS _all, * FROM query_table(tbl))
 ),
 _traced AS (FROM _rows WHERE basis = 'trace'),
--- A driver's gaps are mostly its workers' tasks.
+-- A driver's gaps are left out: it mostly waits in them, while its workers do tasks that are counted already.
 _by_process AS (
     SELECT {_group: _group, process: process, run: run} AS _key, start_ns, end_ns FROM _traced
     WHERE attributed OR NOT is_driver

@@ -29,7 +29,8 @@ spans AS (
     FROM _task_spans
 ),
 numbered AS (
-    SELECT span, arg_max(regexp_extract(m.name, '\d+$')::BIGINT + (m.name LIKE 'ProfilerStep#%')::INTEGER, m.start_ns)
+    -- The innermost marker around a span gives its iteration. ProfilerStep counts from 0, and the others from 1.
+    SELECT span, arg_max(regexp_extract(m.name, '\d+$')::BIGINT + if(m.name LIKE 'ProfilerStep#%', 1, 0), m.start_ns)
         AS iteration
     FROM spans AS s
     JOIN markers AS m ON m.capture = s.capture AND m.start_ns <= s.start_ns AND s.end_ns <= m.end_ns
@@ -39,6 +40,7 @@ numbered AS (
         AND NOT list_contains([t.name FOR t IN r.tasks], coalesce(s.capture_name, '')))
     GROUP BY span
 ),
+-- Each step is cut by a nanosecond, so that two that touch are not merged into one.
 step_ranges AS (SELECT run AS _key, start_ns, end_ns - 1 AS end_ns FROM markers WHERE name = 'step'),
 driver_steps AS (
     SELECT _key AS run, start_ns, row_number() OVER (PARTITION BY _key ORDER BY start_ns) AS count
@@ -56,6 +58,7 @@ counted AS (
             WHEN d.count IS NOT NULL THEN d.count
             WHEN s.run NOT IN (SELECT run FROM updates)
                 THEN dense_rank() OVER (PARTITION BY s.process, s.task ORDER BY s.capture_start_ns)
+            -- A task that comes before its iteration's update is one ahead of the updates that have ended.
             ELSE greatest(1, (NOT follows_update)::INTEGER
                 + coalesce(if(s.process IN (SELECT process FROM updates), own.count, anyone.count), 0))
         END AS count
@@ -82,6 +85,7 @@ SELECT
 FROM counted AS c
 LEFT JOIN numbered AS n USING (span)
 JOIN _runs AS r USING (run)
+-- A driver's span is dropped where it overlaps a worker's span of the same task.
 ANTI JOIN _merged('worker_spans') AS w
     ON w._key = if(c.is_driver, hash(c.run, c.task), NULL) AND w.start_ns < c.end_ns AND c.start_ns < w.end_ns;
 

@@ -4,8 +4,9 @@ CREATE OR REPLACE TEMP VIEW timeline AS
 WITH labels AS (
     SELECT process, concat_ws(' ',
         coalesce('rank ' || rank, 'process'),
-        CASE WHEN rank IS NULL OR count(*) OVER (PARTITION BY run, rank) > 1 THEN '(' || concat_ws(':', host, pid)
-            || ')' END
+        -- Host and pid are added where the rank alone does not tell the process.
+        CASE WHEN rank IS NULL OR count(*) OVER (PARTITION BY run, rank) > 1
+            THEN '(' || concat_ws(':', host, pid) || ')' END
     ) AS label
     FROM (SELECT DISTINCT process, run, rank, host, pid FROM _captures)
 )

@@ -1,3 +1,6 @@
+import inspect
+import re
+from pathlib import Path
 import math
 from dataclasses import fields
 
@@ -74,3 +77,30 @@ def test_a_report_shows_the_result_of_a_gate():
 
 def test_every_public_name_has_a_docstring():
     assert [name for name in rollscope.__all__ if not getattr(rollscope, name).__doc__] == []
+
+
+QUERIES = [
+    function
+    for function in map(rollscope.__getattr__, rollscope.__all__)
+    if inspect.isfunction(function)
+    and function.__module__.startswith("rollscope.api.")
+    and function.__module__ not in ("rollscope.api.writing", "rollscope.api.recording")
+]
+
+
+@pytest.mark.parametrize("function", QUERIES, ids=lambda function: function.__name__)
+def test_a_querys_docstring_explains_each_argument(function):
+    explained = re.findall(r"^    \*{0,2}(\w+): ", inspect.getdoc(function), re.MULTILINE)
+    assert sorted(explained) == sorted(inspect.signature(function).parameters)
+
+
+@pytest.mark.parametrize("name", ["page.pdf", "page.md", "page.json"])
+def test_a_report_refuses_a_name_that_promises_another_format(cli, name):
+    assert "page.html" in cli("report", write("a.parquet", STEPS), "-o", name, code=2).err
+    assert not Path(name).exists()
+
+
+@pytest.mark.parametrize("name", ["table.pdf", "table.tex", "table.csv.gz"])
+def test_so_does_a_query(cli, name):
+    assert "cannot be written as" in cli("evaluate", write("a.parquet", STEPS), "-o", name, code=2).err
+    assert not Path(name).exists()

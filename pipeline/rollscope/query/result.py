@@ -31,6 +31,12 @@ class Result:
     def of(cls, columns: dict[str, str], records: Iterable[Mapping[str, Any]], notices: Iterable[Notice] = ()) -> Self:
         return cls(columns, [tuple(record.get(name) for name in columns) for record in records], tuple(notices))
 
+    @classmethod
+    def keyed(cls, keys: dict[str, str], figures: dict[str, str], rows: Sequence[Row]) -> Self:
+        """From rows that start with the keys. A key that has the name of a figure, as --by test has, gets `by_`."""
+        renamed = {f"by_{name}" if name in figures else name: kind for name, kind in keys.items()}
+        return cls(renamed | figures, rows, keys=tuple(renamed))
+
     def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
 

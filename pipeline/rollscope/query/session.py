@@ -182,21 +182,10 @@ class Session:
 
 
 def _with_distinct_keys(result: Result, keys: tuple[str, ...]) -> Result:
-    """Set the result's keys, and rename any that shares its name with a figure, as in --by terminated.
-
-    DuckDB then gives the key as `terminated` and the figure as `terminated_1`. They become `by_terminated` and
-    `terminated`.
-    """
-    figures = list(result.columns)[len(keys) :]
-    renamed = {}
-    for key in keys:
-        numbered = f"{key}_1"
-        if numbered not in figures:
-            continue
-        if key == "length_unit":  # The figure only repeats the key.
-            result = result.without([numbered])
-        else:
-            renamed[key] = f"by_{key}"
-            renamed[numbered] = key
-    columns = {renamed.get(name, name): kind for name, kind in result.columns.items()}
-    return replace(result, columns=columns, keys=tuple(columns)[: len(keys)])
+    """Where a key has the name of a figure, as with --by terminated, DuckDB has called the figure `terminated_1`."""
+    key_columns = dict(list(result.columns.items())[: len(keys)])
+    if "length_unit" in key_columns:  # The figure would only repeat the key.
+        result = result.without(["length_unit_1"])
+    unnumbered = {f"{key}_1": key for key in key_columns}
+    figures = {unnumbered.get(name, name): kind for name, kind in result.columns.items() if name not in key_columns}
+    return Result.keyed(key_columns, figures, result.rows)

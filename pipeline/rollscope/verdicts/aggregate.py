@@ -56,7 +56,7 @@ def aggregate(session: Session, selection: Selection, asked: Aggregation) -> Res
     for policy, record in _estimates(scores, asked):
         record |= {"envs": len(envs), "scores": sum(map(len, scores[policy]))}
         rows.append((*policy, *map(record.get, _COLUMNS)))
-    result = Result(keys | _COLUMNS, rows, keys=tuple(keys)).warn(*notices)
+    result = Result.keyed(keys, _COLUMNS, rows).warn(*notices)
     return with_data_notices(result, session, replace(selection, by=()), ["episodes"])
 
 

@@ -97,7 +97,7 @@ def compare(session: Session, selection: Selection, asked: Comparison) -> Judged
     ]
     _add_verdicts(groups, asked)
     rows = [(*name, *map(group.row.get, _COLUMNS)) for name, group in zip(names, groups, strict=True)]
-    result = Result(sampled.keys | _COLUMNS, rows, keys=tuple(sampled.keys)).warn(*notices)
+    result = Result.keyed(sampled.keys, _COLUMNS, rows).warn(*notices)
     both_sides = side_samples.either(*sides.values())
     return Judged(
         with_data_notices(result, session, both_sides, tables_behind(view)),

@@ -1,7 +1,5 @@
 """Intervals on the evaluation report."""
 
-from dataclasses import replace
-
 from rollscope.metrics.statistics import NOTHING, Observed, natural_unit, observe, unit_notices
 from rollscope.query.result import Result, Row
 from rollscope.query.selection import Selection, Unit
@@ -33,7 +31,8 @@ def with_intervals(
         units = max(reward.size(chosen), success.size(chosen))
         rows.append((*row, chosen, units, *_mean(reward, chosen, alpha), *_rate(success, chosen, alpha)))
         notices += unit_notices(chosen, reward)
-    return replace(report, columns=report.columns | COLUMNS, rows=rows).warn(*notices)
+    figures = report.without(report.keys).columns | COLUMNS
+    return Result.keyed(report.key_columns, figures, rows).warn(*report.notices, *notices)
 
 
 def _mean(observed: Observed, unit: str, alpha: float) -> Row:
