@@ -1,8 +1,8 @@
 import inspect
-import re
-from pathlib import Path
 import math
+import re
 from dataclasses import fields
+from pathlib import Path
 
 import pandas as pd
 import polars as pl

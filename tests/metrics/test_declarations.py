@@ -47,7 +47,7 @@ def long_episodes(monkeypatch):
         count="measured",
     )
     monkeypatch.setitem(METRICS, metric.name, metric)
-    monkeypatch.setattr(sql_library, "sql_folder", lambda folder=Path("sql").absolute(): folder)
+    monkeypatch.setattr(sql_library, "sql_folder", Path("sql").absolute)
     sql_library.library.cache_clear()
     yield metric
     sql_library.library.cache_clear()
@@ -97,7 +97,9 @@ def test_every_figure_has_its_own_name_and_can_be_checked(sample):
 def test_a_level_of_confidence_adds_no_intervals_to_a_check_that_needs_none():
     table = write("a.csv", "return,length\n1,1\n2,1\n")
     assert rollscope.check(table, min={"mean_reward": 0}, confidence=0.9).notices == ()
-    assert [each.code for each in rollscope.check(table, max={"ci_low": 9}, confidence=0.9).notices] == ["not-over-seeds"]
+    assert [each.code for each in rollscope.check(table, max={"ci_low": 9}, confidence=0.9).notices] == [
+        "not-over-seeds"
+    ]
 
 
 def test_a_metric_knows_the_tables_that_it_reads():

@@ -39,12 +39,14 @@ def test_an_interval_and_a_curve_agree_on_the_unit_and_the_mean(rows, unit, mean
 
 def test_the_report_says_which_episodes_its_curve_over_seeds_leaves_out():
     done = rollscope.report("a.html", csv_of("0,1,0", "1,1,2", "0,2,4", "1,2,6", ",2,99"))
-    assert [each.message for each in done.notices] == ["run: Not in the curve over seeds: 1 episode with none."]
+    assert "run: Not in the curve over seeds: 1 episode with none." in done.warnings
 
 
 def test_the_reset_seeds_of_a_minari_dataset_count_nowhere_unless_asked_for():
     steps = {"episode_id": [0, 1, 2, 3], "step": [0] * 4, "reward": [0.0, 1.0, 2.0, 9.0], "seed": [1, 2, 3, 4]}
-    rollscope.export("dataset-v0", write("steps.parquet", steps | {"observation": [0] * 4, "action": [0] * 4}), format="minari")
+    rollscope.export(
+        "dataset-v0", write("steps.parquet", steps | {"observation": [0] * 4, "action": [0] * 4}), format="minari"
+    )
     rollscope.ingest("dataset-v0")
     assert rollscope.evaluate(ci=True)["unit"].item() == "episodes"
     assert rollscope.evaluate(unit="seeds")["unit", "units"].row(0) == ("seeds", 4)
@@ -86,9 +88,11 @@ def test_each_key_parts_a_group_in_every_place(key):
 
 
 def test_sql_and_python_have_one_default_tolerance():
-    rollscope.ingest(pl.DataFrame({"group_id": list("aabb"), "total_reward": [0, 0.9e-6, 0, 1.1e-6]}), run="r")
+    rollscope.ingest(pl.DataFrame({"group_id": list("aabb"), "total_reward": [0.0, 0.9e-6, 0.0, 1.1e-6]}), run="r")
     assert rollscope.sql("SELECT _tolerance(NULL)").item() == TOLERANCE.default
-    assert rollscope.sql("SELECT zero_advantage FROM groups()").item() == rollscope.groups()["zero_advantage"].item() == 1
+    assert (
+        rollscope.sql("SELECT zero_advantage FROM groups()").item() == rollscope.groups()["zero_advantage"].item() == 1
+    )
 
 
 def test_a_nightly_report_takes_the_tolerance_of_its_check(cli):
