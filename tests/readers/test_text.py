@@ -5,9 +5,16 @@ import json
 
 import pyarrow as pa
 import pytest
+from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
 import rollscope
-from rollscope.readers.text import stream
+from rollscope.options import ReadOptions
+from rollscope.readers import registry
+from rollscope.readers.base import Batch
+from rollscope.readers.probe import Probe
+from rollscope.readers.reading import Reading
+from rollscope.readers.text import json_rows, stream
+from rollscope.sources.location import Location
 from tests.support import mutations, write
 
 CSV = 'episode,step,reward,done,note\n0,0,1.5,0,"a, b"\n0,1,-1250.25,1,x\n1,0,4,1,007\n'
@@ -173,3 +180,64 @@ def test_a_dry_run_shows_the_reading_and_writes_nothing(cli, tmp_path):
     assert seen["first_rows"] == [{"reward": 1.5, "episode_key": 7, "step": 0, "x": "a"}]
     assert "reward = rew" in cli("ingest", "a.csv", "--dry-run").out
     assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
+
+
+@pytest.mark.usefixtures("_blocks")
+def test_a_cell_reads_the_same_beside_untidy_lines():
+    write("a.csv", 'note,return\n"# Title\ntext",1\n\n# a comment\n  indented,2,,\n5" disk,3\n')
+    assert rollscope.episodes("a.csv")["note"].to_list() == ["# Title\ntext", "  indented", '5" disk']
+
+
+def test_spaces_after_every_separator_are_no_part_of_the_cells():
+    assert rollscope.episodes(write("a.csv", "return, note\n1, x\n"))["note"].item() == "x"
+
+
+@pytest.mark.usefixtures("_blocks")
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(cli):
+    write("a.csv", 'return,note\n1,"a\n2,b\n3,"c\n4,d\n')
+    assert "line 2: a quote" in cli("evaluate", "a.csv", code=3).err
+
+
+@pytest.mark.usefixtures("_blocks")
+def test_a_bad_row_is_named_by_its_line_after_cells_of_several(cli):
+    write("a.csv", 'return,note\n1,"a\nb\nc"\n\nmany,d\n')
+    assert "line 6, column 'return'" in cli("evaluate", "a.csv", code=3).err
+
+
+@pytest.mark.usefixtures("_blocks")
+def test_a_long_whole_number_is_not_rounded_because_a_fraction_follows():
+    write("a.csv", f"return,n\n1,{2**53 + 1}\n1,1\n1,0.5\n")
+    assert rollscope.episodes("a.csv")["n"].to_list() == [str(2**53 + 1), "1", "0.5"]
+
+
+JSON_VALUES = [None, 1, 2.5, True, "x", "2024-01-01", 2**53 + 1, 2**63, 2**70, [], [1], {}, {"a": 1}, "\ud83d"]
+
+
+@pytest.mark.parametrize("usual", JSON_VALUES, ids=ascii)
+def test_arrow_reads_json_as_decoding_by_line_does(monkeypatch, tmp_path, usual):
+    """One value differs from the usual one, on a line that is neither among the first nor the longest."""
+
+    def table_with(odd):
+        rows = [{"pad": "x" * 40, "v": usual}, *[{"v": usual}] * 20, {"v": odd}]
+        reading = Reading.of(Location.local(write("a.jsonl", rows)), ReadOptions(), tmp_path)
+        with json_rows.read_json_lines(reading) as table:
+            return pa.concat_tables(table.read())
+
+    by_arrow = [table_with(odd) for odd in JSON_VALUES]
+    monkeypatch.setattr(json_rows, "_table_by_arrow", lambda block, known: None)
+    assert by_arrow == [table_with(odd) for odd in JSON_VALUES]
+
+
+@pytest.mark.parametrize("line", ["null", '{"return": 1} {"return": 2}', '{"return": ' + "[" * 100_000], ids=len)
+def test_a_line_that_is_not_one_object_is_refused_among_many_that_are(cli, line):
+    write("a.jsonl", '{"return": 1}\n' * 20 + line + '\n{"return": 1}\n')
+    assert "line 21" in cli("evaluate", "a.jsonl", code=3).err
+
+
+@pytest.mark.parametrize("content", [gzip.compress(CSV.encode()), JSONL.encode("utf-16")], ids=["csv", "jsonl"])
+def test_text_is_read_from_any_file_system(tmp_path, content):
+    write("bucket/log", content)
+    path = Location("log", SubTreeFileSystem(str(tmp_path / "bucket"), LocalFileSystem()))
+    reader, _ = registry.detect(Probe(path, ReadOptions()), [])
+    items = registry.read(reader.name, Reading.of(path, ReadOptions(), tmp_path))
+    assert [item.data["reward"].to_pylist() for item in items if isinstance(item, Batch)] == [[1.5, -1250.25, 4]]
