@@ -32,7 +32,7 @@ def table(rows, name="a.csv"):
 def test_the_reading_is_right_or_says_what_it_assumed(cli, rows, returns, warning):
     listed = cli.json("episodes", table(rows))
     assert [row["total_reward"] for row in listed["rows"]] == returns
-    assert [warning in each for each in listed["warnings"]] == [True] * bool(warning)
+    assert [warning in each for each in listed["warnings"]] == ([True] if warning else [])
 
 
 def test_a_label_given_on_one_step_is_the_episodes():
@@ -50,7 +50,7 @@ def test_our_own_report_is_not_input_and_no_input_is_overwritten(cli):
 
 def test_a_query_on_the_store_still_says_that_rows_were_left_out(cli):
     cli("ingest", table("episode,return|0,1|1,oops|2,3"), "--skip-bad-rows")
-    assert "were left out" in cli.json("evaluate")["warnings"][0]
+    assert "skipped 1 bad row" in cli.json("evaluate")["warnings"][0]
 
 
 def test_exported_responses_give_the_same_groups():

@@ -88,7 +88,7 @@ class TypedSpool:
         earlier = schema_at(since)
         schema = common_schema([earlier, *spool.schemas])
         if since and schema != earlier:
-            raise CannotContinueError
+            raise CannotContinueError("new rows add a column, or change its type")
         # An open row may yet turn out to be a bad one, so no row is final whose types depend on it.
         if not cursor or not schema.names or schema != common_schema([earlier, *spool.schemas[: spool.final_tables]]):
             return cls(spool, schema, as_type)

@@ -72,7 +72,7 @@ class RunningTotals:
         # Where a label has the name of a column, the stored values may be the label's.
         comparable = [name for name in keys.column_names if name not in self.reading.labels]
         if _may_share_a_row(self.reading.earlier(comparable), keys):
-            raise CannotContinueError
+            raise CannotContinueError("a new row may belong to an earlier episode")
 
 
 def _may_share_a_row(stored: pa.Table, new: pa.Table) -> bool:
@@ -81,12 +81,16 @@ def _may_share_a_row(stored: pa.Table, new: pa.Table) -> bool:
         return False
     if new["episode_key"].null_count:
         return True
-    for name in stored.column_names:
-        values = convert(new[name], stored[name].type).values
-        stored = stored.filter(pc.is_in(stored[name], pc.unique(values)))
-    keys = pa.table({name: convert(new[name], stored[name].type).values for name in stored.column_names})
-    stored, keys = _distinct(stored), _distinct(keys)
-    return len(_distinct(pa.concat_tables([stored, keys]))) < len(stored) + len(keys)
+    names = stored.column_names
+    new = _as_text(new.select(names))
+    for name in names:
+        stored = stored.filter(pc.is_in(convert(stored[name], pa.string()).values, new[name]))
+    stored, new = _distinct(_as_text(stored)), _distinct(new)
+    return len(_distinct(pa.concat_tables([stored, new]))) < len(stored) + len(new)
+
+
+def _as_text(table: pa.Table) -> pa.Table:
+    return pa.table({name: convert(table[name], pa.string()).values for name in table.column_names})
 
 
 def _distinct(table: pa.Table) -> pa.Table:

@@ -26,32 +26,29 @@ def parse_block(block: Block, separator: str, names: list[str], reading: Reading
     table, misfits = _split(data if is_utf8 else data.decode(errors="replace").encode(), separator, names)
     widths, spans = _shapes(table, misfits, block.lines + 1)
     has_comments = b"#" in data and b"\n#" in b"\n" + data
-    is_closed = spans.sum() == block.lines + 1
-    if is_utf8 and is_closed and not (misfits or has_comments or _has_misplaced_quote(data, separator, spans.max())):
-        first_lines = block.first_line + np.cumsum(spans) - spans
+    is_well_quoted = spans.sum() == block.lines + 1 and not _has_misplaced_quote(data, separator, spans.max())
+    first_lines = block.first_line + np.cumsum(spans) - spans
+    if is_utf8 and is_well_quoted and not misfits and not has_comments:
         table = table.append_column(ROW, pa.array(first_lines))
         return table.slice(0, table.num_rows - 1), block.from_line(block.end_line)
 
-    # Not every line is a good row. The good ones are picked out, and split again.
+    # The good rows are picked out, and split again. The last row is the added line, or an unclosed row that took it in.
+    *rows, (unclosed_line, _, _) = zip(first_lines.tolist(), spans.tolist(), widths.tolist(), strict=True)
     texts = data.split(b"\n")
     good: dict[int, bytes] = {}
-    start = 0
-    for width, span in zip(widths.tolist(), spans.tolist(), strict=True):
-        if start + span > block.lines:
-            break  # This row reaches the added line.
-        line = block.first_line + start
+    for line, span, width in rows:
+        start = line - block.first_line
         text = b"\n".join(texts[start : start + span])
         if _has_misplaced_quote(text, separator, span):
             reading.bad_rows(line, BAD_QUOTE, count=span)
-        else:
-            if block.is_open:
-                reading.open_line = line  # The open row starts before the last line if a cell has several.
-            if vetted := _vetted(text, width, line, separator, names, reading):
-                good[line] = vetted
-        start += span
+            continue
+        if block.is_open:
+            reading.open_line = line  # The open row starts before the last line if a cell has several.
+        if vetted := _vetted(text, width, line, separator, names, reading):
+            good[line] = vetted
     table, _ = _split(b"\n".join(good.values()) + b"\n", separator, names)
     table = table.slice(0, len(good)).append_column(ROW, pa.array(list(good), pa.int64()))
-    return table, block.from_line(block.first_line + start)
+    return table, block.from_line(unclosed_line)
 
 
 def _split(data: bytes, separator: str, names: list[str]) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:

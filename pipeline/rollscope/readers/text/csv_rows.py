@@ -36,7 +36,7 @@ def read_csv(reading: Reading, dialect: Dialect, since: Cursor | None = None) ->
     unjudged = CellTypes.before_any_row(names, dialect.separator, reading.options.decimal)
     earlier = msgspec.convert(since.state, _Decided) if since else _Decided(dialect, unjudged, 0)
     if earlier.dialect != dialect:
-        raise CannotContinueError
+        raise CannotContinueError("its header reads differently now")
 
     with Spool(reading.scratch, reading.options.resources.buffer_bytes) as spool:
         open_row, end_line = _read_rows(reading, dialect, names, since, spool)
@@ -46,7 +46,8 @@ def read_csv(reading: Reading, dialect: Dialect, since: Cursor | None = None) ->
         state = msgspec.to_builtins(_Decided(dialect, types, end_line))
         cursor = line_cursor(reading, state, end_line) if since or spool.rows else None
 
-        if open_row and types.is_cut_short(names[-1], open_row[names[-1]][0].as_py()):
+        last_column = names[-1]
+        if open_row and types.is_cut_short(last_column, open_row[last_column][0].as_py()):
             reading.torn(open_row[ROW][0].as_py())
         elif open_row:
             spool.add(open_row, is_open=True)
@@ -56,7 +57,7 @@ def read_csv(reading: Reading, dialect: Dialect, since: Cursor | None = None) ->
                 with_open_row, cursor = unjudged.after(spool), None
             types = with_open_row
         if since and (cursor is None or types.decisions != earlier.types.decisions):
-            raise CannotContinueError
+            raise CannotContinueError("new rows change a column's type, or the decimal mark")
         if types.is_point_a_guess:
             message = "numbers such as 1.234 were read with a decimal point; for thousands, pass --decimal ,"
             reading.warn("decimal-mark-guessed", message)
