@@ -38,7 +38,14 @@ def test_moved_replaces_the_namesake_with_the_same_labels(cli):
 
 def test_moved_does_not_guess_between_namesakes(cli):
     two_seeds(cli)
-    assert "cannot tell which" in cli("ingest", "new/s2", "--run", "x", "--moved", code=3).err
+    Path("new/s2").rename("new/other")
+    assert "cannot tell which" in cli("ingest", "new/other", "--run", "x", "--moved", code=3).err
+    assert held() == [(1, 1), (2, 2)]
+
+
+def test_a_moved_folder_keeps_the_labels_that_it_had(cli):
+    two_seeds(cli)
+    assert "1 replaced" in cli("ingest", "new/s2", "--run", "x", "--moved").out
     assert held() == [(1, 1), (2, 2)]
 
 

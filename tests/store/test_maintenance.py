@@ -77,7 +77,7 @@ def test_verify_names_the_file_and_the_way_to_recover(cli, store, problem, harm)
 
 
 def test_a_newer_format_is_refused(cli, store):
-    write(ROOT / "manifest.json", json.dumps(json.loads((ROOT / "manifest.json").read_text()) | {"format_version": 2}))
+    write(ROOT / "manifest.json", json.dumps(json.loads((ROOT / "manifest.json").read_text()) | {"format_version": 3}))
     for command in (["evaluate"], ["ingest", "logs"], ["store", "vacuum"]):
         assert "Upgrade rollscope" in cli(*command, code=3).err
 
