@@ -12,8 +12,8 @@ from rollscope.ingestion.report import Progress
 from rollscope.options import IngestOptions
 from rollscope.readers.registry import READERS
 from rollscope.sources.location import Location
-from tests.support import write
 from tests.readers.test_contract import SAMPLES
+from tests.support import write
 
 
 def ingest_elsewhere(folder, store):
@@ -25,7 +25,7 @@ def ingest_elsewhere(folder, store):
 @pytest.mark.parametrize("reader", READERS)
 def test_every_reader_reads_from_another_file_system(reader, tmp_path, cli):
     (folder := tmp_path / "bucket/inputs").mkdir(parents=True)
-    SAMPLES[reader].make(folder)
+    SAMPLES[reader](folder)
     cli("ingest", folder, "--store", "here")
     assert ingest_elsewhere(folder, "there").refusals == ()
     query = "SELECT source, reader, fingerprint, rows, episodes, names, warnings FROM sources ORDER BY source"

@@ -68,9 +68,11 @@ def test_random_cuts_give_what_one_ingest_gives(kind, monkeypatch):
     columns, environments, options = LOGS[kind]
     log, returns = step_log(columns, environments, rng)
     line_ends = [position + 1 for position, character in enumerate(log) if character == "\n"]
-    cuts = rng.sample(range(len(log) // 2, len(log)), 3) + [end - rng.randint(0, 2) for end in rng.sample(line_ends[60:], 3)]
+    cuts = rng.sample(range(len(log) // 2, len(log)), 3) + [
+        end - rng.randint(0, 2) for end in rng.sample(line_ends[60:], 3)
+    ]
     went_on = grow("log.csv", log, cuts, **options)
-    assert sum(went_on) >= len(went_on) - 3
+    assert sum(went_on) >= 3
     if kind != "reset rows kept":
         found = rollscope.sql("SELECT total_reward FROM episodes ORDER BY episode_id", "log.csv", **options)
         assert found["total_reward"].to_list() == returns

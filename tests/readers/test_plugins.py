@@ -59,7 +59,18 @@ def test_the_example_in_the_docs_installs_and_runs(tmp_path):
     page = (PROJECT / "docs/plugins.md").read_text()
     for name, content in re.findall(r"^```\w+ (\S+)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL):
         write(name, content)
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-build-isolation", "--target", "site", "."]
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-index",
+        "--no-build-isolation",
+        "--target",
+        "site",
+        ".",
+    ]
     subprocess.run(pip, check=True, capture_output=True)
     Path("rollscope_arena.py").unlink()
     paths = os.pathsep.join([str(tmp_path / "site"), *filter(None, [os.environ.get("PYTHONPATH")])])
@@ -145,8 +156,16 @@ def test_options_are_checked_and_remembered_but_a_secret_is_not(install, cli):
         (yielding('Batch("episode", pa.table({"a": [1]}))'), 3, "Did you mean 'episodes'"),
         (yielding('Batch("trainer_metrics", pa.table({"vale": [1]}))'), 3, "Did you mean 'value'"),
         (yielding('Batch("texts", pa.table({"episode_key": [1]}))'), 3, "no episode has that key"),
-        (yielding('Batch("episodes", pa.table({"seed": [1, 2]}), {"texts": pa.table({"prompt": ["a"]})})'), 3, "do not match"),
-        (yielding('Batch("steps", pa.table({"reward": [1]}))', 'Batch("steps", pa.table({"step": [1]}))'), 3, "different columns"),
+        (
+            yielding('Batch("episodes", pa.table({"seed": [1, 2]}), {"texts": pa.table({"prompt": ["a"]})})'),
+            3,
+            "do not match",
+        ),
+        (
+            yielding('Batch("steps", pa.table({"reward": [1]}))', 'Batch("steps", pa.table({"step": [1]}))'),
+            3,
+            "different columns",
+        ),
         (yielding("Cursor(1, {'file': source})"), 3, "is not JSON"),
     ],
 )

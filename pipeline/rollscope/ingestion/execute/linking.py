@@ -110,10 +110,9 @@ class Linker:
 def _merged(members: list[Job]) -> Job:
     first = members[0]
     parts = sorted((part for job in members for part in job.parts), key=lambda part: natural_key(part.path))
+    settings = settings_of(first.shaping, [part.labels for part in parts])
     replaced = tuple(number for job in members for number in (job.source_id, *job.replaces))
-    job = replace(
-        first, parts=tuple(parts), settings=settings_of(first.shaping, parts), replaces=replaced, beginning=None
-    )
+    job = replace(first, parts=tuple(parts), settings=settings, replaces=replaced, beginning=None)
     return replace(job, stamp=job.current_stamp() or job.stamp)  # If a file has gone, the task says so.
 
 

@@ -49,9 +49,9 @@ class Plan:
         return self.roots[job.run, job.source]
 
 
-def settings_of(shaping: Mapping[str, object], parts: Sequence[Part]) -> str:
-    """A digest of the options and labels that shape a source's rows."""
-    return digest_of([shaping, [part.labels for part in parts]])
+def settings_of(shaping: Mapping[str, object], labels: Sequence[Mapping[str, str | None]]) -> str:
+    """A digest of what shapes a source's rows: the options, and the labels of each of its files."""
+    return digest_of([shaping, labels])
 
 
 class Planner:
@@ -106,7 +106,8 @@ class Planner:
         if stored is None or (chosen and registry.reader_name(chosen) != stored.reader):
             return None
         claim = Claim(stored.reader, tuple(map(sources.location, stored.sidecars or ())))
-        if stored.is_linked:
+        # Without the options that it was read with, the readers might not even know the file.
+        if stored.is_linked or self._had_unknown_options([Found(root, entry, claim, options)], stored):
             return claim
         is_same = sources.has_same_files(stored) and _basis(claim.reader, claim.sidecars, stored) == (
             stored.basis or ""
@@ -130,7 +131,7 @@ class Planner:
         job = self._job(files, stored)
         if len(files) < len(stored.paths):
             self._plan_incomplete(found, job, stored)
-        elif self._had_unknown_options(found, job, stored):
+        elif self._had_unknown_options(files, stored):
             self._plan_unknown_options(found, job, stored)
         elif self._given.reread or not _is_read_alike(job, stored):
             self._plan_again(found, job, stored)
@@ -172,10 +173,12 @@ class Planner:
             stored, [file for file in files if stored.source_id in file.source_ids and not file.is_open]
         )
 
-    def _had_unknown_options(self, found: Found, job: Job, stored: SourceRecord) -> bool:
+    def _had_unknown_options(self, files: list[Found], stored: SourceRecord) -> bool:
         """Whether a store of format 1 read the source with some options, and there are none now."""
-        has_none = found.options.is_default and not self._given.forget_options
-        return stored.is_of_format_1 and has_none and stored.settings != job.settings
+        if not stored.is_of_format_1 or not files[0].options.is_default or self._given.forget_options:
+            return False
+        without_options = settings_of({}, [found.labels for found in _in_order(files)])
+        return stored.settings != without_options or stored.skipped_rows > 0
 
     def _plan_unknown_options(self, found: Found, job: Job, stored: SourceRecord) -> None:
         """Reading it now would put guesses in place of right rows."""
@@ -227,8 +230,7 @@ class Planner:
         self._read(found, replace(job, source=name, found_as=found.name))
 
     def _job(self, files: list[Found], stored: SourceRecord | None) -> Job:
-        if len(files) > 1:
-            files = sorted(files, key=lambda found: natural_key(found.entry.real))
+        files = _in_order(files)
         first = files[0]
         run, reader, shaping = first.root.run, first.claim.reader, first.options.shaping
         read = partial(registry.read, reader)
@@ -241,7 +243,7 @@ class Planner:
             parts,
             stamp or Stamp.of(part.path for part in parts),
             first.options.reading,
-            settings=settings_of(shaping, parts),
+            settings=settings_of(shaping, [part.labels for part in parts]),
             basis=_basis(reader, sorted({sidecar for part in parts for sidecar in part.sidecars}), stored),
             shaping=shaping,
             family=None if first.entry.is_folder else digest_of([reader, family_of(parts[0].path, parts[0].labels)]),
@@ -302,6 +304,10 @@ class Planner:
                         "A query on both counts them twice."
                     )
                     self._remarks.add(root, Notice(SHARED_FILES, message), other_run=run)
+
+
+def _in_order(files: list[Found]) -> list[Found]:
+    return files if len(files) == 1 else sorted(files, key=lambda found: natural_key(found.entry.real))
 
 
 def _basis(reader_name: str, sidecars: Sequence[Location], stored: SourceRecord | None) -> str:
