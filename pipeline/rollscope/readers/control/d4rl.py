@@ -119,7 +119,7 @@ class _Splitter:
         is_d3rlpy = roles.get("done") == _D3RLPY_ENDS
         time_limit = options.max_steps
         if time_limit and (is_d3rlpy or "truncated" in roles):
-            reading.inform("unused-option", "the file marks its own time limits, so --max-steps was not used")
+            reading.inform("option-ignored", "the file marks its own time limits, so --max-steps was not used")
             time_limit = None
 
         if is_d3rlpy:

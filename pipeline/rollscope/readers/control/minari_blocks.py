@@ -21,7 +21,7 @@ _ReadBlock = Callable[[int, list[str]], Iterator[pa.RecordBatch]]
 
 
 def read_in_order(path: Location, names: list[str], reading: Reading) -> Iterator[pa.Table]:
-    open_blocks = _parquet if path.suffix == ".parquet" else _ipc
+    open_blocks = _parquet if path.name.endswith(".parquet") else _ipc
     with path.open_arrow() as file:
         count, read = open_blocks(file)
         for number in _order(count, read, reading):
@@ -102,13 +102,16 @@ def _parquet(file: pa.NativeFile) -> tuple[int, _ReadBlock]:
 
 
 def _ipc(file: pa.NativeFile) -> tuple[int, _ReadBlock]:
-    whole = pa.ipc.open_file(file)
+    all_columns = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
 
     def read(block: int, names: list[str]) -> Iterator[pa.RecordBatch]:
-        fields = [number for number, name in enumerate(whole.schema.names) if name in names]
-        options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
-        batch = pa.ipc.open_file(file, options=options).get_batch(block)
+        reader = all_columns
+        fields = [number for number, name in enumerate(reader.schema.names) if name in names]
+        # Columns can only be chosen on opening, which takes as long as reading a short episode.
+        if len(fields) < len(reader.schema):
+            reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False))
+        batch = reader.get_batch(block)
         batch.validate(full=True)  # IPC has no checksums, and a damaged offset would crash the kernels.
         yield batch
 
-    return whole.num_record_batches, read
+    return all_columns.num_record_batches, read
