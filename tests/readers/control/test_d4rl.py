@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rollscope.errors import InputError
+from rollscope.errors import InputError, UsageError
 from rollscope.readers.control import step_arrays
 from tests.readers.control.reading import read
 from tests.samples.control import d4rl_file
@@ -41,6 +41,12 @@ def test_without_timeouts_truncation_is_unknown_until_the_limit_is_given():
         timed_out,
         (1, False, False, False),
     ]
+
+
+@pytest.mark.parametrize("options", [{"max_steps": -1}, {"split_on": "terminals"}], ids=str)
+def test_an_option_with_a_wrong_value_is_refused(options):
+    with pytest.raises(UsageError, match="'d4rl' does not take these options"):
+        read(flat([0, 1]), **options)
 
 
 def test_a_file_with_no_flag_set_warns():

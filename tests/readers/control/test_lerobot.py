@@ -25,11 +25,16 @@ def test_episodes_have_their_instruction_and_an_ending_of_unknown_kind(version):
 
 
 @pytest.mark.parametrize(
-    ("level", "count"), [("data", 2), ("data/chunk-000", 2), ("data/chunk-000/episode_000001.parquet", 1)]
+    ("level", "instructions"),
+    [
+        ("data", ["push the block", "open the drawer"]),
+        ("data/chunk-000", ["push the block", "open the drawer"]),
+        ("data/chunk-000/episode_000001.parquet", ["open the drawer"]),
+    ],
 )
-def test_a_part_of_the_dataset_can_be_named(level, count):
+def test_a_part_of_the_dataset_can_be_named(level, instructions):
     got = read(lerobot_dataset("robot") / level)
-    assert got.episodes("instruction")[::-1] == ["open the drawer", "push the block"][:count]
+    assert got.episodes("instruction") == instructions
     assert got.warnings == ""
 
 

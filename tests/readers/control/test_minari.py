@@ -162,8 +162,15 @@ def test_any_level_of_a_dataset_can_be_named(tmp_path, storage, level, lengths):
 
 
 def test_a_report_and_no_payload_read_no_observation(monkeypatch):
-    path, shapes, original = minari_dataset("set"), set(), Dataset.read
-    monkeypatch.setattr(Dataset, "read", lambda self, *rows: shapes.add(self.shape) or original(self, *rows))
+    path = minari_dataset("set")
+    shapes = set()
+    original = Dataset.read
+
+    def read_noting_the_shape(dataset, start, stop):
+        shapes.add(dataset.shape)
+        return original(dataset, start, stop)
+
+    monkeypatch.setattr(Dataset, "read", read_noting_the_shape)
     assert rollscope.summarize(path).total_reward == 15
     assert {"observation", "action"}.isdisjoint(read(path, payload=False).steps().columns)
     assert shapes == {(3,), (2,)}

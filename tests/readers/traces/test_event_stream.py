@@ -56,7 +56,7 @@ def test_a_trailing_comma_loses_nothing(tmp_path, ending):
     path.write_bytes(path.read_bytes()[:-1] + ending)
     got = read(path)
     assert got.named() == RANGES
-    assert got.warnings
+    assert got.codes == {"cut-trace"}
 
 
 def test_a_cut_gzip_gives_all_that_can_be_unpacked(tmp_path):

@@ -80,6 +80,7 @@ def test_nvtx_operators_are_ranges_without_their_counters(tmp_path, reader):
 def test_ranges_that_were_never_closed_are_counted(tmp_path, reader):
     got = read(MAKERS[reader](tmp_path, [*RANGES, ("open", 5, None), ("backwards", 9, 2)]), strict=True)
     assert (got.named(), got.warnings) == (RANGES, "ranges that were never closed were left out: 2")
+    assert got.codes == {"unclosed-ranges"}
     assert times(got.captures[0]) == (1_001, 9_000_999)
 
 
@@ -121,6 +122,7 @@ def test_a_base_time_that_is_cut_off_is_not_half_used(tmp_path):
     got = read(path)
     assert got.spans[0]["start_ns"] == EPOCH_NS - traces.KINETO_BASE_NS + 1_001
     assert "baseTimeNanoseconds is missing" in got.warnings
+    assert got.codes == {"cut-trace", "no-epoch-clock"}
 
 
 def test_a_long_kineto_header_is_still_found(tmp_path):
@@ -160,6 +162,7 @@ def test_broken_nsys_lines_are_named_but_not_shown(tmp_path):
     assert got.named() == RANGES
     assert "line 13 is cut short" in got.warnings
     assert "1 broken line, starting with line 4" in got.warnings
+    assert got.codes == {"torn-line", "broken-events"}
     assert SECRET not in got.warnings
     with pytest.raises(InputError, match="cut short"):
         read(path, strict=True)

@@ -18,7 +18,7 @@ from rollscope.readers.control.dataset_files import (
 )
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
-from rollscope.readers.tables import table_batches
+from rollscope.readers.tables.batches import table_batches
 from rollscope.schema.arrow import is_text, with_columns
 from rollscope.sources.cursor import Cursor
 from rollscope.sources.location import Location

@@ -14,7 +14,7 @@ from rollscope.readers.control import rllib_json
 from rollscope.readers.control.dataset_files import ParquetFiles, note_unrelated, parquet_files
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
-from rollscope.readers.tables import table_batches
+from rollscope.readers.tables.batches import table_batches
 from rollscope.sources.cursor import Cursor
 from rollscope.sources.location import Location
 from rollscope.sources.source import Source
@@ -45,7 +45,7 @@ def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
             "Record them as columns, with config.offline_data(output_write_episodes=False)."
         )
     if not is_folder:
-        return rllib_json.read(reading)
+        return rllib_json.read(reading, since)
     files = ParquetFiles(paths, reading)
     return table_batches(files.schema, files.read, reading, rllib_json.fixed_roles(files.schema))
 
