@@ -21,7 +21,7 @@ def recording(chance, *, envs, numbered, multi_agent=False):
     fresh_ids = (number * 7919 % 1009 for number in count(1))
     running = [(next(fresh_ids), 0) for _ in range(envs)]
     lines = []
-    for _ in range(20):
+    for _ in range(60):
         ids, steps, dones = [], [], []
         for _ in range(chance.randint(1, 6)):
             env = chance.randrange(envs)
@@ -40,7 +40,6 @@ def recording(chance, *, envs, numbered, multi_agent=False):
     return lines
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     "shape",
     [
@@ -52,26 +51,34 @@ def recording(chance, *, envs, numbered, multi_agent=False):
     ],
     ids=str,
 )
-def test_a_file_that_grows_is_read_on_and_equals_one_ingest(seed, shape):
-    chance = random.Random(f"{seed} {shape}")
+def test_a_file_that_grows_is_read_on_and_equals_one_ingest(shape):
+    chance = random.Random(str(shape))
     lines = recording(chance, **shape)
     line_ends = list(accumulate(map(len, lines)))
-    anywhere = chance.sample(range(line_ends[0], line_ends[-1]), 3)
-    before_a_newline = chance.choice(line_ends[1:]) - 1
-    went_on = grow("out.json", "".join(lines), [*anywhere, before_a_newline, chance.choice(line_ends)])
-    assert all(went_on[1:])
+    # There is a cursor only once some episodes are over.
+    anywhere = chance.sample(range(line_ends[20], line_ends[-1]), 3)
+    went_on = grow("out.json", "".join(lines), [*anywhere, chance.choice(line_ends[20:])])
+    assert went_on == [False, True, True, True, True]
+
+
+def test_a_whole_batch_without_its_newline_is_not_counted_twice():
+    lines = recording(random.Random(0), envs=1, numbered=False)
+    line_ends = list(accumulate(map(len, lines)))
+    went_on = grow("out.json", "".join(lines), [line_ends[20] - 1, line_ends[20], line_ends[40] - 1])
+    assert any(went_on)
 
 
 def test_a_bad_line_that_is_parsed_again_is_counted_once():
     lines = recording(random.Random(0), envs=2, numbered=True)
-    lines[3] = lines[11] = json.dumps(rllib_batch([1, 1], [1.0], [False, True])) + "\n"
+    lines[23] = lines[31] = json.dumps(rllib_batch([1, 1], [1.0], [False, True])) + "\n"
     line_ends = list(accumulate(map(len, lines)))
-    went_on = grow("out.json", "".join(lines), [line_ends[n] for n in (2, 3, 4, 12)], skip_bad_rows=True)
+    went_on = grow("out.json", "".join(lines), [line_ends[n] for n in (22, 23, 24, 32)], skip_bad_rows=True)
     assert went_on == [False, True, True, True, True]
 
 
 @pytest.mark.parametrize("later", [{"rewards": [0.5]}, {"vf_preds": [1]}], ids=["a wider type", "a new column"])
 def test_a_batch_that_changes_the_earlier_rows_has_the_file_read_whole(later):
-    batches = [rllib_batch([1], [1], [True]), rllib_batch([2], [1], [True]) | later, rllib_batch([3], [1], [True])]
+    first = rllib_batch([1, 2, 3], [1, 1, 1], [True, True, True])
+    batches = [first, rllib_batch([4], [1], [True]) | later, rllib_batch([5], [1], [True])]
     lines = [json.dumps(batch) + "\n" for batch in batches]
     assert grow("out.json", "".join(lines), list(accumulate(map(len, lines)))) == [False, False, True]

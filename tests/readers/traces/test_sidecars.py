@@ -47,3 +47,14 @@ def test_a_write_ahead_log_that_comes_and_goes_is_noticed(tmp_path, make):
         writer.execute("CREATE TABLE later (id)")
         assert after_ingest(path, codes) == ["unread-wal"]
     assert after_ingest(path, codes) == []
+
+
+def test_an_nsight_database_that_is_exported_later_takes_the_place_of_the_json_lines(tmp_path):
+    lines = traces.nsys_jsonl(tmp_path / "run/report.jsonl", RANGES)
+    names = "SELECT name FROM spans"
+    assert after_ingest(lines.parent, names) == ["update_actor"]
+    traces.nsys_sqlite(lines.with_suffix(".sqlite"), RANGES)
+    assert after_ingest(lines.parent, names) == ["update_actor"]
+    assert after_ingest(lines.parent, "SELECT code FROM notices") == ["same-recording"]
+    # A file that is named is read, whatever lies beside it.
+    assert rollscope.sql(names, lines).item() == "update_actor"

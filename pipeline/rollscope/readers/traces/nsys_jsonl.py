@@ -21,6 +21,7 @@ from rollscope.readers.traces import nsys_sqlite
 from rollscope.readers.traces.database import Database
 from rollscope.readers.traces.recording import BROKEN_EVENTS
 from rollscope.sources.cursor import Cursor
+from rollscope.sources.location import Location
 from rollscope.sources.source import Source
 
 # The columns that are read, by table.
@@ -72,27 +73,31 @@ _decode_line = msgspec.json.Decoder(_Line).decode
 _decode_row = msgspec.json.Decoder(_Row).decode
 
 name = "nsys-jsonl"
-version = 1
+version = 2
 Options = NoOptions
 
 
 def find(probe: Probe) -> Source | None:
     if not any(_is_nsys_table(record.get("table")) for record in probe.records):
         return None
-    is_asked_for = probe.named or probe.options.reader
-    if not is_asked_for and has_twin(probe):
-        return None
-    return probe.source()
+    if probe.named or probe.options.reader:
+        return probe.source()
+    # Met in a folder, it gives way to its twin. It is a source all the same, so that its stored rows are dropped if
+    # the twin is exported later.
+    return probe.source(_twin(probe.path))
 
 
 def has_twin(probe: Probe) -> bool:
     """Whether the report's SQLite export lies beside the file. Reading both would count it twice."""
-    stem = re.sub(r"\.jsonl?(\.gz|\.zst)?$", "", probe.path.name)
-    twin = probe.path.with_name(f"{stem}.sqlite")
+    twin = _twin(probe.path)
     return twin.is_file() and nsys_sqlite.find(Probe(twin, probe.options)) is not None
 
 
 def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
+    twin = _twin(reading.path)
+    if twin in reading.sidecar_paths and has_twin(Probe(reading.path, reading.options)):
+        reading.inform("same-recording", f"{twin.name} holds the same recording, and is read in its place")
+        return
     # A database without a name lives in memory until it is large, then in a file that is already unlinked.
     with closing(sqlite3.connect("", check_same_thread=False)) as connection:
         for table, columns in _TABLES.items():
@@ -108,6 +113,11 @@ def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
             reading.damaged(BROKEN_EVENTS, problem)
         connection.execute("CREATE INDEX ids ON StringIds (id)")
         yield from nsys_sqlite.batches(Database(connection), reading)
+
+
+def _twin(file: Location) -> Location:
+    stem = re.sub(r"\.jsonl?(\.gz|\.zst)?$", "", file.name)
+    return file.with_name(f"{stem}.sqlite")
 
 
 def _is_nsys_table(table: object) -> bool:
