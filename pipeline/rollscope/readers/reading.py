@@ -56,7 +56,9 @@ class Reading(Source):
     raised: Counter[Notice] = field(default_factory=Counter)
     # Counts from which a notice is drawn once the whole source is known, such as `skipped_rows`.
     tallies: Counter[str] = field(default_factory=Counter)
+    # The skipped row that comes first in the file. Checks take turns, so it need not be the first to be reported.
     first_skipped: str = ""
+    first_skipped_row: int = 0
 
     @classmethod
     def of(cls, path: Location, options: ReadOptions, scratch: Path, size: int | None = None, **more: Any) -> Self:
@@ -113,7 +115,8 @@ class Reading(Source):
             place += f", column '{self.column_names.get(column, column)}'"
         if not self.options.skip_bad_rows:
             raise InputError(f"{self.path}, {place}: {problem}. Correct it, or pass --skip-bad-rows.")
-        self.first_skipped = self.first_skipped or f"{place}: {problem}"
+        if not self.first_skipped or row < self.first_skipped_row:
+            self.first_skipped, self.first_skipped_row = f"{place}: {problem}", row
         self.tallies["skipped_rows"] += count
 
     @property

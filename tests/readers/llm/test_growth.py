@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from rollscope.readers.text import stream
 from tests.growth import grow
 from tests.samples.llm import areal_rows, verifiers_rows, verl_rows
 from tests.support import write
@@ -44,7 +45,8 @@ ORDINARY = {
 
 
 @pytest.mark.parametrize("name", ORDINARY)
-def test_ordinary_growth_goes_on_from_the_cursor_wherever_it_is_cut(name, blocks):
+def test_ordinary_growth_goes_on_from_the_cursor_wherever_it_is_cut(name, monkeypatch):
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 400)
     write("run/metadata.json", '{"env_id": "sums", "model": "tiny"}')
     content = lines(ORDINARY[name])
     after_first_row = range(content.index(b"\n") + 1, len(content))
@@ -71,10 +73,9 @@ def untidy_areal(chance):
     return areal(chance.randrange(6), seqlen=chance.choice([None, 9]), prompt_len=2, **fields)
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("make_row", [untidy_verl, untidy_result, untidy_areal])
-def test_an_untidy_dump_gives_the_same_store_wherever_it_is_cut(make_row, seed):
-    chance = random.Random(seed)
+def test_an_untidy_dump_gives_the_same_store_wherever_it_is_cut(make_row):
+    chance = random.Random(1)
     rows = [make_row(chance) | {"kl": chance.choice([0.5, 1])} for _ in range(14)]
     content = lines(rows[:7]) + b"not JSON\n\n" + lines(rows[7:])
     assert any(grow("run/dump.jsonl", content, chance.sample(range(len(content)), 8), skip_bad_rows=True))

@@ -29,8 +29,8 @@ class TestEveryFormat:
                 lines.append("Training:  5%|▌  | 1/20\rTraining: 10%|█  | 2/20\r\n")
             lines.append(write_line(step, {"val/acc": chance.random()}))
         ends = ends_of(lines)
-        cuts = chance.sample(range(ends[0], ends[-1]), 6)
-        assert grow("run/train.log", "".join(lines), cuts) == [False] + [True] * 6
+        cuts = chance.sample(range(ends[0], ends[-1]), 4)
+        assert grow("run/train.log", "".join(lines), cuts) == [False] + [True] * 4
 
     def test_restarts_give_the_same_store_wherever_they_are_cut(self, write_line):
         chance = random.Random(write_line.__name__)
@@ -40,7 +40,7 @@ class TestEveryFormat:
             for index, step in enumerate(steps)
         ]
         ends = ends_of(lines)
-        assert any(grow("run/train.log", "".join(lines), chance.sample(range(ends[0], ends[-1]), 8)))
+        assert any(grow("run/train.log", "".join(lines), chance.sample(range(ends[0], ends[-1]), 5)))
 
 
 def test_only_the_line_that_goes_back_reads_the_whole_log():

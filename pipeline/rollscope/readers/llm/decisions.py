@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from rollscope.readers.reading import Reading
 from rollscope.readers.text.stream import line_cursor
-from rollscope.schema.arrow import decoded
 from rollscope.sources.cursor import CannotContinueError, Cursor
 
 
@@ -64,7 +63,7 @@ class Decisions:
         # Ingest puts a label in place of the reader's column, and can skip a row that the reader took for good.
         if types.keys() & self._reading.labels.keys() or stored.num_rows != self.before("episodes"):
             raise CannotContinueError
-        return pa.table({name: decoded(column_or_nulls(stored, name, kind)) for name, kind in types.items()})
+        return pa.table({name: column_or_nulls(stored, name, kind).cast(kind) for name, kind in types.items()})
 
     def cursor(self, new_episodes: int) -> Cursor | None:
         """The cursor after the last whole line, if the dump can be read on from there."""
