@@ -5,8 +5,8 @@ CREATE OR REPLACE TEMP MACRO unit_samples(
     metric := 'reward', "by" := [], success_threshold := NULL, tbl := 'episodes', any_seed := false
 ) AS TABLE
 WITH _values AS MATERIALIZED (
-    SELECT COLUMNS(_keys("by")), hash(*COLUMNS(_keys("by"))) AS _group, run AS _run,
-        if(any_seed, seed, _training_seed)::VARCHAR AS _seed,
+    SELECT COLUMNS(_keys("by")), hash(*COLUMNS(_keys("by"))) AS _group,
+        _training_seed::VARCHAR AS _seed, run AS _run,
         CASE WHEN prompt_id IS NOT NULL THEN concat_ws('/', env, prompt_id) END AS _prompt, length_unit AS _length_unit,
         CASE metric
             WHEN 'reward' THEN total_reward
@@ -14,7 +14,7 @@ WITH _values AS MATERIALIZED (
             WHEN 'success' THEN succeeded(total_reward, success, success_threshold)::DOUBLE
             ELSE error('The metric is reward, success or length.')
         END AS _value
-    FROM (SELECT true AS _all, * FROM _with_training_seed(tbl))
+    FROM (SELECT true AS _all, * FROM _with_training_seed(tbl, any_seed))
 ),
 _known AS (FROM _values WHERE isfinite(_value)),
 _means AS (

@@ -67,7 +67,9 @@ def test_a_short_step_file_is_left_out_until_it_is_whole(cli):
     cli("ingest", "run")
     report = cli.json("groups")
     assert (report["rows"][0]["groups"], cli.rows("groups", "--include-incomplete")[0]["groups"]) == (6, 9)
-    assert "10.jsonl (11 of 12)" in report["warnings"][0]
+    (notice,) = [each for each in report["notices"] if each["code"] == "incomplete-sources"]
+    assert notice["sources"] == ["10.jsonl"]
+    assert "10.jsonl (11 of 12)" in notice["message"]
     llm.verl_step("run", 10)
     cli("ingest", "run")
     assert (cli.rows("groups")[0]["groups"], cli.json("groups")["warnings"]) == (9, [])

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from rollscope.api.data import write
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.metrics.evaluation.summary import EVALUATE
 from rollscope.notices import Notice
@@ -96,6 +95,7 @@ def result_folder(path: Path, on_waiting: Callable[[], None] | None = None) -> I
 def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) -> Night:
     """Every file is written, also when a source is refused. It is for the caller to raise that afterwards."""
     # Late, so that listing the commands does not import the readers, the statistics and the templates.
+    from rollscope.api.data import write
     from rollscope.reports.report import write_report
     from rollscope.sources.roots import roots_of
     from rollscope.verdicts.nightly import Gates

@@ -47,22 +47,20 @@ _OUR_BUG = 70
 _INTERRUPTED = 130
 
 
-def _metric_commands() -> dict[str, click.Command]:
-    from rollscope.cli.metrics import commands
-
-    return commands()
-
-
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(dict.fromkeys([*COMMANDS, *_metric_commands()]))
+        from rollscope.cli.metrics import command_names
+
+        return list(dict.fromkeys([*COMMANDS, *command_names()]))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         module = COMMANDS.get(cmd_name, "metrics")
         if module != "metrics":
             handwritten: click.Command = getattr(import_module(f"rollscope.cli.{module}"), cmd_name)
             return handwritten
-        command = _metric_commands().get(cmd_name)
+        from rollscope.cli.metrics import command_named
+
+        command = command_named(cmd_name)
         if command is None and not ctx.resilient_parsing and not cmd_name.startswith("-"):
             ctx.fail(f"There is no command '{cmd_name}'. {did_you_mean(cmd_name, self.list_commands(ctx))}")
         return command

@@ -15,27 +15,28 @@ from rollscope.metrics.declaration import Metric
 _HELP_OF_GROUPS = {"histogram": "Count episodes by return or by length."}
 
 
-def commands() -> dict[str, click.Command]:
-    found: dict[str, click.Command] = {}
-    groups: dict[str, click.Group] = {}
-    for metric in METRICS.values():
-        group, _, name = (metric.command or metric.name.replace("_", "-")).rpartition(" ")
-        command = _command(metric, name)
-        if group:
-            groups.setdefault(group, click.Group(group, help=_HELP_OF_GROUPS.get(group))).add_command(command)
-        else:
-            found[name] = command
-    return found | groups
+def command_names() -> list[str]:
+    return list(dict.fromkeys(metric.command_words[0] for metric in METRICS.values()))
 
 
-def _command(metric: Metric, name: str) -> click.Command:
+def command_named(name: str) -> click.Command | None:
+    """Only the one that is asked for is made, since each has some thirty options."""
+    metrics = [metric for metric in METRICS.values() if metric.command_words[0] == name]
+    if not metrics:
+        return None
+    if metrics[0].command_words == [name]:
+        return _command(metrics[0])
+    return click.Group(name, [_command(metric) for metric in metrics], help=_HELP_OF_GROUPS.get(name))
+
+
+def _command(metric: Metric) -> click.Command:
     decorators = [*map(option_for, metric.parameters), options.by]
     if metric.takes_window:
         decorators.append(options.window)
     if metric.separates_splits:
         decorators.append(options.pool_splits)
 
-    @click.command(name, cls=Command, help=metric.help)
+    @click.command(metric.command_words[-1], cls=Command, help=metric.help)
     @options.stacked(*decorators, options.filtered)
     def command(**given: Any) -> None:
         arguments = {parameter.name: given.pop(parameter.name) for parameter in metric.parameters}

@@ -73,6 +73,10 @@ class Metric:
     reads_all_columns: bool = False
 
     @property
+    def command_words(self) -> list[str]:
+        return (self.command or self.name.replace("_", "-")).split()
+
+    @property
     def tables(self) -> frozenset[str]:
         """The stored tables that it reads."""
         return tables_behind(f"{self.macro} {self.view}")

@@ -48,6 +48,8 @@ def observe(
     session: Session, selection: Selection, metric: str, threshold: float | None, *, any_seed: bool = False
 ) -> tuple[dict[str, str], dict[Row, Observed]]:
     """The key columns, and each group's values. `any_seed` also counts the seeds that only reset an episode."""
+    if not session.reset_seeded_sources:  # With none to leave out, the query need not look for them again.
+        any_seed = True
     result = session.call(
         "unit_samples", selection, metric=metric, success_threshold=checked_threshold(threshold), any_seed=any_seed
     )

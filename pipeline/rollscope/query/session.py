@@ -80,6 +80,11 @@ class Session:
         )
         return [SourceWarning(*row) for row in self.fetch(query)]
 
+    @cached_property
+    def reset_seeded_sources(self) -> set[tuple[str, str]]:
+        """The run and name of each source whose seeds only reset episodes."""
+        return set(self.fetch("SELECT run, source FROM reset_seeded_sources"))
+
     def need(self, query: str) -> None:
         """Create the views and macros that a query mentions, or all of them if it asks the catalog."""
         for unjoined in _WITHOUT_JOIN.values():

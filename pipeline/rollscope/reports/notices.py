@@ -14,21 +14,16 @@ _FOLDERS = re.compile(r"(?<![^\s'\"(=])(?:/[^\s/]+)+/(?=[^\s/])")
 
 
 def source_notices(session: Session, selection: Selection, runs: tuple[str, ...]) -> list[Notice]:
-    """The notices of the selected data, and the stored warnings of the sources of `runs`."""
-    rows, parameters = session.selected(Selection(runs), "sources")
-    found = session.fetch(f"SELECT run, source, warnings {rows} ORDER BY run, source_id", parameters).rows
-    stored: dict[tuple[str, str], list[str]] = {}
-    for run, source, warnings in found:
-        for warning in warnings or ():
-            stored.setdefault((run, warning), []).append(source)
-    of_sources = [
-        Notice("source-warning", f"{run}: {listing(sources, 3)}: {warning}", sources=tuple(sources))
-        for (run, warning), sources in stored.items()
+    """Every stored notice of the sources of `runs`, of any severity; then the other notices of the selected data."""
+    rows, parameters = session.selected(Selection(runs), "_source_notices")
+    query = f"SELECT run, code, severity, message, list(source ORDER BY source_id) {rows}"
+    order = "GROUP BY run, code, severity, message ORDER BY run, min(source_id), message"
+    notices = [
+        Notice(code, f"{run}: {listing(sources, 3)}: {message}", severity, tuple(sources))
+        for run, code, severity, message, sources in session.fetch(f"{query} {order}", parameters)
     ]
-    # The ingest that a query on paths begins with says the same of each source, after the source's name.
-    repeats = tuple(warning for _, warning in stored)
-    of_data = [notice for notice in data_notices(session, selection, TABLES) if not notice.message.endswith(repeats)]
-    return of_sources + of_data
+    codes = {notice.code for notice in notices}
+    return notices + [notice for notice in data_notices(session, selection, TABLES) if notice.code not in codes]
 
 
 def without_folders(text: str) -> str:

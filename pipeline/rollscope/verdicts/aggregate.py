@@ -111,7 +111,7 @@ def _by_policy(session: Session, selection: Selection) -> tuple[Selection, list[
 
 def _returns(session: Session, selection: Selection, notices: list[Notice]) -> tuple[dict[str, str], Returns]:
     """The key columns, and the returns. A seed may be spread over runs. Where seeds are unknown, each run is one."""
-    reset_seeded = set(session.fetch("SELECT run, source FROM reset_seeded_sources"))
+    reset_seeded = session.reset_seeded_sources
     finest = ("env", "seed", "run", "source") if reset_seeded else ("env", "seed", "run")
     result = session.call("evaluate", replace(selection, by=(*selection.by, *finest)))
     keys = {name: result.columns[name] for name in result.keys[: len(selection.by)]}
