@@ -184,7 +184,8 @@ def write(
     from rollscope.ingestion.report import Progress
 
     target, progress = Target(root, throwaway, wanted), progress or Progress()
-    if (paths := as_paths(data)) is None:
+    paths = as_paths(data)
+    if paths is None:
         return ingest_table(data, target, options, progress)
     return ingest_paths(paths, target, options, progress)
 

@@ -151,6 +151,11 @@ def _with_folders(given: Given) -> Given:
         return given
     from rollscope.sources.roots import roots_of
 
-    # Two ranges of one folder give one run.
-    runs = [each.run for each in roots_of(paths, None)]
-    return given | {"paths": tuple(paths), "candidate": runs[0] + ranges[0], "baseline": runs[-1] + ranges[1]}
+    roots = roots_of(paths, None)
+    candidate, baseline = roots[0].run, roots[-1].run  # Two ranges of one folder give only one root.
+    candidate_range, baseline_range = ranges
+    return given | {
+        "paths": tuple(paths),
+        "candidate": candidate + candidate_range,
+        "baseline": baseline + baseline_range,
+    }

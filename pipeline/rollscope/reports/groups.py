@@ -24,7 +24,8 @@ def group_blocks(
 ) -> Iterator[Chart | Table]:
     rows, parameters = session.selected(scope.selection)
     query = f"SELECT DISTINCT length_unit FROM ({rows}) WHERE group_id IS NOT NULL ORDER BY ALL"
-    if not (units := session.fetch(query, parameters).column("length_unit")):
+    units = session.fetch(query, parameters).column("length_unit")
+    if not units:
         return
     threshold, tolerance = request.success_threshold, request.tolerance
     totals = GROUPS.compute(session, scope.selection, success_threshold=threshold, tolerance=tolerance)
