@@ -122,11 +122,11 @@ def _blocks_from_last_checkpoint(reading: Reading) -> Iterator[Block]:
         while fresh := stream.read(_read_size(len(rest))):
             data = rest + fresh
             end = _end_of_last_line(data)
-            rest = data[end:]
-            if end:
-                block = _next_block(data[:end], reading)
+            whole, rest = data[:end], data[end:]
+            if whole:
+                block = _next_block(whole, reading)
                 if can_seek:
-                    _add_checkpoint(reading, stream.tell() - len(rest))
+                    _add_checkpoint(whole, stream.tell() - len(rest), reading)
                 yield block
             check_row_length(rest, reading.next_line, reading)
     if rest.endswith(b"\r"):
@@ -155,19 +155,28 @@ def _end_of_last_line(data: bytes) -> int:
     return max(line_feed, body.rfind(b"\r", line_feed + 1)) + 1
 
 
-def _next_block(data: bytes, reading: Reading) -> Block:
-    if b"\r" in data:
-        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+def _with_line_feeds(data: bytes) -> bytes:
+    if b"\r" not in data:
+        return data
+    return data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def _next_block(whole: bytes, reading: Reading) -> Block:
+    data = _with_line_feeds(whole)
     block = Block(data, reading.next_line, int(np.count_nonzero(_is_line_feed(data))))
-    reading.next_line += block.lines
+    reading.next_line = block.end_line
     return block
 
 
-def _add_checkpoint(reading: Reading, offset: int) -> None:
-    """Checkpoints keep a distance, or the cursor would grow with every append."""
+def _add_checkpoint(whole: bytes, end_offset: int, reading: Reading) -> None:
+    """Notes a line shortly before the end of a block, since reading often goes back to where an episode began."""
+    margin = max(1, BLOCK_BYTES // 32)
+    _, _, tail = whole[-margin:].partition(b"\n")
+    line, offset = reading.next_line - _with_line_feeds(tail).count(b"\n"), end_offset - len(tail)
+    # Checkpoints keep a distance, or the cursor would grow with every append.
     _, last_offset = reading.checkpoints[-1] if reading.checkpoints else (1, 0)
     if offset - last_offset >= BLOCK_BYTES // 8:
-        reading.checkpoints.append((reading.next_line, offset))
+        reading.checkpoints.append((line, offset))
 
 
 def _is_line_feed(data: bytes) -> NDArray[np.bool_]:
