@@ -3,6 +3,7 @@
 Decoding line by line defines the result. Arrow, which is several times faster, reads a block whose types are foreseen.
 """
 
+import io
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -55,8 +56,8 @@ def json_lines(block: Block, reading: Reading) -> Iterator[tuple[int, Record]]:
 def json_objects(block: Block, reading: Reading) -> tuple[Sequence[int], list[Record]]:
     """The line numbers and the objects of `json_lines`, apart. Other lines, unless blank, are reported as bad."""
     numbers, records = [], []
-    for number, line in enumerate(block.data.split(b"\n"), block.first_line):
-        if not line or line.isspace():
+    for number, line in enumerate(io.BytesIO(block.data), block.first_line):
+        if line.isspace():
             continue
         try:
             record = _value_of(line)
@@ -89,7 +90,7 @@ def _value_of(line: bytes) -> Any:
         return _decode(line)
     except msgspec.MsgspecError:
         # Python writes bare NaN and lone surrogates, which only its own parser takes.
-        value = json.loads(line.decode("utf-8-sig"))
+        value = json.loads(line.decode("utf-8-sig").removesuffix("\n"))
     if re.search(rb"\\u[dD][89a-fA-F]", line):
         text = json.dumps(value, ensure_ascii=False)
         return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
