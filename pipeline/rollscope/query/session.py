@@ -155,7 +155,8 @@ class Session:
         if not joined and not _NEEDS_JOIN.intersection(selection.words()):
             view = _WITHOUT_JOIN.get(view, view)
         if selection.window:
-            view = f"(SELECT *, iteration_window(iteration, {selection.window:d}) AS {WINDOW} FROM {view})"
+            # It comes first, since of two columns with one name DuckDB renames the second, which is then the source's.
+            view = f"(SELECT iteration_window(iteration, {selection.window:d}) AS {WINDOW}, * FROM {view})"
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
         return f"FROM {view}{where}", parameters
 
