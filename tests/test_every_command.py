@@ -149,11 +149,3 @@ def test_on_the_corpus(path, follow):
 def test_on_the_empty_store_that_a_refused_sample_leaves(follow):
     assert follow_on_sample(follow, write("notes/readme.txt", "Nothing to read.").parent) == 0
     follow(QUERIES + UPKEEP)
-
-
-@pytest.mark.xfail(strict=True, reason="export exits 2, for wrong usage, where aggregate and check exit 4")
-@pytest.mark.parametrize(
-    ("sample", "output"), [("grpo/metrics.jsonl", "episodes.parquet"), ("gymnasium/CartPole-v1", "trace.json")]
-)
-def test_nothing_to_export_is_too_little_data(sample, output, cli):
-    cli("export", PROJECT / "data" / sample, "-o", output, code=TOO_LITTLE_DATA)

@@ -61,11 +61,11 @@ def test_a_refusal_is_repeated_until_the_source_lands_or_goes(cli):
     cli("ingest", "logs", code=3)
     notices = cli.json("evaluate")["notices"]
     assert [(each["code"], each["severity"], each["sources"]) for each in notices] == [
-        ("refused", "error", ["deleted.csv"]),
-        ("refused", "error", ["mended.csv"]),
+        ("source-refused", "error", ["deleted.csv"]),
+        ("source-refused", "error", ["mended.csv"]),
     ]
     cli("ingest", write("logs/mended.csv", "return\n3\n2\n").parent, code=3)
-    assert codes(cli, "evaluate") == ["refused"]
+    assert codes(cli, "evaluate") == ["source-refused"]
     write("logs/deleted.csv", "").unlink()
     cli("ingest", "logs")
     assert codes(cli, "evaluate") == []

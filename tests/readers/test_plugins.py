@@ -99,12 +99,13 @@ def test_the_example_in_the_docs_installs_and_runs(tmp_path):
 
 
 def test_the_order_of_tables_cuts_no_episode_and_rows_find_their_episodes(install):
+    of_the_last = '{"texts": pa.table({"_parent": [1], "response": ["last"]})}'
     install(
         yielding(
             'Batch("texts", pa.table({"episode_key": [8, 7], "response": ["second", "first"]}))',
             'Batch("steps", pa.table({"episode_key": [7, 7], "reward": [1, 2]}))',
             'Batch("trainer_metrics", pa.table({"iteration": [1], "name": ["loss"], "value": [0.5]}))',
-            'Batch("episodes", pa.table({"total_reward": [50, 60]}), {"texts": pa.table({"_parent": [1], "response": ["last"]})})',
+            f'Batch("episodes", pa.table({{"total_reward": [50, 60]}}), {of_the_last})',
             'Batch("steps", pa.table({"episode_key": [7, 8], "reward": [4, 8]}))',
         )
     )

@@ -4,10 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
+import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
 import rollscope
-from tests.released.make_store import ANSWERS, KEPT, OPTIONS, answer, write_text_logs
+from tests.released.make_store import ANSWERS, KEPT, NEUTRAL, OPTIONS, answer, write_text_logs
 from tests.samples import llm
 from tests.support import close_to, snapshot
 
@@ -88,3 +90,27 @@ def test_a_new_step_is_counted_with_the_groups_that_it_holds(cli):
     rollscope.Store().compact()
     groups = rollscope.groups(run="grpo", where="split = 'train'", by="iteration")
     assert groups["iteration", "groups", "zero_advantage"].rows() == [(1, 3, 2), (2, 3, 1), (3, 3, 2)]
+
+
+@pytest.fixture
+def in_place(store):
+    """The store as if its text logs had been ingested from this folder."""
+    write_text_logs(Path())
+    manifest = json.loads((store / "manifest.json").read_text())
+    for file in manifest["files"]:
+        if file["table"] == "sources":
+            sources = pl.read_parquet(store / file["path"])
+            here = pl.element().str.replace(str(NEUTRAL), str(Path.cwd()), literal=True)
+            sources = sources.with_columns(pl.col("paths").list.eval(here)).to_arrow()
+            pq.write_table(sources.cast(pq.read_schema(store / file["path"])), store / file["path"])
+
+
+@pytest.mark.usefixtures("in_place")
+@pytest.mark.parametrize("run", ["control", "skipped"])
+def test_options_that_it_did_not_record_are_not_replaced_by_guesses(run, cli):
+    assert [notice["code"] for notice in cli.json("ingest", run)["notices"]] == ["unknown-options"]
+    assert "Pass those options once more" in cli("ingest", run, "--reread", code=3).err
+    assert totals() == TOTALS
+    cli("ingest", run, *OPTIONS[run])
+    cli("ingest", run, "--reread")
+    assert totals() == TOTALS

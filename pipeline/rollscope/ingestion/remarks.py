@@ -9,7 +9,7 @@ from rollscope.sources.location import printable
 from rollscope.sources.roots import Root, is_within
 from rollscope.store.manifest import RunNotice
 
-REFUSED = "refused"
+REFUSED = "source-refused"
 COUNTED_TWICE = "counted-twice"
 SHARED_FILES = "shared-files"
 # These are raised only when a source is added, and hold for as long as the run has it.

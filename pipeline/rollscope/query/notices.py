@@ -1,7 +1,7 @@
 """The notices that come with the data, whatever is asked of it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -23,9 +23,16 @@ def data_notices(session: "Session", selection: Selection, tables: Collection[st
     # The ingest into a throwaway store has just said it all, and `sources` lacks nothing.
     if session.is_throwaway or set(tables) <= {"sources"}:
         return list(session.notices)
-    already_said = {(notice.code, notice.sources) for notice in session.notices}
     stored = stored_notices(session, selection, tables)
-    return [*session.notices, *(notice for notice in stored if (notice.code, notice.sources) not in already_said)]
+    return [*session.notices, *(notice for notice in stored if not _is_among(notice, session.notices))]
+
+
+def _is_among(stored: Notice, fresh: Iterable[Notice]) -> bool:
+    """Whether the ingest that this query began with has just said the same."""
+    same_code = [notice for notice in fresh if notice.code == stored.code]
+    if stored.severity == "error":
+        return bool(same_code)  # That ingest tried every source again, and has listed those that it refused.
+    return bool(same_code) and set(stored.sources) <= {source for notice in same_code for source in notice.sources}
 
 
 def with_data_notices(result: Result, session: "Session", selection: Selection, tables: Collection[str]) -> Result:

@@ -1,6 +1,8 @@
 """Sorts Arrow tables of any size in bounded memory, keeping every type as it is."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,28 +20,31 @@ _BLOCKS_PER_RUN = 256
 def sort_tables(tables: Iterable[pa.Table], keys: Sequence[str], scratch: Path, budget: int) -> Iterator[pa.Table]:
     """The rows in the order of `keys`, which together must be unique."""
     runs = _gather(tables, budget)
-    if (first := next(runs, None)) is None:
+    waiting = list(islice(runs, 2))
+    if len(waiting) < 2:
+        for only_run in waiting:
+            yield only_run.take(_order(only_run, keys))
         return
-    if (second := next(runs, None)) is None:
-        yield first.take(_order(first, keys))
-        return
-    pending = [second, first]
-    del first, second
 
-    def sorted_runs() -> Iterator[pa.Table]:
-        while (run := pending.pop() if pending else next(runs, None)) is not None:
-            yield run.take(_order(run, keys))
-
+    # Each run is sorted and cut into blocks on disk. The blocks are then read back in the order of their first rows.
     with Spool(scratch, 0) as blocks:
-        heads = []
-        for run in sorted_runs():
-            starts = np.arange(0, run.num_rows, -(-run.num_rows // _BLOCKS_PER_RUN))
-            heads.append(run.select(keys).take(starts))
-            for start, end in zip(starts, [*starts[1:], run.num_rows], strict=True):
-                blocks.add(run.slice(start, end - start))
-        del run
-        order = _order(pa.concat_tables(heads), keys).to_pylist()
+        first_rows = []
+        while waiting:
+            first_rows.append(_spill(waiting.pop(0), keys, blocks))
+            if not waiting:
+                waiting += islice(runs, 1)
+        order = _order(pa.concat_tables(first_rows), keys).to_pylist()
         yield from prefetched(_merge((blocks[index] for index in order), keys, budget // 2))
+
+
+def _spill(run: pa.Table, keys: Sequence[str], blocks: Spool) -> pa.Table:
+    """Sort a run into blocks. Returns the keys of each block's first row."""
+    run = run.take(_order(run, keys))
+    block_rows = math.ceil(run.num_rows / _BLOCKS_PER_RUN)
+    starts = np.arange(0, run.num_rows, block_rows)
+    for start in starts:
+        blocks.add(run.slice(start, block_rows))
+    return run.select(keys).take(starts)
 
 
 def _merge(blocks: Iterator[pa.Table], keys: Sequence[str], budget: int) -> Iterator[pa.Table]:

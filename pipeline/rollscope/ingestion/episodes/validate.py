@@ -78,8 +78,6 @@ def _describe(value: object, given: pa.DataType, role: str, kind: pa.DataType) -
     problem = f"{shown[:60]}{'...' if len(shown) > 60 else ''} is not {_EXPECTED[kind]}"
     if is_text(given) and re.fullmatch(r"[-+]?[\d.]+,[\d,]+", str(value)):
         return f"{problem} (to say what its comma means, pass --decimal , or --decimal .)"
-    return (
-        problem
-        if role in ("reward", "total_reward")
-        else f"{problem} (if this is not the {role}, pass --column {role}=)"
-    )
+    if role in ("reward", "total_reward"):
+        return problem
+    return f"{problem} (if this is not the {role}, pass --column {role}=)"

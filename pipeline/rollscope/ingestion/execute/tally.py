@@ -35,7 +35,8 @@ class TallyingPacker:
 
     def _count(self) -> None:
         if self._held:
-            rows, self._held = pa.concat_tables(self._held, promote_options="default"), []
+            rows = pa.concat_tables(self._held, promote_options="default")
+            self._held = []
             counted = rows.group_by(rows.column_names, use_threads=False).aggregate([([], "count_all")])
             counted = counted.rename_columns({"count_all": "times"})
             self._packer.add("outcomes", counted.filter(counted["group_id"].is_valid()))

@@ -59,7 +59,7 @@ def read(reading: Reading, options: DumpOptions, since: Cursor | None) -> Batche
             return
         groups = _groups(_samples_by_task(responses), responses)
         repeated = len(responses.facts) - len(groups)
-        reading.inform("repeated-rows", "left out {n} row(s) that a restart wrote again", repeated)
+        reading.inform("repeated-samples", "left out {n} row(s) that a restart wrote again", repeated)
         facts = _with_trained_tokens(responses).take(groups["row"])
         facts = with_defaults(
             facts,
