@@ -72,9 +72,9 @@ def test_a_query_that_the_loss_does_not_touch_says_nothing(cli, damaged, questio
     assert cli.json(*shlex.split(question))["notices"] == []
 
 
-def test_the_docs_list_the_code_of_every_notice_of_a_query():
-    folders = ("query", "metrics", "verdicts", "reports", "exports", "api")
-    files = [path for folder in folders for path in (Path(rollscope.__file__).parent / folder).rglob("*.py")]
-    codes = {code for path in files for code in re.findall(r'Notice\(\s*"([\w-]+)"', path.read_text())}
-    assert len(codes) > 40
-    assert codes - set(re.findall(r"`([\w-]+)`", (PROJECT / "docs/notices.md").read_text())) == set()
+def test_the_docs_list_the_code_of_every_notice():
+    raised = re.compile(r'(?:Notice|\.warn|\.inform|\.damaged)\(\s*(?:[\w.\[\]]*root,\s*)?"([a-z0-9-]+)"')
+    files = Path(rollscope.__file__).parent.rglob("*.py")
+    codes = {code for path in files for code in raised.findall(path.read_text())}
+    assert len(codes) > 90
+    assert codes - set(re.findall(r"`([\w-]+)`", (PROJECT / "docs/notices.md").read_text())) == {"other"}

@@ -82,14 +82,14 @@ def _selected_sources(session: "Session", selection: Selection) -> set[tuple[str
 
 
 def _of_sources(warnings: Sequence[SourceWarning]) -> list[Notice]:
-    by_message: dict[tuple[str, str], list[SourceWarning]] = defaultdict(list)
+    sources: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for warning in warnings:
         if not warning.is_of_format_1:
-            by_message[warning.code, warning.message].append(warning)
-    notices = []
-    for (code, message), alike in by_message.items():
-        places = listing((f"{each.run}/{each.source}" for each in alike), 3)
-        notices.append(Notice(code, f"{places}: {message}", "warning", tuple(each.source for each in alike)))
+            sources[warning.run, warning.code, warning.message].append(warning.source)
+    notices = [
+        Notice(code, f"{run}: {listing(names, 3)}: {message}", "warning", tuple(names))
+        for (run, code, message), names in sources.items()
+    ]
 
     # Such a store does not say which of a source's messages tell of the rows that it lost.
     if old := [warning for warning in warnings if warning.is_of_format_1]:
