@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 import rollscope
@@ -56,3 +57,14 @@ def test_a_query_on_the_store_still_says_that_rows_were_left_out(cli):
 def test_exported_responses_give_the_same_groups():
     rollscope.export("r.parquet", PROJECT / "data/grpo")
     assert rollscope.groups("r.parquet").equals(rollscope.groups(PROJECT / "data/grpo"))
+
+
+def test_a_column_named_like_one_of_the_queries_own_changes_no_figure(cli):
+    write("a.csv", "return,_n,_return,_step\n1,50,7,3\n3,50,7,4\n")
+    assert cli.rows("evaluate", "a.csv")[0]["mean_reward"] == 2
+    assert {"source__n", "source__return", "_step"} <= cli.rows("episodes", "a.csv")[0].keys()
+
+
+def test_a_huge_number_among_flags_is_a_bad_row(cli):
+    write("a.parquet", {"total_reward": [1, 2], "success": pa.array([1, 2**63], pa.uint64())})
+    assert "row 2, column 'success'" in cli("ingest", "a.parquet", code=3).err

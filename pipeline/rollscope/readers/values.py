@@ -98,7 +98,8 @@ def _from_number(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     if kind == pa.float64() or pa.types.is_boolean(column.type):
         return column.cast(kind, safe=False)
     if kind == pa.bool_():
-        return _where(pc.or_(pc.equal(column, 0), pc.equal(column, 1)), column).cast(kind)
+        numbers = column.cast(pa.float64(), safe=False)
+        return _where(pc.or_(pc.equal(numbers, 0), pc.equal(numbers, 1)), numbers).cast(kind)
     try:
         return column.cast(kind)
     except pa.ArrowInvalid:

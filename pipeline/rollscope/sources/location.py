@@ -36,14 +36,6 @@ class Location:
             # pyarrow lists a name that is not UTF-8, but hands it over only inside this error.
             return cls(os.fsdecode(error.object), fs)
 
-    def __fspath__(self) -> str:  # TRANSITIONAL
-        return self.path
-
-    def __getattr__(self, name: str) -> object:  # TRANSITIONAL
-        if name in ("stat", "glob", "rglob", "read_text", "resolve", "absolute", "as_uri"):
-            return getattr(Path(self.path), name)
-        raise AttributeError(name)
-
     def __str__(self) -> str:
         return self.path
 
@@ -138,7 +130,7 @@ class Location:
         with self._named_errors():
             return self.fs.open_input_file(self._encoded)
 
-    def open(self, mode: str = "rb", size: int | None = None) -> io.BufferedReader:  # TRANSITIONAL: mode
+    def open(self, *, size: int | None = None) -> io.BufferedReader:
         """The file's bytes, with `seek` and `peek`. With `size`, it ends there, however the file grows."""
         file = self.open_arrow()
         return io.BufferedReader(file if size is None else _Beginning(file, size))

@@ -58,6 +58,12 @@ def public_views() -> list[str]:
     return sorted(name for name, file in library().items() if f"COMMENT ON VIEW {name} " in file.text)
 
 
+@cache
+def private_columns() -> frozenset[str]:
+    """The names, all led by an underscore, that the views and macros give to columns of their own."""
+    return frozenset(name for file in library().values() for name in re.findall(r"\bAS (_\w+)", file.text))
+
+
 def files_for(names: Iterable[str]) -> list[SqlFile]:
     """The files that define `names`, each after those it needs."""
     needs: dict[SqlFile, list[SqlFile]] = {}

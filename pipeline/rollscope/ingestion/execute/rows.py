@@ -17,6 +17,7 @@ from rollscope.readers.columns import candidates, spare_name
 from rollscope.readers.values import convert
 from rollscope.schema.arrow import ARROW_TYPES, constant, decoded, without_columns
 from rollscope.schema.tables import IDS_PER_SOURCE, LABELLED, RESERVED, TABLES
+from rollscope.store.sql_library import private_columns
 
 # In a source of several parts, ROW holds the part's number above this bit.
 PART_SHIFT = 40
@@ -127,7 +128,10 @@ class SourceRows:
             columns["length_unit"] = constant("steps", rows)
         others = [(name.removeprefix(EXTRA), data[name]) for name in data.column_names if name not in (*declared, ROW)]
         for name, column in [*others, *extras.items()]:
-            columns[spare_name(name, [*columns, *_NOT_FOR_EXTRAS])] = decoded(column)
+            taken = [*columns, *_NOT_FOR_EXTRAS]
+            if name.startswith("_"):
+                taken += private_columns()
+            columns[spare_name(name, taken)] = decoded(column)
         return columns
 
     def _label(self, columns: Columns, part_numbers: np.ndarray) -> None:

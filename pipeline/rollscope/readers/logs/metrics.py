@@ -24,6 +24,7 @@ NUMBER = re.compile(
     r"(?(wrapped)(?:, \w+=[^()]*)?\))",
     re.ASCII,
 )
+# What verl puts before the metrics of its validation pass. These name metrics, not splits.
 _VALIDATION_PREFIXES = ("val/", "val-")
 _ITERATIONS_PER_BATCH = 1024
 _MOST_LISTED = 8
