@@ -165,3 +165,10 @@ def test_a_bad_new_row_is_refused_with_its_line_and_loses_nothing(cli):
     cli("ingest", write("log.csv", log))
     assert "log.csv, line 29, column 'reward'" in cli("ingest", write("log.csv", log + "9,0,oops,7,1\n"), code=3).err
     assert rollscope.summarize().total_steps == 27
+
+
+@pytest.mark.parametrize("log", ["episode,return,length\n0,5,2\n", '#{"t_start": 1.0}\nr,l,t\n5,2,1\n'])
+def test_a_file_that_is_cut_inside_its_header_keeps_its_rows(cli, log):
+    cli("ingest", write("log.csv", log))
+    assert "ends inside its header" in cli("ingest", write("log.csv", log[:-10]), code=3).err
+    assert rollscope.summarize().total_reward == 5

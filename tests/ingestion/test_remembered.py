@@ -1,5 +1,6 @@
 """A store remembers how each run was read."""
 
+import gzip
 import shutil
 from pathlib import Path
 
@@ -104,3 +105,33 @@ def test_the_reward_of_a_real_trl_run_survives_a_bare_ingest(cli, corpus):
     before = snapshot("rollscope-store")
     cli("ingest", run)
     assert snapshot("rollscope-store") == before
+
+
+def test_they_follow_a_folder_that_is_renamed_and_hold_for_its_new_files(cli, logs):
+    write(logs.rename("finished") / "b.csv", "episode,reward,points\n0,4,40\n")
+    cli("ingest", "finished", "--run", "logs")
+    assert rollscope.evaluate(by="policy")["policy", "total_reward"].rows() == [("my ppo", 70)]
+    assert "2 unchanged" in cli("ingest", "finished", "--run", "logs").out
+
+
+def test_those_of_several_paths_follow_the_folder_above_them(cli):
+    for seed in (0, 1):
+        path = write(f"all/s{seed}/{seed}.csv", f"return\n{seed}\n").parent
+        cli("ingest", path, "--run", "x", "--label", f"seed={seed}")
+    cli("ingest", Path("all").rename("archive"), "--run", "x")
+    assert [seed for _, seed, _ in labels()] == [0, 1]
+
+
+def test_they_follow_a_file_that_is_compressed(cli):
+    cli("ingest", write("a.csv", LOG), "--column", "total_reward=points")
+    Path("a.csv.gz").write_bytes(gzip.compress(LOG.encode()))
+    Path("a.csv").unlink()
+    cli("ingest", "a.csv.gz")
+    assert rollscope.summarize().total_reward == 30
+
+
+def test_they_hold_for_a_file_that_is_reached_through_a_link(cli, logs):
+    Path("latest").mkdir()
+    Path("latest/a.csv").symlink_to((logs / "a.csv").absolute())
+    assert "1 unchanged" in cli("ingest", "latest", "--run", "logs").out
+    assert rollscope.summarize().total_reward == 30

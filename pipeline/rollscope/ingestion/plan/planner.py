@@ -22,12 +22,15 @@ from rollscope.notices import Notice
 from rollscope.options import IngestOptions
 from rollscope.plaintext import natural_key
 from rollscope.readers import registry
+from rollscope.readers.probe import Probe
 from rollscope.sources.location import Location, printable
 from rollscope.sources.roots import Root
 from rollscope.sources.stamp import Stamp, digest_of, reading_basis
 from rollscope.sources.walk import Entry
 from rollscope.store.writer import StoreWriter
 
+_READERS_OF_HEADERS = ("csv", "sb3-monitor")
+_LONGEST_HEADER = 16_384
 _PASS_THEM_AGAIN = "Pass those options once more, and they are remembered; or pass --forget-options to read without."
 
 
@@ -76,6 +79,13 @@ class Planner:
         self._of_unknown_options: Counter[Root] = Counter()
 
     def plan(self) -> Plan:
+        plan = self._plan_once()
+        # Only planning shows which sources have moved, and the options that they bring along change the plan.
+        if self._options.adopt_carried():
+            return Planner(self._writer, self._roots, self._given, self._options)._plan_once()
+        return plan
+
+    def _plan_once(self) -> Plan:
         discovery = discover(self._roots, self._options, self._remarks, self._stored_claim)
         check_pattern(discovery.found, self._given, self._remarks)
         for files in self._by_source(discovery.found):
@@ -128,9 +138,13 @@ class Planner:
         if stored is None:
             self._plan_new(found)
             return
+        self._options.carry(found.root, printable(found.entry.below_root), printable(found.entry.real))
         job = self._job(files, stored)
         if len(files) < len(stored.paths):
             self._plan_incomplete(found, job, stored)
+        elif _is_cut_in_header(job, stored):
+            problem = f"{found.entry.path}: it now ends inside its header, so its earlier rows stay."
+            self._remarks.refuse(found.root, f"{problem} Ingest it again when it has been written.", job.source)
         elif self._had_unknown_options(files, stored):
             self._plan_unknown_options(found, job, stored)
         elif self._given.reread or not _is_read_alike(job, stored):
@@ -219,6 +233,7 @@ class Planner:
         if identity.notice:
             self._remarks.add(found.root, identity.notice)
         if former := identity.replaces:
+            self._options.carry(found.root, printable(found.entry.below_root), _former_path(found, former))
             # The files of a linked source are read one by one, and linked again.
             source_id = UNNUMBERED if former.is_linked else former.source_id
             job = replace(job, source_id=source_id, replaces=(former.source_id,))
@@ -308,6 +323,22 @@ class Planner:
 
 def _in_order(files: list[Found]) -> list[Found]:
     return files if len(files) == 1 else sorted(files, key=lambda found: natural_key(found.entry.real))
+
+
+def _former_path(found: Found, former: SourceRecord) -> str:
+    """Which of a stored source's files this one was."""
+    namesakes = [path for path in former.paths if path.endswith(f"/{found.relative}")]
+    return namesakes[0] if namesakes else former.paths[0]
+
+
+def _is_cut_in_header(job: Job, stored: SourceRecord) -> bool:
+    """Whether a table that had rows has no whole line left but comments, as when a copy over it has just begun."""
+    has_shrunk = job.stamp.bytes < min(stored.bytes or 0, _LONGEST_HEADER)
+    if not (has_shrunk and stored.rows and job.reader in _READERS_OF_HEADERS):
+        return False
+    lines = Probe(job.paths[0], job.options).text.splitlines(keepends=True)
+    whole_lines = [line.strip() for line in lines if line.endswith(("\n", "\r"))]
+    return all(line.startswith("#") for line in whole_lines if line)
 
 
 def _basis(reader_name: str, sidecars: Sequence[Location], stored: SourceRecord | None) -> str:

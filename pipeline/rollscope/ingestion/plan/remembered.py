@@ -57,10 +57,12 @@ class OptionsByPath:
     def __init__(self, given: IngestOptions, roots: Sequence[Root], runs: Mapping[str, Run]) -> None:
         self._given = given
         self._before = {name: _as_dict(run.options) for name, run in runs.items()}
+        self._roots = roots
+        # By run and path: the options that sources bring along from the places where they were.
+        self._carried: dict[str, dict[str, Values]] = {}
         self._now: dict[str, dict[str, Values]] = {}
         self._cache: dict[tuple[str, ...], PathOptions] = {}
-        for run in {root.run for root in roots}:
-            self._now[run] = self._updated(run, [root for root in roots if root.run == run])
+        self._settle()
 
     def at(self, run: str, path: str) -> PathOptions:
         """Of several folders above the path that have an option, the nearest decides."""
@@ -74,6 +76,42 @@ class OptionsByPath:
         """What the run is to remember, given that the options have worked on these of its roots."""
         remembered = self._updated(run, roots)
         return [RememberedOptions(path, values, as_flags(values)) for path, values in sorted(remembered.items())]
+
+    def carry(self, root: Root, below_root: str, old_path: str) -> None:
+        """Note that the stored source of `old_path` was found below `root`: renamed, compressed, or through a link.
+
+        It brings along each option that its new place does not have. If its whole folder has moved, that gets them.
+        """
+        new_path = f"{root.real}/{below_root}" if below_root else root.real
+        if old_path == new_path or self._given.forget_options:
+            return
+        remembered = self._before.get(root.run, {})
+        known = {name for path, values in remembered.items() if is_within(new_path, path) for name in values}
+        left_behind = [path for path in remembered if is_within(old_path, path) and not is_within(new_path, path)]
+        if not left_behind:
+            return
+        old_top, new_top = old_path, new_path
+        old_root = old_path.removesuffix(f"/{below_root}")
+        if old_root != old_path and not replace(root.path, path=old_root).exists():
+            old_top, new_top = old_root, root.real
+        for path in sorted(left_behind, key=len):
+            place = new_top + path.removeprefix(old_top) if is_within(path, old_top) else new_top
+            if values := {name: value for name, value in remembered[path].items() if name not in known}:
+                self._carried.setdefault(root.run, {}).setdefault(place, {}).update(values)
+
+    def adopt_carried(self) -> bool:
+        """Let the options that `carry` has noted take effect. Returns whether there were any."""
+        carried, self._carried = self._carried, {}
+        for run, by_path in carried.items():
+            for path, values in by_path.items():
+                self._before[run][path] = values | self._before[run].get(path, {})
+        self._settle()
+        return bool(carried)
+
+    def _settle(self) -> None:
+        self._cache.clear()
+        for run in {root.run for root in self._roots}:
+            self._now[run] = self._updated(run, [root for root in self._roots if root.run == run])
 
     def _updated(self, run: str, roots: Sequence[Root]) -> dict[str, Values]:
         remembered = {path: dict(values) for path, values in self._before.get(run, {}).items()}
