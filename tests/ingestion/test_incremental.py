@@ -52,9 +52,10 @@ def test_a_deleted_source_keeps_its_rows(cli, logs):
 def test_a_bad_row_names_its_place_and_loses_nothing(cli, logs):
     cli("ingest", write(logs / "5.csv", "episode,step,rew,done\n0,0,5,1\n").parent)
     write(logs / "5.csv", "episode,step,rew,done\n0,0,5,1\n1,0,oops,1\n2,0,1,1\n")
-    before = snapshot("rollscope-store")
+    before = snapshot("rollscope-store/data")
     assert "5.csv, line 3, column 'rew': 'oops' is not a number" in cli("ingest", logs, code=3).err
-    assert snapshot("rollscope-store") == before
+    assert snapshot("rollscope-store/data") == before
+    assert "source-refused" in [notice["code"] for notice in cli.json("evaluate")["notices"]]
 
     write(logs / "6.parquet", steps_of([6]))
     cli("ingest", logs, code=3)

@@ -88,3 +88,13 @@ def test_files_in_two_runs_matter_only_to_a_query_on_both(cli):
     assert codes(cli, "evaluate", "--run", "second") == []
     cli("store", "remove", "first")
     assert rollscope.sql("FROM notices").is_empty()
+
+
+def test_a_log_whose_new_rows_are_refused_is_said_to_be_out_of_date_until_it_is_mended(cli):
+    log = "episode,return\n0,1\n"
+    cli("ingest", write("log.csv", log))
+    for _ in range(2):
+        cli("ingest", write("log.csv", log + "1,oops\n"), code=3)
+        assert cli("evaluate").err.count("'oops' is not a number") == 1
+    cli("ingest", write("log.csv", log + "1,2\n"))
+    assert cli("evaluate").err == ""

@@ -114,3 +114,9 @@ def test_options_that_it_did_not_record_are_not_replaced_by_guesses(run, cli):
     cli("ingest", run, *OPTIONS[run])
     cli("ingest", run, "--reread")
     assert totals() == TOTALS
+
+
+def test_a_moved_source_is_not_read_without_the_options_that_it_did_not_record(cli):
+    write_text_logs(Path())
+    assert "Pass those options once more" in cli("ingest", "skipped", "--moved", code=3).err
+    assert totals() == TOTALS

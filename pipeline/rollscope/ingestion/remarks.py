@@ -36,6 +36,8 @@ class Remark:
 class Remarks:
     notes: list[Remark] = field(default_factory=list)
     refusals: list[Remark] = field(default_factory=list)
+    # The stored sources whose files have changed, by PATH and name. If one is refused, its rows are out of date.
+    changed: set[tuple[Root, str]] = field(default_factory=set)
 
     def add(self, root: Root, notice: Notice, other_run: str | None = None) -> None:
         remark = Remark(root, notice, other_run)
@@ -59,8 +61,8 @@ class Remarks:
     def to_keep(self, earlier: Sequence[RunNotice], roots: Sequence[Root], *, has_landed: bool) -> list[RunNotice]:
         """A run's stored notices after this ingest of its `roots`.
 
-        An ingest that lands nothing adds none. It may have had a mistyped option, and the store is then as right as it
-        was before.
+        An ingest that lands nothing may have had a mistyped option, and the store is then as right as it was before.
+        So it adds only the refusals of stored sources that have changed.
         """
         current = [notice for root in roots for notice in self._of_root(root)]
         kept = []
@@ -69,8 +71,12 @@ class Remarks:
             if notice.code in _LASTING or not was_looked_at or (not has_landed and _recurs(notice, current)):
                 kept.append(notice)
         if has_landed:
-            kept += [notice for notice in current if notice not in kept]
-        return kept
+            return kept + [notice for notice in current if notice not in kept]
+        outdated = [remark.stored for remark in self.refusals if remark.root in roots and self._has_changed(remark)]
+        return kept + [notice for notice in outdated[:_MOST_REFUSALS_KEPT] if not _recurs(notice, kept)]
+
+    def _has_changed(self, remark: Remark) -> bool:
+        return any((remark.root, source) in self.changed for source in remark.notice.sources)
 
     def _of_root(self, root: Root) -> list[RunNotice]:
         notices = [remark.stored for remark in self.notes if remark.root is root]

@@ -140,6 +140,8 @@ class Planner:
             return
         self._options.carry(found.root, printable(found.entry.below_root), printable(found.entry.real))
         job = self._job(files, stored)
+        if job.stamp.fingerprint != stored.stamp_of_files:
+            self._remarks.changed.add((found.root, job.source))
         if len(files) < len(stored.paths):
             self._plan_incomplete(found, job, stored)
         elif _is_cut_in_header(job, stored):
@@ -201,8 +203,11 @@ class Planner:
             self._plan.roots[job.run, job.source] = found.root
             self._of_unknown_options[found.root] += 1
         else:
-            problem = f"{found.entry.path}: it was read with options that the store has no record of, so its rows stay."
-            self._remarks.refuse(found.root, f"{problem} {_PASS_THEM_AGAIN}", job.source)
+            self._refuse_unknown_options(found, stored)
+
+    def _refuse_unknown_options(self, found: Found, stored: SourceRecord) -> None:
+        problem = f"{found.entry.path}: it was read with options that the store has no record of, so its rows stay."
+        self._remarks.refuse(found.root, f"{problem} {_PASS_THEM_AGAIN}", stored.source)
 
     def _plan_incomplete(self, found: Found, job: Job, stored: SourceRecord) -> None:
         """Some files of a linked source are gone or were not named. Reading the rest alone would lose their rows."""
@@ -233,6 +238,10 @@ class Planner:
         if identity.notice:
             self._remarks.add(found.root, identity.notice)
         if former := identity.replaces:
+            # The files of a linked source have the same labels, so this one stands for each of them.
+            if self._had_unknown_options([found] * len(former.paths), former):
+                self._refuse_unknown_options(found, former)
+                return
             self._options.carry(found.root, printable(found.entry.below_root), _former_path(found, former))
             # The files of a linked source are read one by one, and linked again.
             source_id = UNNUMBERED if former.is_linked else former.source_id
