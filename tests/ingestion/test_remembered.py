@@ -135,3 +135,11 @@ def test_they_hold_for_a_file_that_is_reached_through_a_link(cli, logs):
     Path("latest/a.csv").symlink_to((logs / "a.csv").absolute())
     assert "1 unchanged" in cli("ingest", "latest", "--run", "logs").out
     assert rollscope.summarize().total_reward == 30
+
+
+def test_those_given_with_a_folder_of_links_hold_at_the_real_path(cli):
+    Path("latest").mkdir()
+    Path("latest/a.csv").symlink_to(write("logs/a.csv", LOG).absolute())
+    cli("ingest", "latest", "--run", "logs", "--column", "total_reward=points")
+    assert "1 unchanged" in cli("ingest", "logs").out
+    assert rollscope.summarize().total_reward == 30

@@ -59,7 +59,10 @@ class _Guarded:
     """A plug-in's reader, whose exceptions become errors that name it."""
 
     def __init__(self, loaded: Any) -> None:
-        self._reader: Any = loaded() if inspect.isclass(loaded) else loaded
+        reader: Any = loaded
+        if inspect.isclass(loaded):
+            reader = loaded()
+        self._reader = reader
         self.name: str = self._reader.name
         self.version: int = getattr(self._reader, "version", 1)
         self.Options: type[Any] = getattr(self._reader, "Options", NoOptions)

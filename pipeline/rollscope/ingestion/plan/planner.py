@@ -138,8 +138,9 @@ class Planner:
         if stored is None:
             self._plan_new(found)
             return
-        self._options.carry(found.root, printable(found.entry.below_root), printable(found.entry.real))
         job = self._job(files, stored)
+        if job.settings != stored.settings:
+            self._options.carry(found.root, printable(found.entry.below_root), self._path_as_read(found, stored))
         if job.stamp.fingerprint != stored.stamp_of_files:
             self._remarks.changed.add((found.root, job.source))
         if len(files) < len(stored.paths):
@@ -155,6 +156,15 @@ class Planner:
             self._keep(found, job, stored)
         else:
             self._plan_again(found, replace(job, beginning=self._beginning(job, stored)), stored)
+
+    def _path_as_read(self, found: Found, stored: SourceRecord) -> str:
+        """The path by which an earlier ingest reached the file: a link below a PATH with options, or its real one."""
+        sources = self._stored[found.root.run]
+        for folder in self._options.remembered_paths(found.root.run):
+            path = sources.location(f"{folder}/{stored.found_as or stored.source}")
+            if path.exists() and path.real() == found.entry.real:
+                return path.path
+        return printable(found.entry.real)
 
     def _keep(self, found: Found, job: Job, stored: SourceRecord) -> None:
         self._plan.unchanged.append(job)

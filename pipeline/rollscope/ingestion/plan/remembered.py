@@ -77,6 +77,9 @@ class OptionsByPath:
         remembered = self._updated(run, roots)
         return [RememberedOptions(path, values, as_flags(values)) for path, values in sorted(remembered.items())]
 
+    def remembered_paths(self, run: str) -> list[str]:
+        return list(self._before.get(run, {}))
+
     def carry(self, root: Root, below_root: str, old_path: str) -> None:
         """Note that the stored source of `old_path` was found below `root`: renamed, compressed, or through a link.
 
