@@ -21,9 +21,17 @@ def _isolated(tmp_path, monkeypatch):
     for name in ("ROLLSCOPE_STORE", "NO_COLOR", "POLARS_MAX_THREADS"):
         monkeypatch.setenv(name, "")
         monkeypatch.delenv(name)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RollscopeWarning)
+
+
+@pytest.fixture(autouse=True)
+def _only_expected_notices(request):
+    """A notice raised as a warning fails the test, unless `pytest.warns` catches it or a `notices` mark names it."""
+    expected = {code for mark in request.node.iter_markers("notices") for code in mark.args}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", RollscopeWarning)
         yield
+    unexpected = [each.message.notice for each in caught if each.message.notice.code not in expected]
+    assert not unexpected, f"notices that the test does not expect: {unexpected}"
 
 
 @pytest.fixture

@@ -30,6 +30,7 @@ def transcript(cli, block):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+@pytest.mark.notices("partly-known")
 def test_the_examples_run_and_print_what_is_shown(cli, page):
     os.symlink(PROJECT / "data", "data")
     os.symlink(PROJECT / "sql", "sql")

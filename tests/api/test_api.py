@@ -18,6 +18,7 @@ STEPS = steps_of([1, 2], [math.nan], [5])
 
 
 @pytest.mark.parametrize("make", [pa.table, pl.DataFrame, pl.LazyFrame, pd.DataFrame, lambda x: write("a.parquet", x)])
+@pytest.mark.notices("non-finite-returns")
 def test_any_kind_of_data_gives_the_same_report(make):
     summary = rollscope.summarize(make(STEPS))
     assert (summary.episodes, summary.total_steps, summary.total_reward, summary.non_finite) == (3, 4, 8, 1)
@@ -58,6 +59,7 @@ def test_keyword_arguments_cover_every_ingest_option():
         rollscope.evaluate(pa.table(STEPS), lables={})
 
 
+@pytest.mark.notices("rows-not-shown")
 def test_values_may_be_written_as_on_the_command_line():
     rollscope.generate("tiny", episodes=3, steps=5, reward_scale=2)
     assert rollscope.summarize().total_reward == 6
@@ -69,6 +71,7 @@ def test_values_may_be_written_as_on_the_command_line():
     assert rollscope.pass_at_k(groups, "1,2")["pass_at_k"].to_list() == [0.5, 1]
 
 
+@pytest.mark.notices("non-finite-returns")
 def test_a_report_shows_the_result_of_a_gate():
     table = pa.table(STEPS)
     done = rollscope.report("a.html", table, verdicts=[rollscope.check(table, min={"worst_reward": 12345})])

@@ -18,6 +18,7 @@ def results():
     return sorted(path.name for path in Path("nightly").glob("[a-z]*"))
 
 
+@pytest.mark.notices("one-episode-per-seed")
 def test_it_returns_each_gate_and_writes_the_files_of_the_command(cli):
     rollscope.ingest(night("monday", 100))
     done = rollscope.nightly(night("tuesday", 10), baseline="monday", min={"mean_reward": 11})
@@ -45,6 +46,7 @@ def test_a_wrong_argument_leaves_no_old_pass(wrong):
     assert results() == []
 
 
+@pytest.mark.notices("source-refused")
 def test_a_refused_source_is_raised_after_an_undecided_gate_is_written():
     write(f"{night('run', 1)}/b.csv", "seed,return\n0,oops\n1,1\n")
     with pytest.raises(rollscope.InputError, match=r"b\.csv"):

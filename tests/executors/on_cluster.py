@@ -18,7 +18,7 @@ from ray.cluster_utils import Cluster
 import rollscope
 from rollscope.executors import ray_cluster
 from rollscope.generation import generate
-from rollscope.ingestion.execute import dispatch
+from rollscope.ingestion.execute import dispatch, driver
 from rollscope.ingestion.execute.task import run_task
 from rollscope.schema.tables import TABLES
 from rollscope.store.manifest import read_manifest
@@ -74,8 +74,9 @@ def session(address):
 @pytest.fixture
 def inputs(monkeypatch):
     """Rows for every table, and a pair of linked files, in many tasks and commits."""
-    for name, value in (("_PACK_SOURCES", 2), ("_COMMIT_SECONDS", 0), ("_COMMIT_SPACING", 0)):
-        monkeypatch.setattr(dispatch, name, value)
+    monkeypatch.setattr(dispatch, "_PACK_SOURCES", 2)
+    monkeypatch.setattr(driver, "_COMMIT_SECONDS", 0)
+    monkeypatch.setattr(driver, "_COMMIT_SPACING", 0)
     monkeypatch.setattr(generate, "_SHARD_EPISODES", 100)
     for number in range(5):
         write(f"logs/{number}.parquet", steps_of([number, 1], [2]))

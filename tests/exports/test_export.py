@@ -21,6 +21,7 @@ def returns(*values, **columns):
 
 @pytest.mark.parametrize("table", ["steps", "episodes"])
 @pytest.mark.parametrize("name", ["a.parquet", "a.arrow", "a.jsonl", "a.csv"])
+@pytest.mark.notices("non-finite-returns")
 def test_an_export_reads_back_as_the_same_report(name, table):
     steps = steps_of([0.1, 0.2], [math.nan], [-3, 1]) | {"obs": [[1.0, 2.0]] * 5, "policy": list("aabbb")}
     rollscope.ingest(pa.table(steps), run="x", labels={"lr": "fast"})
@@ -59,6 +60,7 @@ def test_minari_finds_exactly_the_selected_episodes(cli):
         ({"top": 1, "by": "env"}, [9, 5], None),
     ],
 )
+@pytest.mark.notices("ties-at-the-cut")
 def test_the_top_is_of_finite_returns_and_reports_ties(options, kept, note):
     done = rollscope.export("a.parquet", returns(5, math.nan, 9, 5, 1, 0, env=list("aaabbb")), **options)
     assert sorted(pq.read_table("a.parquet")["total_reward"].to_pylist(), reverse=True) == kept

@@ -25,6 +25,7 @@ def assert_told(ran):
 
 
 @pytest.mark.parametrize("name", ["ingest", "compact"])
+@pytest.mark.notices("one-step-episodes", "same-totals")
 def test_no_room_at_any_kind_of_write(name):
     scenario = Scenario(name)
     for stage in [("write", 1), ("close", 1), ("fsync", 1), ("text", 1), ("replace", 1)]:

@@ -22,6 +22,7 @@ from tests.support import steps_of, write
 
 
 @pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.notices("one-step-episodes", "same-totals")
 def test_a_kill_at_each_stage_loses_nothing(name):
     scenario, progress = Scenario(name), set()
     for stage in scenario.stages():
@@ -59,6 +60,7 @@ def from_first_lock(fault):
 
 
 @pytest.mark.parametrize(("name", "share"), [("ingest", 0.6), ("compact", 0.3), ("vacuum", 0.1)])
+@pytest.mark.notices("one-step-episodes", "same-totals")
 def test_a_kill_at_a_random_moment_loses_nothing(name, share):
     scenario, rng, kills = Scenario(name), random.Random(name), 0
     assert scenario.run(partial(from_first_lock, partial(kill_at_call, None))).code == 0
@@ -103,6 +105,7 @@ def test_files_that_are_known_to_share_episodes_land_together_or_not_at_all():
     assert rollscope.episodes(run="logs")["length"].to_list() == [9]
 
 
+@pytest.mark.notices("one-step-episodes", "same-totals")
 def test_files_replaced_just_before_a_kill_count_as_recently_replaced():
     scenario = Scenario("compact")
     stages = scenario.stages()

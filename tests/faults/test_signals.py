@@ -23,6 +23,7 @@ INTERRUPTED = "Interrupted. What was committed is intact; run the command again 
 
 
 @pytest.mark.parametrize(("name", "which"), [("ingest", signal.SIGINT), ("compact", signal.SIGTERM)])
+@pytest.mark.notices("one-step-episodes", "same-totals")
 def test_an_interrupted_command_says_so_and_cleans_up(name, which):
     scenario = Scenario(name)
     for stage in [("write", 1), ("text", 1), ("replace", 1), ("unlink", 1)]:

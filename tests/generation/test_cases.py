@@ -51,6 +51,7 @@ def test_any_state_is_repeated(state):
     assert steps["action"].to_list() == [[state]] * 6
 
 
+@pytest.mark.notices("no-episodes")
 def test_episodes_may_have_no_steps_and_cases_no_episodes():
     assert astuple(rollscope.case_summary(BenchmarkCase("empty", 3, 0)))[:8] == (3, 0, 0, 0, 0, 0, 0, 0)
     assert astuple(rollscope.case_summary(BenchmarkCase("none", 0, 5)))[:8] == (0,) * 8

@@ -62,6 +62,7 @@ def store_bytes():
 
 
 @pytest.mark.parametrize("kind", LOGS)
+@pytest.mark.notices("edge-rows", "no-episode-boundaries", "reset-rows-dropped")
 def test_random_cuts_give_what_one_ingest_gives(kind, monkeypatch):
     rng = random.Random(kind)
     monkeypatch.setattr(stream, "BLOCK_BYTES", rng.choice([300, 1 << 20]))
@@ -160,6 +161,7 @@ def test_a_growing_file_can_come_to_share_an_episode_with_the_next():
     assert rollscope.sql("SELECT count(*), min(length), max(length) FROM episodes").row(0) == (10, 3, 3)
 
 
+@pytest.mark.notices("source-refused")
 def test_a_bad_new_row_is_refused_with_its_line_and_loses_nothing(cli):
     log = "episode,step,reward,size,done\n" + EPISODES
     cli("ingest", write("log.csv", log))
@@ -168,6 +170,7 @@ def test_a_bad_new_row_is_refused_with_its_line_and_loses_nothing(cli):
 
 
 @pytest.mark.parametrize("log", ["episode,return,length\n0,5,2\n", '#{"t_start": 1.0}\nr,l,t\n5,2,1\n'])
+@pytest.mark.notices("source-refused")
 def test_a_file_that_is_cut_inside_its_header_keeps_its_rows(cli, log):
     cli("ingest", write("log.csv", log))
     assert "ends inside its header" in cli("ingest", write("log.csv", log[:-10]), code=3).err

@@ -154,6 +154,7 @@ def test_a_copy_that_has_grown_is_refused(cli):
     assert "already has" in cli("ingest", log("v/run/x.csv", *range(15)).parent, code=3).err
 
 
+@pytest.mark.notices("changed-for-minari")
 def test_a_dataset_is_known_under_another_name(cli):
     steps = steps_of([1, 2], [3]) | {"observation": [[0.0]] * 3, "action": [0] * 3}
     rollscope.export("run/a-v0", pa.table(steps), format="minari")

@@ -49,6 +49,7 @@ def test_a_deleted_source_keeps_its_rows(cli, logs):
     assert totals() == {"1.parquet": 3, "2.parquet": 6, "3.parquet": 9, "4.parquet": 4}
 
 
+@pytest.mark.notices("one-step-episodes", "same-totals", "skipped-rows", "source-refused")
 def test_a_bad_row_names_its_place_and_loses_nothing(cli, logs):
     cli("ingest", write(logs / "5.csv", "episode,step,rew,done\n0,0,5,1\n").parent)
     write(logs / "5.csv", "episode,step,rew,done\n0,0,5,1\n1,0,oops,1\n2,0,1,1\n")

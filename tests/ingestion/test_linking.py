@@ -46,6 +46,7 @@ def returns(data=None):
         pytest.param("seed,episode,step", ["0,0,0", "1,0,1"], [1, 1], id="another seed"),
     ],
 )
+@pytest.mark.notices("one-step-episodes")
 def test_a_repeated_id_is_one_episode_only_where_it_continues(header, files, wanted):
     assert returns(logs(header, *files)) == wanted
 
@@ -73,6 +74,7 @@ def test_rows_scattered_over_files_give_the_same_as_one_file():
     assert rollscope.summarize("logs") == rollscope.summarize(table)
 
 
+@pytest.mark.notices("one-step-episodes")
 def test_a_later_file_continues_a_stored_episode(cli):
     files = ["0,0,1 1,0,0", "1,1,0", "1,2,1 2,0,1"]
     for count, wanted in ((1, [1, 1]), (2, [1, 2]), (3, [1, 1, 3])):
@@ -85,6 +87,7 @@ def test_a_later_file_continues_a_stored_episode(cli):
     }
 
 
+@pytest.mark.notices("source-refused")
 def test_linked_rows_outlive_one_of_their_files(cli):
     cli("ingest", logs("episode,step,done", "0,0,0", "0,1,1"))
     Path("logs/part0.csv").unlink()

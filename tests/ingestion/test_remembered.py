@@ -45,6 +45,7 @@ def test_an_option_that_is_given_replaces_only_itself(cli, logs):
     assert rollscope.evaluate(by="policy")["policy", "total_reward"].rows() == [("sac", 30)]
 
 
+@pytest.mark.notices("one-step-episodes")
 def test_they_can_be_forgotten(cli, logs):
     assert "had the label policy" in cli("ingest", logs, "--forget-options").err
     assert (rollscope.summarize().total_reward, cli.rows("runs")[0]["options"]) == (3, None)

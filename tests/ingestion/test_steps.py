@@ -69,6 +69,7 @@ def test_any_order_gives_whole_episodes_in_order(tiny_buffers, order):
     assert all(earlier.last_id < later.first_id for earlier, later in zip(files, files[1:], strict=False))  # noqa: RUF007
 
 
+@pytest.mark.notices("skipped-rows")
 def test_a_duplicate_step_is_refused_with_its_row(cli):
     write("a.parquet", {"episode": [0, 1, 0, 0], "step": [0, 0, 1, 0], "reward": [1.0, 2, 4, 8]})
     assert "a.parquet, row 4, column 'step': episode 0 has step 0 twice" in cli("ingest", "a.parquet", code=3).err
@@ -114,6 +115,7 @@ def test_done_does_not_say_which_kind_of_end():
     assert (summary.terminated, summary.truncated, summary.unfinished) == (None, None, 1)
 
 
+@pytest.mark.notices("edge-rows")
 def test_a_closing_row_is_no_step_but_its_flag_counts():
     table = pa.table({"episode": [0, 0, 0], "reward": [1, 2, None], "terminated": [False, False, True]})
     assert rollscope.episodes(table)["length", "total_reward", "terminated"].rows() == [(2, 3, True)]

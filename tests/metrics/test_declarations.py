@@ -84,6 +84,7 @@ def test_every_parameter_is_an_argument_of_the_metrics_function(name):
     assert {parameter.name for parameter in METRICS[name].parameters} <= arguments.keys()
 
 
+@pytest.mark.notices("not-over-seeds")
 def test_every_figure_has_its_own_name_and_can_be_checked(sample):
     names = [figure.name for metric in METRICS.values() for figure in metric.figures]
     assert len(names) == len(set(names))
@@ -94,6 +95,7 @@ def test_every_figure_has_its_own_name_and_can_be_checked(sample):
     assert set(rows.filter(verdict="undecided")["figure"]) == {"terminated", "truncated", "unfinished"}
 
 
+@pytest.mark.notices("not-over-seeds")
 def test_a_level_of_confidence_adds_no_intervals_to_a_check_that_needs_none():
     table = write("a.csv", "return,length\n1,1\n2,1\n")
     assert rollscope.check(table, min={"mean_reward": 0}, confidence=0.9).notices == ()

@@ -43,6 +43,7 @@ def returns(*values, **columns):
 @example([([], False, False)], 0.0)
 @example([([-1.0], True, True), ([-3.0, -0.5], False, False)], -1.0)
 @example([([NAN], True, False), ([INF, -INF], False, True), ([INF], True, False)], 0.0)
+@pytest.mark.notices("no-episodes", "non-finite-returns")
 def test_the_report_equals_the_oracle(episodes, threshold):
     got = asdict(rollscope.summarize(step_table(episodes), success_threshold=threshold))
     wanted = oracle.report(episodes)
@@ -55,6 +56,7 @@ def test_the_report_equals_the_oracle(episodes, threshold):
 @example([1e308, -1e308, NAN], -1.0, 1.0, 3)
 @example([1.0], 1.0, 1.0, 4)
 @example([], 0.0, 1.0, 2)
+@pytest.mark.notices("empty-range", "no-buckets", "no-episodes", "non-finite-returns")
 def test_the_reward_histogram_equals_the_oracle(values, lower, upper, buckets):
     got = rollscope.reward_histogram(returns(*values), lower, upper, buckets)
     assert got == oracle.reward_histogram(values, lower, upper, buckets)
@@ -63,6 +65,7 @@ def test_the_reward_histogram_equals_the_oracle(values, lower, upper, buckets):
 @given(
     strategies.lists(strategies.integers(0, 40), max_size=20), strategies.integers(-1, 12), strategies.integers(1, 9)
 )
+@pytest.mark.notices("no-buckets", "no-episodes")
 def test_the_length_histogram_equals_the_oracle(lengths, buckets, width):
     table = returns(*[0] * len(lengths), length=pa.array(lengths, pa.int64()))
     assert rollscope.length_histogram(table, buckets, width) == oracle.length_histogram(lengths, buckets, width)
@@ -126,6 +129,7 @@ def test_what_a_source_cannot_tell_is_none():
     assert (summary.total_steps, summary.terminated, summary.truncated, summary.success_rate) == (None,) * 4
 
 
+@pytest.mark.notices("one-step-episodes")
 def test_terminated_is_not_success():
     assert rollscope.success_rate(pa.table(steps_of([1], [1]))) is None
     assert rollscope.success_rate(returns(5, 5, 5, 5, success=[True, False, False, False])) == 0.25
@@ -147,6 +151,7 @@ def test_a_filter_sees_nan_in_the_store(cli):
     assert cli.rows("sql", "SELECT count(*) n FROM steps WHERE reward < 5") == [{"n": 2}]
 
 
+@pytest.mark.notices("length-units-kept-apart", "mixed-length-units")
 def test_lengths_in_different_units_are_never_added():
     table = returns(0, 0, length=[5, 7], length_unit=["steps", "chars"])
     assert rollscope.summarize(table).total_steps is None
@@ -157,6 +162,7 @@ def test_lengths_in_different_units_are_never_added():
     assert rollscope.histogram("length", table).columns[0] == "length_unit"
 
 
+@pytest.mark.notices("splits-kept-apart")
 def test_splits_are_pooled_only_when_asked():
     table = returns(0, 1, split=["train", "validation"])
     assert rollscope.evaluate(table)["split", "mean_reward"].rows() == [("train", 0), ("validation", 1)]

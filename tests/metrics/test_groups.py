@@ -23,11 +23,13 @@ def table(groups, **columns):
 
 
 @pytest.mark.parametrize("uid", [False, True])
+@pytest.mark.notices("uneven-groups")
 def test_shuffled_rows_give_their_groups(uid):
     llm.verl_step("run", groups=[[1, 0, 0], [0, 0, 0], [0, 0], [1, 1, 1], [1]], uid=uid)
     assert rollscope.groups("run")[COUNTS].rows() == [(5, 1, 3, 0.75, 2, 1)]
 
 
+@pytest.mark.notices("non-finite-returns")
 def test_rewards_are_equal_by_range_and_nan_equals_nothing():
     groups = table([[0.1] * 7, [0.1, 0.10000000149], [0.1, 0.101], [math.nan, math.nan]])
     assert rollscope.groups(groups)["zero_advantage", "non_finite"].row(0) == (2, 2)
@@ -44,10 +46,12 @@ def test_success_is_the_threshold_else_the_flag_else_a_reward_of_one():
     assert verdict(flagged, success_threshold=0.6) == (0, "reward >= 0.6")
 
 
+@pytest.mark.notices("no-groups")
 def test_nothing_selected_gives_no_share():
     assert rollscope.groups(table([[1, 0]]), where="false")[COUNTS].rows() == [(0, 0, 0, None, 0, 0)]
 
 
+@pytest.mark.notices("splits-kept-apart")
 def test_windows_and_splits():
     for step in (1, 2, 10):
         llm.verl_step("run/rollouts", step, [[0, 0], [step % 2, 0]])
@@ -89,6 +93,7 @@ def test_a_filter_that_cuts_groups_warns(cli):
 
 @settings(max_examples=12)
 @given(strategies.lists(strategies.lists(strategies.integers(0, 1), min_size=1, max_size=7), min_size=1, max_size=5))
+@pytest.mark.notices("groups-too-small")
 def test_pass_at_k_equals_enumeration(groups):
     for k, value, count in rollscope.pass_at_k(table(groups), [1, 2, 5, 8])["k", "pass_at_k", "groups"].rows():
         chances = [statistics.fmean(map(any, combinations(group, k))) for group in groups if len(group) >= k]
@@ -150,6 +155,7 @@ def test_model_output_stays_plain_text(cli):
     assert cli.rows("sql", "FROM texts")[0]["response"] == hostile
 
 
+@pytest.mark.notices("iterations-counted", "uneven-groups")
 def test_waste_apportions_each_iteration_by_length_from_a_trace_or_a_log(cli):
     # Responses are 1, 6 and 11 characters long, so the zero-advantage groups have 7 of 25, and then 18 of 25.
     llm.verl_step("run/rollouts", 1, [[0, 0], [1, 0, 0]])
@@ -167,6 +173,7 @@ def test_waste_apportions_each_iteration_by_length_from_a_trace_or_a_log(cli):
 
 
 @pytest.mark.parametrize("name", ["grpo-cpu-fsdp2", "grpo-cpu-fsdp1-recompute"])
+@pytest.mark.notices("iterations-counted")
 def test_real_runs_give_their_groups_and_join_their_traces(corpus, name):
     wanted = json.loads((corpus / "traces/EXPECTED.json").read_text())[name]["run"]["per_iteration"]
     rollscope.ingest(corpus / "traces" / name)
@@ -181,6 +188,7 @@ def test_real_runs_give_their_groups_and_join_their_traces(corpus, name):
 @pytest.mark.parametrize(
     "name", ["verl-gsm8k-train", "verl-gsm8k-val-4steps", "areal-aime24", "verifiers-gsm8k", "verifiers-math-python"]
 )
+@pytest.mark.notices("only-singletons")
 def test_real_dumps_give_their_zero_advantage_share(corpus, name):
     wanted = json.loads((corpus / "llm/EXPECTED.json").read_text())[name]
     got = rollscope.groups(corpus / "llm" / name)
@@ -198,6 +206,7 @@ def test_a_split_named_val_is_not_training():
     assert rollscope.sql("FROM iterations", data)["mean_reward", "validation_reward"].rows() == [(0, 1)]
 
 
+@pytest.mark.notices("non-finite-returns", "reward-ignores-success")
 def test_the_counts_made_at_ingest_give_the_figures_of_the_responses(monkeypatch):
     """Also for groups that span batches and files, after a file that shares a pack with others is replaced."""
     monkeypatch.setattr("rollscope.ingestion.execute.tally._HELD_ROWS", 50)

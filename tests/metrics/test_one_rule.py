@@ -30,6 +30,7 @@ def csv_of(*rows):
     ],
     ids=["a score per seed", "unequal counts", "one without a seed", "reset seeds", "one seed"],
 )
+@pytest.mark.notices("not-over-seeds", "one-episode-per-seed", "unknown-units")
 def test_an_interval_and_a_curve_agree_on_the_unit_and_the_mean(rows, unit, mean):
     rollscope.ingest(csv_of(*rows))
     interval = rollscope.evaluate(ci=True, where="iteration = 1")["unit", "unit_mean"].row(0)
@@ -37,11 +38,21 @@ def test_an_interval_and_a_curve_agree_on_the_unit_and_the_mean(rows, unit, mean
     assert interval == point == (unit, mean)
 
 
+@pytest.mark.notices("unknown-units", "unknown-values")
 def test_the_report_says_which_episodes_its_curve_over_seeds_leaves_out():
     done = rollscope.report("a.html", csv_of("0,1,0", "1,1,2", "0,2,4", "1,2,6", ",2,99"))
     assert "run: Not in the curve over seeds: 1 episode with none." in done.warnings
 
 
+@pytest.mark.notices(
+    "changed-for-minari",
+    "not-over-seeds",
+    "one-episode-per-seed",
+    "one-seed",
+    "one-step-episodes",
+    "raw-scores",
+    "reset-seeds",
+)
 def test_the_reset_seeds_of_a_minari_dataset_count_nowhere_unless_asked_for():
     steps = {"episode_id": [0, 1, 2, 3], "step": [0] * 4, "reward": [0.0, 1.0, 2.0, 9.0], "seed": [1, 2, 3, 4]}
     rollscope.export(
@@ -54,6 +65,7 @@ def test_the_reset_seeds_of_a_minari_dataset_count_nowhere_unless_asked_for():
     assert scores["scores", "value", "ci_low"].row(0) == (1, 3, None)
 
 
+@pytest.mark.notices("not-over-seeds", "one-episode-per-seed")
 def test_two_policies_can_be_paired_by_their_reset_seeds():
     for run, gain in (("old", 0), ("new", 1)):
         returns = [value + gain + value * gain / 1000 for value in (0, 100, 200, 300)]

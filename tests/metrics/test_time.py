@@ -112,6 +112,7 @@ def test_any_rank_decides_the_backend_unless_the_user_does():
     assert (passes(), passes(backend="megatron")) == ([("FP", 3, 4)], [("FP", 1, 2)])
 
 
+@pytest.mark.notices("iterations-counted")
 def test_overlaps_count_once_and_gaps_are_unattributed():
     trace(("generate_sequences", 0, 4), ("generate_sequences", 1, 2), ("update_actor", 8, 10))
     trace(("generate_sequences", 0, 6), ("update_actor", 9, 10), rank=1)
@@ -132,6 +133,7 @@ spans = strategies.tuples(
 
 @settings(max_examples=10)
 @given(strategies.lists(strategies.lists(spans, min_size=1, max_size=4), min_size=1, max_size=3))
+@pytest.mark.notices("iterations-counted", "ranks-out-of-step")
 def test_time_equals_a_count_of_whole_seconds(ranks):
     shutil.rmtree("run", ignore_errors=True)
     seconds = {}
@@ -151,17 +153,20 @@ def test_time_equals_a_count_of_whole_seconds(ranks):
     assert times(columns=("rank_s", "wall_s")) == wanted
 
 
+@pytest.mark.notices("iterations-counted")
 def test_passes_and_the_rest_add_up_to_the_task():
     trace(("update_actor", 0, 50), *forward(10), *backward(30))
     assert times(by="micro_batch_type") == {"FP": (1, 5, 5), "BP": (1, 3, 3), None: (0, 42, 42)}
 
 
+@pytest.mark.notices("iterations-counted")
 def test_a_driver_counts_only_where_no_worker_was_seen():
     trace(("step", 0, 20), ("gen", 0, 10), ("update_actor", 10, 20), rank=None, pid=1, name="driver.json")
     trace(("update_actor", 11, 19))
     assert times() == {"generate_sequences": (1, 10, 10), "update_actor": (1, 8, 8), "unattributed": (0, None, 2)}
 
 
+@pytest.mark.notices("iterations-counted")
 def test_one_task_under_nested_names_counts_once():
     trace(
         ("ActorHybridWorkerBase.update", 0, 10), ("ActorRolloutHybrid.update_actor", 1, 9), ("Actor.update_actor", 2, 8)
@@ -199,11 +204,13 @@ def test_mindspeeds_profiler_step_is_the_iteration_before():
     assert iterations() == [5]
 
 
+@pytest.mark.notices("iterations-counted")
 def test_a_discrete_capture_is_the_task_of_its_folder():
     traces.ascend_capture("run/actor_update", compute=scaled([(2, 3), (5, 6)]), form="json")
     assert times(columns=("count", "wall_s", "busy_s", "idle_s")) == {"update_actor": (1, 4, 2, 2)}
 
 
+@pytest.mark.notices("iterations-counted")
 def test_device_time_is_cut_to_the_task_and_unknown_without_a_device():
     trace(
         ("generate_sequences", 0, 10),
@@ -255,6 +262,7 @@ def test_a_log_adds_no_nested_timer_and_places_validation_by_the_line():
     }
 
 
+@pytest.mark.notices("iterations-counted", "iterations-logged-twice")
 def test_an_iteration_is_never_counted_from_both_or_from_two_logs(cli):
     for name in ("run/a.jsonl", "run/b.jsonl"):
         log({"gen": 6}, {"gen": 7}, name=name)
@@ -300,6 +308,7 @@ def test_real_runs_give_their_micro_batches_and_slow_rank(corpus, name):
     assert slowest == wanted["slowest_rank_in_generate_sequences"]
 
 
+@pytest.mark.notices("no-configured-task")
 def test_device_totals_agree_with_ascends_own(corpus):
     folder = corpus / "traces/ascend-json-2rank"
     got = rollscope.time(folder, by="rank")

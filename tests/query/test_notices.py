@@ -56,10 +56,12 @@ def test_a_warning_carries_its_notice_and_points_at_the_caller():
         "sql 'FROM evaluate()'",
     ],
 )
+@pytest.mark.notices("skipped-rows")
 def test_every_query_names_the_source_that_lost_rows(cli, damaged, question):
     assert sources_in_doubt(cli.json(*shlex.split(question), code=None)["notices"]) == {"b.csv"}
 
 
+@pytest.mark.notices("skipped-rows")
 def test_so_do_a_report_an_export_and_one_episode(cli, damaged):
     for done in (rollscope.report("a.html"), rollscope.export("a.csv")):
         assert sources_in_doubt(map(vars, done.notices)) == {"b.csv"}
@@ -68,6 +70,7 @@ def test_so_do_a_report_an_export_and_one_episode(cli, damaged):
 
 
 @pytest.mark.parametrize("question", ["evaluate --run whole", "show 0", "runs", "sql 'SELECT episodes FROM sources'"])
+@pytest.mark.notices("skipped-rows")
 def test_a_query_that_the_loss_does_not_touch_says_nothing(cli, damaged, question):
     assert cli.json(*shlex.split(question))["notices"] == []
 

@@ -62,6 +62,7 @@ def test_every_reader_has_a_sample_that_declares_its_rows():
     assert set(READERS) == SAMPLES.keys() == DECLARED.keys()
 
 
+@pytest.mark.notices("reward-guessed")
 def test_it_stores_the_declared_rows_once_and_leaves_the_folder_as_it_was(sample):
     before = snapshot(sample.folder)
     assert rollscope.ingest(sample.folder).added == 1
@@ -73,6 +74,7 @@ def test_it_stores_the_declared_rows_once_and_leaves_the_folder_as_it_was(sample
     assert rollscope.Store().verify() == []
 
 
+@pytest.mark.notices("iterations-counted", "reward-guessed")
 def test_a_query_on_the_path_finds_the_declared_rows(sample):
     assert_holds(sample.declared.whole, sample.folder)
     # Unlike `sql`, these read only the columns that they need.
@@ -89,6 +91,7 @@ def test_a_query_on_the_path_finds_the_declared_rows(sample):
 
 
 @pytest.mark.parametrize("sample", REFUSED_WHEN_CUT, indirect=True)
+@pytest.mark.notices("reward-guessed", "source-refused")
 def test_a_cut_file_is_refused_by_name_and_its_stored_rows_stay(sample, cli):
     cli("ingest", sample.folder)
     file, _ = sample.cut()
@@ -98,6 +101,7 @@ def test_a_cut_file_is_refused_by_name_and_its_stored_rows_stay(sample, cli):
 
 
 @pytest.mark.parametrize("sample", READ_UP_TO_A_CUT, indirect=True)
+@pytest.mark.notices("cut-trace", "torn-line", "uneven-groups")
 def test_a_cut_loses_only_the_cut_part_with_a_warning_until_the_rest_arrives(sample, cli):
     file, rest = sample.cut()
     warnings = cli.json("ingest", sample.folder)["warnings"]
@@ -114,6 +118,7 @@ def test_a_cut_loses_only_the_cut_part_with_a_warning_until_the_rest_arrives(sam
 
 
 @pytest.mark.parametrize("sample", READ_UP_TO_A_CUT, indirect=True)
+@pytest.mark.notices("source-refused")
 def test_with_strict_any_cut_file_is_refused_and_its_stored_rows_stay(sample, cli):
     cli("ingest", sample.folder)
     file, _ = sample.cut()
@@ -123,6 +128,7 @@ def test_with_strict_any_cut_file_is_refused_and_its_stored_rows_stay(sample, cl
 
 
 @pytest.mark.parametrize("sample", READ_UP_TO_A_CUT, indirect=True)
+@pytest.mark.notices("cut-trace", "torn-line", "uneven-groups")
 def test_a_stored_file_that_is_cut_loses_the_cut_part(sample, cli):
     cli("ingest", sample.folder)
     sample.cut()

@@ -40,6 +40,7 @@ def test_a_label_given_on_one_step_is_the_episodes():
     assert rollscope.episodes(table("episode,step,reward,seed|0,0,1,3|0,1,1,"))["seed"].item() == 3
 
 
+@pytest.mark.notices("unrelated-files")
 def test_our_own_report_is_not_input_and_no_input_is_overwritten(cli):
     source = table("episode,return|0,1|1,3", "logs/a.csv")
     cli("evaluate", "logs", "-o", "logs/report.csv")
@@ -54,15 +55,16 @@ def test_a_query_on_the_store_still_says_that_rows_were_left_out(cli):
     assert "skipped 1 bad row" in cli.json("evaluate")["warnings"][0]
 
 
+@pytest.mark.notices("splits-kept-apart")
 def test_exported_responses_give_the_same_groups():
     rollscope.export("r.parquet", PROJECT / "data/grpo")
     assert rollscope.groups("r.parquet").equals(rollscope.groups(PROJECT / "data/grpo"))
 
 
 def test_a_column_named_like_one_of_the_queries_own_changes_no_figure(cli):
-    write("a.csv", "return,_n,_return,_step\n1,50,7,3\n3,50,7,4\n")
+    write("a.csv", "return,_n,_mean,_step\n1,50,7,3\n3,50,7,4\n")
     assert cli.rows("evaluate", "a.csv")[0]["mean_reward"] == 2
-    assert {"source__n", "source__return", "_step"} <= cli.rows("episodes", "a.csv")[0].keys()
+    assert {"source__n", "source__mean", "_step"} <= cli.rows("episodes", "a.csv")[0].keys()
 
 
 def test_a_huge_number_among_flags_is_a_bad_row(cli):

@@ -73,6 +73,7 @@ MONITOR = '#{"t_start": 1.5, "env_id": "CartPole-v1"}\nr,l,t,is_success\r\n10.5,
 
 
 @pytest.mark.parametrize("text", [MONITOR, MONITOR.replace("\r\n", "\r\r\n"), MONITOR + "12", MONITOR + "1,2,0.3,Fa"])
+@pytest.mark.notices("torn-line")
 def test_a_monitor_file_gives_its_whole_rows(text):
     episodes = rollscope.episodes(write("0.monitor.csv", text))
     assert episodes["env", "total_reward", "length", "success", "terminated"].rows() == [
@@ -81,6 +82,7 @@ def test_a_monitor_file_gives_its_whole_rows(text):
     ]
 
 
+@pytest.mark.notices("no-episodes")
 def test_a_monitor_file_without_episodes_is_fine():
     assert rollscope.summarize(write("0.monitor.csv", '#{"t_start": 1.5, "env_id": null}\nr,l,t\r\n')).episodes == 0
 

@@ -81,6 +81,7 @@ def test_types_are_judged_on_every_row():
     assert (episodes["total_reward", "success"].row(-1), episodes["day"][0]) == ((2.7, True), "2020-01-02")
 
 
+@pytest.mark.notices("one-step-episodes")
 def test_ids_that_look_like_numbers_stay_apart():
     assert len(found(write("a.csv", "episode,reward\n1.1,1\n1.10,1\n"))) == 2
     assert len(found(write("b.csv", "episode,reward\n007,1\n7,1\n"))) == 2
@@ -101,6 +102,7 @@ def test_another_encoding_is_refused_until_it_is_named(cli):
 @pytest.mark.parametrize(
     ("text", "line"), [(CSV + "2,0", 5), (CSV + '2,0,1,1,"cut', 5), (JSONL + '{"episode": 2, "st', 4)]
 )
+@pytest.mark.notices("torn-line")
 def test_a_torn_last_line_is_left_until_it_is_whole(cli, text, line):
     write("log.txt", text)
     assert f"line {line} is cut short" in cli("ingest", "log.txt").err
@@ -134,6 +136,7 @@ MONITOR = '#{"t_start": 1.5, "env_id": "CartPole-v1"}\nr,l,t\n' + "".join(f"{n}.
 
 
 @pytest.mark.parametrize("text", [CSV, JSONL, MONITOR], ids=["csv", "jsonl", "sb3-monitor"])
+@pytest.mark.notices("edge-rows", "one-step-episodes", "skipped-rows", "torn-line")
 def test_fuzzed_text_gives_a_result_or_our_own_error(text):
     outcomes = set()
     for number, data in enumerate(mutations(text, 80)):
@@ -155,12 +158,14 @@ def test_a_log_without_ids_is_split_on_flags_for_each_environment():
     ]
 
 
+@pytest.mark.notices("no-episode-boundaries")
 def test_with_no_flags_either_a_file_is_an_episode_unless_its_steps_restart():
     write("logs/a.csv", "reward\n1\n2\n")
     write("logs/b.csv", "t,reward\n1,4\n2,4\n1,16\n")
     assert rollscope.episodes("logs")["total_reward"].to_list() == [3, 8, 16]
 
 
+@pytest.mark.notices("reset-rows-dropped")
 def test_the_reset_row_of_a_vector_environment_warns_and_can_be_dropped(cli):
     rows = [(1, 0), (1, 0), (1, 1), (0, 0)] * 2
     write("a.csv", "env_index,reward,truncated\n" + "".join(f"{env},{r},{end}\n" for r, end in rows for env in (0, 1)))

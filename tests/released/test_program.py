@@ -55,6 +55,7 @@ def test_groups_of_responses_in_a_frame():
     assert rollscope.pass_at_k(responses, [1, 2, 4])["pass_at_k"].to_list() == pytest.approx([5 / 12, 1.5 / 3, 2 / 3])
 
 
+@pytest.mark.notices("one-episode-per-seed")
 def test_recorded_seeds_are_compared():
     for run, returns in {"old": [1, 2, 3], "new": [11, 12, 13]}.items():
         for seed, total in enumerate(returns):

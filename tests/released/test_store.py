@@ -38,6 +38,7 @@ def assert_answers_as_released(question, store):
     assert bool(current["warnings"]) == bool(released["warnings"]), (question, current["warnings"])
 
 
+@pytest.mark.notices("rows-left-out")
 def test_it_opens_whole(store):
     assert rollscope.Store().verify() == []
     assert {view: rollscope.sql(f"FROM {view}").height for view in ROWS} == ROWS
@@ -51,6 +52,7 @@ def test_it_gives_the_released_figures_and_reading_changes_nothing(question, sto
     assert snapshot(store) == snapshot(KEPT)
 
 
+@pytest.mark.notices("rows-left-out")
 def test_its_runs_answer_the_same_after_another_is_added_and_it_is_tidied(cli, store):
     llm.verl_step("added")
     cli("ingest", "added")
@@ -67,6 +69,7 @@ def test_its_runs_answer_the_same_after_another_is_added_and_it_is_tidied(cli, s
 
 
 @pytest.mark.parametrize("run", ["control", "torn", "skipped"])
+@pytest.mark.notices("rows-left-out", "skipped-rows", "torn-line")
 def test_its_sources_are_known_again_in_a_new_place(run, cli):
     write_text_logs(Path())
     cli("ingest", run, "--moved", *OPTIONS[run])
@@ -74,6 +77,7 @@ def test_its_sources_are_known_again_in_a_new_place(run, cli):
     assert totals() == TOTALS
 
 
+@pytest.mark.notices("rows-left-out")
 def test_its_torn_file_is_completed_and_the_warning_goes(cli):
     assert "torn" in cli("evaluate", "--run", "torn").err
     write_text_logs(Path())
@@ -107,6 +111,7 @@ def in_place(store):
 
 @pytest.mark.usefixtures("in_place")
 @pytest.mark.parametrize("run", ["control", "skipped"])
+@pytest.mark.notices("rows-left-out", "skipped-rows")
 def test_options_that_it_did_not_record_are_not_replaced_by_guesses(run, cli):
     assert [notice["code"] for notice in cli.json("ingest", run)["notices"]] == ["unknown-options"]
     assert "Pass those options once more" in cli("ingest", run, "--reread", code=3).err
@@ -116,6 +121,7 @@ def test_options_that_it_did_not_record_are_not_replaced_by_guesses(run, cli):
     assert totals() == TOTALS
 
 
+@pytest.mark.notices("rows-left-out")
 def test_a_moved_source_is_not_read_without_the_options_that_it_did_not_record(cli):
     write_text_logs(Path())
     assert "Pass those options once more" in cli("ingest", "skipped", "--moved", code=3).err

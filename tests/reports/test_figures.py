@@ -22,6 +22,7 @@ def banded(series):
     return list(zip(series["x"], series["low"], series["y"], series["high"], strict=True))
 
 
+@pytest.mark.notices("non-finite-returns")
 def test_the_summary_keeps_envs_and_policies_apart_and_names_what_is_unknown():
     episodes("run/a.parquet", [1, 3, math.nan], env="small", policy="p")
     episodes("run/b.parquet", [1000, 3000], env="large", policy="p")
@@ -57,6 +58,7 @@ def test_seeds_of_single_episodes_give_a_band_over_episodes():
     assert "standard deviation of the episodes" in read.text
 
 
+@pytest.mark.notices("changed-for-minari", "one-step-episodes")
 def test_minari_s_reset_seeds_are_not_training_seeds_even_where_they_repeat():
     steps = {"episode_id": [0, 1, 2, 3], "step": [0] * 4, "reward": [0.0, 1.0, 2.0, 3.0], "seed": [1, 2, 1, 2]}
     steps |= {"terminated": [True] * 4, "truncated": [False] * 4}
@@ -117,6 +119,7 @@ def test_groups_lengths_and_texts_keep_the_splits_apart():
     }
 
 
+@pytest.mark.notices("page-limit")
 def test_series_and_scopes_past_the_limits_are_left_out_and_the_page_says_so(monkeypatch):
     monkeypatch.setattr(choosing, "MAX_SCOPES", 1)
     monkeypatch.setattr(choosing, "MAX_SERIES", 2)
@@ -147,6 +150,7 @@ def test_each_profiled_iteration_starts_at_zero_with_its_passes_inside_its_tasks
     assert "No episodes" not in read.text
 
 
+@pytest.mark.notices("page-limit")
 def test_a_large_timeline_keeps_tasks_before_passes_and_says_what_it_lacks(monkeypatch):
     monkeypatch.setattr(timeline, "MAX_ITERATIONS", 2)
     monkeypatch.setattr(timeline, "MAX_BARS_IN_VIEW", 9)
@@ -158,6 +162,7 @@ def test_a_large_timeline_keeps_tasks_before_passes_and_says_what_it_lacks(monke
     assert "micro-batches of the last 2 ranks" in read.text
 
 
+@pytest.mark.notices("no-episodes")
 def test_trace_and_log_are_apart_and_where_reaches_time_through_the_iteration():
     write("run/metrics.jsonl", [{"step": step, "data": {"timing_s/gen": 2.0}} for step in range(1, 5)])
     read = page(traced("run", iterations=(2,)), where="iteration < 4")
@@ -166,6 +171,7 @@ def test_trace_and_log_are_apart_and_where_reaches_time_through_the_iteration():
         assert (read.chart(title)["x"], read.series(title)["ActorRollout"]["y"]) == (x, y)
 
 
+@pytest.mark.notices("time-of-whole-runs")
 def test_a_where_on_episodes_leaves_time_whole_and_says_so():
     write("run/metrics.jsonl", [{"step": step, "data": {"timing_s/gen": 2.0}} for step in (1, 2)])
     read = page(episodes("run/x.parquet", [1, 2], iteration=[1, 2]), where="total_reward > 1")
@@ -179,6 +185,7 @@ def test_a_run_with_only_a_log_shows_its_logged_reward():
     assert page("run").series("Logged reward")["logged"]["y"] == [0.25, 0.5]
 
 
+@pytest.mark.notices("torn-line")
 def test_the_bytes_depend_on_neither_the_folder_nor_the_threads_and_sources_warnings_show(tmp_path):
     pages = []
     for threads, folder in enumerate((tmp_path / "one", tmp_path / "an other"), 1):

@@ -42,6 +42,7 @@ def returns():
     return rows("SELECT run, policy, lr, seed, role, count(*), sum(total_reward) FROM episodes GROUP BY ALL")
 
 
+@pytest.mark.notices("mixed-length-units", "partly-known")
 def test_it_opens_whole_and_answers_queries(cli, store):
     assert rollscope.Store().verify() == []
     assert {table: len(rows(f"FROM _stored('{table}')")) for table in ROWS} == ROWS

@@ -38,6 +38,7 @@ def test_a_source_can_be_replaced_after_compaction(store):
     assert rollscope.summarize().total_reward == rollscope.sql("SELECT sum(reward) FROM steps").item() == 64
 
 
+@pytest.mark.notices("no-episodes")
 def test_a_reader_keeps_its_snapshot_until_vacuum(store):
     episodes = rollscope.scan("episodes")
     store.remove("logs")

@@ -77,6 +77,7 @@ def test_each_group_has_its_own_age_and_the_future_is_not_fresh(cli):
     assert "in the future" in ran["warnings"][1]
 
 
+@pytest.mark.notices("not-over-seeds")
 def test_check_takes_the_unit_and_level_of_evaluate():
     table = pl.DataFrame({"seed": [0, 0, 1, 1], "total_reward": [1.0, 2, 6, 9]})
     settings = {"unit": "episodes", "confidence": 0.5}
@@ -86,6 +87,7 @@ def test_check_takes_the_unit_and_level_of_evaluate():
 
 
 @pytest.mark.parametrize("lost", [math.nan, None])
+@pytest.mark.notices("non-finite-returns", "not-over-seeds", "partly-known", "too-many-left-out", "unknown-values")
 def test_a_diverged_policy_does_not_pass_on_the_episodes_that_are_left(lost):
     returns = [10.0, 10.1, 9.9, 10.0]
     table = pl.DataFrame({"policy": ["a"] * 8 + ["b"] * 4, "total_reward": [*returns, *[lost] * 4, *returns]})
@@ -118,6 +120,7 @@ def test_runs_stand_in_for_unknown_seeds(cli):
     assert (row["unit"], row["n_candidate"], row["verdict"]) == ("runs", 3, "inconclusive")
 
 
+@pytest.mark.notices("too-little-data")
 def test_an_unknown_seed_is_no_seed():
     table = pl.DataFrame({"policy": [*"aabbb"], "seed": [1, None, 1, 2, 3], "total_reward": [1.0, 2, 1, 2, 3]})
     judged = rollscope.compare("policy=a", "policy=b", table)
@@ -133,6 +136,7 @@ def test_rounding_is_no_regression(paired):
 
 
 @pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.notices("one-episode-per-seed")
 def test_a_few_seeds_that_agree_prove_no_more_than_their_episodes(paired):
     table = pl.DataFrame({"policy": [*"aaabbb"], "seed": [0, 1, 2] * 2, "total_reward": [1.0] * 6})
     asked = {"metric": "success", "success_threshold": 1, "margin": 0.01, "paired": paired}

@@ -38,6 +38,7 @@ def test_an_interval_is_over_seeds_where_there_are_several():
     assert (row["ci_low"], row["ci_high"]) == pytest.approx(wanted)
 
 
+@pytest.mark.notices("not-over-seeds")
 def test_else_over_prompts_and_else_over_episodes_with_a_note(cli):
     llm.verl_step("run")
     assert rollscope.evaluate("run", ci=True)["unit", "units"].row(0) == ("prompts", 3)
@@ -92,6 +93,7 @@ def test_identical_policies_raise_few_false_alarms_and_a_large_drop_is_caught():
     assert caught > 0.98
 
 
+@pytest.mark.notices("one-episode-per-seed")
 def test_groups_are_holm_adjusted():
     one = seeded(a=[[0], [1], [2]], b=[[2.5], [3.5], [4.5]])
     both = pl.concat(
@@ -115,11 +117,13 @@ def test_the_gate_exits_1_only_on_request_and_4_without_enough_data(cli):
     assert "Did you mean 'policy'?" in cli("compare", "polcy=a", "policy=b", code=2).err
 
 
+@pytest.mark.notices("not-over-seeds")
 def test_rates_over_episodes_get_newcombes_interval():
     row = compared(seeded(a=[[1] * 56 + [0] * 14], b=[[1] * 48 + [0] * 32]), metric="success", success_threshold=1)
     assert (round(row["ci_low"], 4), round(row["ci_high"], 4), row["verdict"]) == (0.0524, 0.3339, "improved")
 
 
+@pytest.mark.notices("not-over-seeds")
 def test_iteration_ranges_of_one_run_are_paired_by_prompt():
     for step in (1, 2, 9, 10):
         llm.verl_step("run", step, [[base + (step > 5) * gain] * 2 for base, gain in ((0, 1), (10, 1.1), (20, 0.9))])
@@ -158,6 +162,7 @@ def test_a_rare_task_keeps_no_other_from_its_verdict(cli):
     assert ("compare: passed" in ran.out, "on a side: Trainer testing" in ran.err) == (True, True)
 
 
+@pytest.mark.notices("not-over-seeds")
 def test_check_passes_fails_or_cannot_tell(cli):
     rollscope.ingest(seeded(a=[[1, 3]], b=[[8]]), run="r")
     assert cli.json("check", "--min", "mean_reward=4", "--max", "non_finite=0")["verdict"] == "passed"

@@ -28,6 +28,7 @@ OTHER_FIGURES = {
 
 
 @pytest.mark.parametrize("name", READERS)
+@pytest.mark.notices("column-left-out")
 def test_a_third_party_sample_gives_its_known_figures(corpus, name):
     expected = json.loads((corpus / "control/EXPECTED.json").read_text())[name]
     figures = {key: expected[key] for key in FIGURES.split() if key in expected}

@@ -49,10 +49,12 @@ def test_an_option_with_a_wrong_value_is_refused(options):
         read(flat([0, 1]), **options)
 
 
+@pytest.mark.notices("no-episode-ends")
 def test_a_file_with_no_flag_set_warns():
     assert "--max-steps" in read(flat([0, 0, 0])).warnings
 
 
+@pytest.mark.notices("early-end-flags", "repeated-terminals")
 def test_runs_of_terminals_warn_and_can_be_ignored():
     path = flat([0, 1, 1, 1, 1, 0, 0], [0, 0, 0, 0, 1, 0, 1])
     assert "3 terminal rows follow another" in read(path).warnings
@@ -61,11 +63,13 @@ def test_runs_of_terminals_warn_and_can_be_ignored():
         read(flat([0, 1]), split_on="timeouts")
 
 
+@pytest.mark.notices("early-end-flags")
 def test_d3rlpy_ends_episodes_by_its_own_flag():
     path = flat(np.float32([0, 1, 1, 0, 0]), episode_terminals=np.float32([0, 0, 1, 0, 1]), version="1.0")
     assert read(path).episodes(*ENDS) == [(3, True, False, True), (2, False, True, True)]
 
 
+@pytest.mark.notices("column-left-out")
 def test_infos_are_kept_and_arrays_of_other_lengths_are_named():
     infos = {"qpos": np.ones((2, 3)), "success": [False, True]}
     got = read(flat([0, 1], infos=infos, metadata={"weights": np.ones(7)}, scale=np.ones(9)))

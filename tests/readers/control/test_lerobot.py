@@ -38,6 +38,7 @@ def test_a_part_of_the_dataset_can_be_named(level, instructions):
     assert got.warnings == ""
 
 
+@pytest.mark.notices("early-end-flags")
 def test_success_on_any_step_counts_and_done_never_splits():
     frames = lerobot_frames(0, [[1.0], [1.0], [1.0]]) | {
         "next.success": [False, True, False],
@@ -52,11 +53,13 @@ def test_teleoperation_has_no_return():
     assert (summary.total_steps, summary.total_reward, summary.unfinished) == (2, None, None)
 
 
+@pytest.mark.notices("early-end-flags")
 def test_without_frame_numbers_the_global_index_orders_the_steps():
     frames = without(lerobot_frames(0, [3.0, 1.0, 2.0]), "frame_index") | {"index": [42, 40, 41]}
     assert read(lerobot_dataset("robot", [frames])).steps().select("step", "reward").rows() == [(0, 1), (1, 2), (2, 3)]
 
 
+@pytest.mark.notices("closing-frames")
 def test_a_closing_copy_of_the_last_frame_is_not_a_step():
     episodes = [lerobot_frames(n, [0.0, 5.0, 5.0]) | {"frame_index": [0, 1, 1]} for n in range(2)]
     got = read(lerobot_dataset("robot", episodes))
@@ -66,6 +69,7 @@ def test_a_closing_copy_of_the_last_frame_is_not_a_step():
         read(lerobot_dataset("other", [lerobot_frames(0, [0.0, 5.0, 6.0]) | {"frame_index": [0, 1, 1]}]))
 
 
+@pytest.mark.notices("total-mismatch")
 def test_a_missing_file_warns_and_a_pointer_in_its_place_is_refused():
     file = lerobot_dataset("robot") / "data/chunk-000/episode_000001.parquet"
     file.unlink()

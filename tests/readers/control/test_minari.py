@@ -39,6 +39,7 @@ def rows(tree, where):
 
 
 @storages
+@pytest.mark.notices("step-order-unknown")
 def test_nested_spaces_and_a_long_episode_come_back_equal(storage):
     random = np.random.default_rng(0)
     observation = spaces.Dict(
@@ -84,6 +85,7 @@ def test_nested_spaces_and_a_long_episode_come_back_equal(storage):
 
 @pytest.mark.parametrize("storage", ["arrow", "parquet"])
 @pytest.mark.parametrize("steps", [BLOCK_ROWS + 9, 2 * BLOCK_ROWS - 1, 2 * BLOCK_ROWS])
+@pytest.mark.notices("step-order-unknown")
 def test_the_closing_rows_are_found_where_minari_wrote_its_blocks_out_of_order(storage, steps):
     part = minari_dataset("set", [minari_episode(np.arange(steps))], storage) / f"data/0/part-0.{storage}"
     table = pq.read_table(part) if storage == "parquet" else pa.ipc.open_file(part.read_bytes()).read_all()
@@ -96,6 +98,7 @@ def test_the_closing_rows_are_found_where_minari_wrote_its_blocks_out_of_order(s
 
 
 @storages
+@pytest.mark.notices("one-step-episodes")
 def test_episodes_keep_their_number_seed_env_and_options(storage):
     episodes = [minari_episode([n], seed=2**64 - 1 if n else None, options={"level": n}) for n in range(11)]
     got = read(minari_dataset("set", episodes, storage, env="CartPole-v1"))
@@ -105,6 +108,7 @@ def test_episodes_keep_their_number_seed_env_and_options(storage):
 
 
 @storages
+@pytest.mark.notices("partly-known")
 def test_success_is_the_info_after_each_step_even_if_only_a_later_episode_has_it(storage):
     flags = ([True, False, False], [False, True, False], [False, False, True])
     later = [minari_episode([0, 0], infos={"success": np.array(each), "goal": np.ones((3, 2))}) for each in flags]
@@ -125,6 +129,7 @@ def test_another_info_can_be_the_reward(storage):
 
 
 @storages
+@pytest.mark.notices("no-final-observation")
 def test_an_episode_without_its_final_observation_keeps_every_step(storage):
     short = minari_episode([1, 0], observations=np.ones((2, 2), np.float32), terminations=np.zeros(2, bool))
     got = read(minari_dataset("set", [minari_episode([5]), short], storage))
@@ -155,6 +160,7 @@ def test_jpeg_frames_are_binary_and_text_is_text(storage):
         ("arrow", "space/set/data/0/part-0.arrow", [3]),
     ],
 )
+@pytest.mark.notices("unrelated-files")
 def test_any_level_of_a_dataset_can_be_named(tmp_path, storage, level, lengths):
     minari_dataset("root/space/set", storage=storage, env="CartPole-v1")
     write("root/space/namespace_metadata.json", "{}")
@@ -184,6 +190,7 @@ def test_older_layouts_and_an_episode_without_steps():
     assert got.warnings == ""
 
 
+@pytest.mark.notices("total-mismatch")
 def test_a_partial_dataset_is_told_from_its_metadata():
     path = minari_dataset("set", storage="arrow")
     shutil.rmtree(path / "data/0")

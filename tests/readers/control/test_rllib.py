@@ -21,6 +21,7 @@ def test_episodes_interleave_and_run_across_lines_and_files():
     ]
 
 
+@pytest.mark.notices("one-step-episodes")
 def test_agents_of_one_episode_are_kept_apart():
     def policy(agents, rewards):
         ends = {"terminateds": [True] * len(agents), "truncateds": [False] * len(agents)}
@@ -35,6 +36,7 @@ def test_agents_of_one_episode_are_kept_apart():
     ]
 
 
+@pytest.mark.notices("column-left-out")
 def test_a_compressed_column_is_left_out_unless_the_figures_need_it():
     batch = rllib_batch([1, 1], [1, 1], [False, True], obs=PICKLE, actions={"turn": [0, 1]}, seq_lens=[2])
     got = read(write("out.json", [batch]))
@@ -51,6 +53,7 @@ def test_success_is_taken_from_infos_only_on_request():
     assert read(path, columns={"success": "infos.is_success"}).episodes("success") == [True]
 
 
+@pytest.mark.notices("torn-line")
 def test_a_torn_last_line_warns_and_a_short_list_is_refused(tmp_path):
     whole = rllib_file(tmp_path / "out.json").read_text()
     got = read(write("torn.json", whole + whole[:40]))

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import rollscope
 from tests.readers.control.reading import read
@@ -38,6 +39,7 @@ def test_isaac_lab_has_success_and_no_rewards():
     assert (summary.total_steps, summary.mean_reward, summary.success_rate) == (4, None, 0.5)
 
 
+@pytest.mark.notices("column-left-out")
 def test_small_attributes_become_columns_and_a_large_one_is_named():
     got = read(
         robomimic_file("f.hdf5", {"demo_0": robomimic_demo([1], **{"@operator": "ann", "@model_file": "x" * 5000})})

@@ -19,6 +19,7 @@ def test_a_checkpoint_is_an_iteration(shape):
     ]
 
 
+@pytest.mark.notices("uneven-array")
 def test_successes_of_only_some_episodes_are_unknown():
     got = read(evaluations_file("evaluations.npz", successes=[[True]]))
     assert got.episodes("success") == [None, None]

@@ -27,6 +27,7 @@ def in_two_parts(episode):
 @pytest.mark.parametrize(
     ("storage", "part"), [("hdf5", "main_data.hdf5"), ("parquet", "1"), ("arrow", "0/part-0.arrow")]
 )
+@pytest.mark.notices("unrelated-files")
 def test_minaris_metadata_may_arrive_late(storage, part):
     data = minari_dataset("set", storage=storage, env="CartPole-v1") / "data"
     held_back = (data / "metadata.json").rename("held-back.json")
@@ -42,6 +43,7 @@ def test_a_change_to_a_minari_episodes_own_metadata_is_noticed():
     assert ingested(episode / "part-0.parquet").episodes("seed") == [80]
 
 
+@pytest.mark.notices("one-step-episodes")
 def test_a_change_to_a_file_that_minaris_main_file_links_to_is_noticed():
     main = hdf5_file("data/main_data.hdf5", {"episode_0": minari_episode([1])})
     with h5py.File(main, "a") as file:
@@ -77,6 +79,7 @@ def test_lerobots_tasks_may_arrive_late(version, tasks, part):
     assert ingested(root / part).episodes("instruction") == ["push the block", "open the drawer"]
 
 
+@pytest.mark.notices("total-mismatch")
 def test_a_change_to_lerobots_totals_is_noticed():
     root = lerobot_dataset("robot")
     assert ingested(root / "data").warnings == ""

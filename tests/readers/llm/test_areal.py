@@ -19,6 +19,7 @@ def test_versions_are_iterations_and_folders_are_splits(ingest):
     assert store.distinct("length, length_unit, truncated") == [(length, "tokens", None) for length in (1, 3, 5, 7)]
 
 
+@pytest.mark.notices("repeated-samples")
 def test_a_restart_replaces_the_rows_before_it(blocks, ingest):
     store = ingest(write("0.jsonl", areal_rows(0, [0, 0, 0]) + areal_rows(0, [1, 0.5])))
     assert store.groups == [[1, 0.5]]

@@ -41,6 +41,7 @@ ODD_VALUES = [None, 1, 2.5, True, "x", "2024-01-01", math.nan, 2**53 + 1, 2**70,
 
 
 @pytest.mark.parametrize("key", ["output", "gts", "acc", "score", "late"])
+@pytest.mark.notices("not-a-flag", "partial-credit", "skipped-rows")
 def test_uniform_dumps_are_read_as_any_other(monkeypatch, key):
     """Each file is uniform but for one value, which Arrow's parser must read exactly or leave to the other one."""
     usual = {"input": "p", "output": "é", "gts": 18, "acc": 0.5, "score": 1.0, "step": 1}

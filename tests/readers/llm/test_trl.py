@@ -13,6 +13,7 @@ FORMAT = {"format": [0.0, 0.5, 0.5, 0.0, math.nan, 0.5]}
 
 
 @pytest.mark.parametrize("scale", ["group", "batch", "none"])
+@pytest.mark.notices("reward-guessed")
 def test_the_guess_takes_the_parts_that_explain_the_advantage(scale, ingest):
     extras = {"entropy": [0.3, 0.1, 0.9, 0.2, 0.4, 0.8]}
     store = ingest(trl_step("run", 3, PAIRS, parts=FORMAT, extras=extras, scale=scale))
@@ -22,10 +23,12 @@ def test_the_guess_takes_the_parts_that_explain_the_advantage(scale, ingest):
     assert store.rows("SELECT max(entropy), sum(accuracy) FROM episodes") == [(0.9, 3)]
 
 
+@pytest.mark.notices("reward-guessed")
 def test_a_part_that_the_advantage_cannot_confirm_is_named(ingest):
     assert "nothing of format" in ingest(trl_step("run", parts={"format": [1.0] * 12})).warnings
 
 
+@pytest.mark.notices("reward-disagrees")
 def test_weights_must_be_given(ingest):
     path = trl_step("run", 1, PAIRS, parts=FORMAT, weights={"format": 4})
     with pytest.raises(InputError, match=r"--reward-column .* from accuracy, format"):
@@ -37,27 +40,32 @@ def test_weights_must_be_given(ingest):
     assert (store.groups, store.warnings) == ([[2, 0], [2, 1], [3, 1]], "")
 
 
+@pytest.mark.notices("reward-guessed")
 def test_parts_that_were_normalised_one_by_one_are_recognised(ingest):
     # Each part becomes +-0.707 within its group. Their sums are 1.414, -1.414, 0 and 0, whose deviation is 1.155.
     columns = trl_columns(1, [[1, 0], [1, 0]], parts={"format": [9.0, 0.0, 0.0, 9.0]})
     assert ingest(write("a.parquet", columns | {"advantage": [1.2246, -1.2246, 0, 0]})).groups == [[9, 1], [10, 0]]
 
 
+@pytest.mark.notices("reward-guessed")
 def test_a_response_that_nothing_scored_has_no_finite_reward(ingest):
     columns = trl_columns(1, [[1, 0, 0]]) | {"accuracy": [1, 0, math.nan], "advantage": [0.70701, -0.70701, 0]}
     assert ingest(write("a.parquet", columns)).rows("SELECT count(*) FROM episodes WHERE isnan(total_reward)") == [(1,)]
 
 
+@pytest.mark.notices("reward-guessed")
 def test_the_advantage_parts_groups_that_share_a_prompt(ingest):
     assert ingest(trl_step("run", prompts=["same"] * 3)).groups == sorted(GROUPS)
 
 
+@pytest.mark.notices("reward-guessed", "uneven-groups")
 def test_groups_of_two_sizes_are_found_by_prompt(ingest):
     store = ingest(trl_step("run", 1, [[1, 0, 0, 0], [1, 0]]))
     assert store.groups == [[1, 0], [1, 0, 0, 0]]
     assert "differ in size" in store.warnings
 
 
+@pytest.mark.notices("reward-guessed")
 def test_the_group_size_is_needed_where_prompts_differ_and_is_checked(ingest):
     path = write("a.parquet", trl_columns() | {"prompt": [question(number) for number in range(12)]})
     for options in ({}, {"group_size": 5}, {"group_size": 6, "reward_columns": {"accuracy": 1}}):
@@ -67,6 +75,7 @@ def test_the_group_size_is_needed_where_prompts_differ_and_is_checked(ingest):
 
 
 @pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.notices("reward-guessed")
 def test_messages_are_kept_as_json_and_measured_by_their_content(as_json, ingest):
     columns = trl_columns(1, [[1, 0]], chat=True)
     if as_json:
@@ -76,6 +85,7 @@ def test_messages_are_kept_as_json_and_measured_by_their_content(as_json, ingest
     assert json.loads(prompt) == [{"role": "user", "content": question(0)}]
 
 
+@pytest.mark.notices("repeated-batch", "reward-guessed")
 def test_a_batch_logged_twice_is_pointed_out(ingest):
     for step, groups in enumerate([GROUPS, GROUPS, PAIRS], 1):
         trl_step("run", step, groups)
@@ -84,6 +94,7 @@ def test_a_batch_logged_twice_is_pointed_out(ingest):
     ]
 
 
+@pytest.mark.notices("repeated-batch", "reward-guessed")
 def test_a_repeat_is_noticed_when_the_step_before_arrives_late(ingest):
     trl_step("run", 2)
     assert "repeats" not in ingest("run").warnings

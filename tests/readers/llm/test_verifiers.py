@@ -53,6 +53,7 @@ def test_a_training_step_of_prime_rl_keeps_environments_apart(ingest):
     assert store.distinct("iteration, split") == [(12, "train")]
 
 
+@pytest.mark.notices("unreadable-sidecar")
 def test_damaged_metadata_is_a_warning(ingest):
     path = verifiers_eval("run")
     write("run/metadata.json", '{"env_id": ')

@@ -15,6 +15,7 @@ def row(**fields):
 
 
 @pytest.mark.parametrize("uid", [False, True])
+@pytest.mark.notices("filler-rows", "unrelated-files")
 def test_an_untidy_run_gives_the_right_groups(uid, blocks, ingest):
     rows = verl_rows(2, uid=uid, filler=2 * uid)
     real = [each for each in rows if each["input"]]
@@ -50,6 +51,7 @@ def test_equal_prompts_stay_apart_under_different_ids(ingest):
     assert len(store.distinct("prompt_id")) == 1
 
 
+@pytest.mark.notices("uneven-groups")
 def test_equal_prompts_without_ids_are_merged_with_a_warning(ingest):
     store = ingest(verl_step("run", prompts=["same", "same", "other"]))
     assert sorted(map(len, store.groups)) == [4, 8]
@@ -111,6 +113,7 @@ def test_a_repeated_uid_is_refused_unless_it_is_said_to_name_the_prompt(ingest):
         ("test_train", 5, True, "train", False),
     ],
 )
+@pytest.mark.notices("split-guessed")
 def test_the_split_comes_from_the_folder_and_then_the_keys(folder, step, has_reward, split, warns, ingest):
     store = ingest(verl_step(folder, step, validation=has_reward))
     assert store.distinct("split") == [(split,)]
@@ -127,6 +130,7 @@ def test_a_label_settles_the_split(ingest):
     assert (store.distinct("split"), store.warnings) == ([("train",)], "")
 
 
+@pytest.mark.notices("partial-credit")
 def test_partial_credit_is_not_success(ingest):
     store = ingest(write_lines("run/1.jsonl", [row(acc=acc) for acc in (1, 0.5, "0", None, "n/a")]))
     assert store.rows("SELECT success FROM episodes ORDER BY episode_id") == [
@@ -150,6 +154,7 @@ def test_a_rewritten_step_replaces_the_old_one(ingest):
     assert store.rows("SELECT count(*) FROM texts") == [(4,)]
 
 
+@pytest.mark.notices("torn-line")
 def test_a_torn_last_line_is_left_out(ingest):
     path = write_lines("run/1.jsonl", [row(), row(output="é")])
     path.write_bytes(path.read_bytes().partition(b"\xa9")[0])
@@ -161,6 +166,7 @@ def test_a_torn_last_line_is_left_out(ingest):
 @pytest.mark.parametrize(
     ("bad", "column"), [(row(score="high"), "score"), (row(step=1.5), "step"), ({"input": "p"}, "output")]
 )
+@pytest.mark.notices("skipped-rows")
 def test_a_bad_row_is_named_or_skipped_with_its_text(bad, column, ingest):
     path = write_lines("run/1.jsonl", [row(output="a"), bad, row(output="ccc")])
     with pytest.raises(InputError, match=f"1.jsonl, line 2, column '{column}'"):
@@ -175,6 +181,7 @@ def test_extras_cannot_displace_our_columns(ingest):
     ]
 
 
+@pytest.mark.notices("split-guessed")
 def test_keys_can_be_given_roles(ingest):
     path = write_lines("run/1.jsonl", [row(reward=-1, index=index, ok=1, n=9) for index in (7, 8, 7)])
     store = ingest(path, columns={"total_reward": "reward", "group_id": "index", "success": "ok", "length": "n"})

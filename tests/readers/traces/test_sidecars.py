@@ -39,6 +39,7 @@ def test_an_output_folder_beside_the_store_does_not_depend_on_it(tmp_path):
 
 
 @pytest.mark.parametrize("make", [traces.ascend_db, traces.nsys_sqlite])
+@pytest.mark.notices("unread-wal")
 def test_a_write_ahead_log_that_comes_and_goes_is_noticed(tmp_path, make):
     path = make(tmp_path / "a.db", RANGES)
     codes = "SELECT code FROM notices"
@@ -49,6 +50,7 @@ def test_a_write_ahead_log_that_comes_and_goes_is_noticed(tmp_path, make):
     assert after_ingest(path, codes) == []
 
 
+@pytest.mark.notices("same-recording")
 def test_an_nsight_database_that_is_exported_later_takes_the_place_of_the_json_lines(tmp_path):
     lines = traces.nsys_jsonl(tmp_path / "run/report.jsonl", RANGES)
     names = "SELECT name FROM spans"

@@ -79,7 +79,12 @@ def _read_rows(
         if not block.lines:
             continue
         if unclosed:
+            can_close = b'"' in block.data
             block = Block(unclosed.data + block.data, unclosed.first_line, unclosed.lines + block.lines, block.is_open)
+            if not can_close and not block.is_open:
+                check_row_length(block.data, block.first_line, reading)
+                unclosed = block
+                continue
         table, rest = parse_block(block, dialect.separator, names, reading)
         check_row_length(rest.data, rest.first_line, reading)
         unclosed = rest if rest.lines else None
