@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import rollscope
+from rollscope.ingestion.episodes import splitting
 from rollscope.readers.text import stream
 from tests.growth import grow, tables
 from tests.support import write
@@ -66,6 +67,7 @@ def store_bytes():
 def test_random_cuts_give_what_one_ingest_gives(kind, monkeypatch):
     rng = random.Random(kind)
     monkeypatch.setattr(stream, "BLOCK_BYTES", rng.choice([300, 1 << 20]))
+    monkeypatch.setattr(splitting, "_SMALL_SOURCE", rng.choice([0, 1 << 20]))
     columns, environments, options = LOGS[kind]
     log, returns = step_log(columns, environments, rng)
     line_ends = [position + 1 for position, character in enumerate(log) if character == "\n"]

@@ -28,6 +28,7 @@ def tiny_buffers(monkeypatch):
     """Makes a few thousand rows take the paths that billions do."""
     monkeypatch.setattr(arrow_files, "BATCH_BYTES", 4000)
     monkeypatch.setattr(splitting, "_LARGEST_HELD", 6000)
+    monkeypatch.setattr(splitting, "_SMALL_SOURCE", 0)
     monkeypatch.setattr(options.Resources, "buffer_bytes", 20_000)
 
 

@@ -140,7 +140,12 @@ def chosen_roles(columns: Mapping[str, str]) -> dict[str, str]:
 
 def candidates(role: str, names: Iterable[str]) -> list[str]:
     """The names in the first tier that has any."""
-    names = list(names)
+    return list(_candidates(role, tuple(names)))
+
+
+@lru_cache(maxsize=1024)
+def _candidates(role: str, names: tuple[str, ...]) -> list[str]:
+    """Thousands of small files have the same columns, and each asks about every role."""
     for tier in ALIASES[role]:
         if matches := [name for name in names if normal(name) in tier]:
             return matches

@@ -19,8 +19,6 @@ from rollscope.readers.reading import Reading
 from rollscope.schema.arrow import constant, decoded, take_sorted, with_columns
 from rollscope.schema.tables import LABELLED
 
-# What is needed of an episode to tell whether another file continues it.
-FRAGMENT_COLUMNS = (*IDENTITY, "episode_key", "first_step", "last_step", "length", "done")
 # An episode takes these from its last step.
 _FROM_LAST_STEP = (ROW, "episode_key", *END_FLAGS, *IDENTITY, *LABELLED)
 _NO_CONSTANTS = {"step", "reward", "success", EPISODE, *PAYLOAD, *_FROM_LAST_STEP}

@@ -23,6 +23,7 @@ EPISODE = "_episode"
 _LARGEST_HELD = 16 * MB
 # So many of its rows are held back, since the last may turn out to be no step.
 _ROWS_HELD_BACK = 2
+_SMALL_SOURCE = 1 * MB
 
 
 class Splitter:
@@ -48,11 +49,14 @@ class Splitter:
         # The last episode so far, which the next table may continue.
         held: pa.Table | None = None
         is_continued = False
-        for table in self._prepared(tables):
+        for table, is_all in _with_whether_alone(self._prepared(tables)):
             if held is None:
                 data, starts = self._split(table, starts_with_held=False)
             else:
                 data, starts = self._split(pa.concat_tables([held, table]), starts_with_held=True)
+            if is_all:
+                yield Piece(data, starts)
+                return
             cut = int(starts[-1])
             is_enormous = data.slice(cut).nbytes > _LARGEST_HELD and data.num_rows - cut > _ROWS_HELD_BACK
             if is_enormous:
@@ -219,6 +223,22 @@ def _all_distinct(keys: pa.Table) -> bool:
     if pc.all(pc.less(last_key[:-1], last_key[1:]), skip_nulls=False).as_py():
         return True
     return bool(keys.group_by(keys.column_names, use_threads=False).aggregate([]).num_rows == keys.num_rows)
+
+
+def _with_whether_alone(tables: Iterator[pa.Table]) -> Iterator[tuple[pa.Table, bool]]:
+    """Gives a small source as one table, and says so. As one piece instead of two, it costs half as much."""
+    first: list[pa.Table] = []
+    size = 0
+    while size < _SMALL_SOURCE and (table := next(tables, None)) is not None:
+        first.append(table)
+        size += table.nbytes
+    if first and size < _SMALL_SOURCE:
+        yield pa.concat_tables(first), True
+        return
+    while first:
+        yield first.pop(0), False
+    for table in tables:
+        yield table, False
 
 
 def _starting_with(first: pa.Table, rest: Iterator[pa.Table]) -> Iterator[pa.Table]:

@@ -30,7 +30,7 @@ class StepStage:
     """One pass over a source's steps.
 
     `cursor` gives the reader's cursor once the steps have all been read, or None if the source has none. `earlier` is
-    the state that the last ingest left, if reading goes on from there.
+    the state that the last ingest left, if reading goes on from there. Without `sets_apart`, no episode is open.
     """
 
     def __init__(
@@ -39,12 +39,14 @@ class StepStage:
         cursor: Callable[[], Cursor | None],
         *,
         sort: bool,
+        sets_apart: bool,
         episodes_before: int,
         earlier: StepsState | None,
     ) -> None:
         self._reading = reading
         self._cursor = cursor
         self._sort = sort
+        self._sets_apart = sets_apart
         self._earlier = earlier
         self._splitter = Splitter(reading, sort=sort, keys=earlier.keys if earlier else None)
         self._rollup = RollUp(reading, episodes_before)
@@ -100,7 +102,7 @@ class StepStage:
             while held and (held[-1].unfinished or sum(map(len, held)) - len(held[0]) > OPEN_AT_LEAST):
                 has_yielded = True
                 yield held.popleft()
-        if held and self._cursor():
+        if held and self._sets_apart and self._cursor():
             self._find_boundary(Extents.of(held), is_all=not has_yielded)
         yield from held
 
@@ -131,7 +133,7 @@ class StepStage:
         boundary = find_boundary(extents, earliest=self._earlier.first_open_row if self._earlier else 0)
         follows_a_final_episode = extents.firsts.min() < boundary.first_open_row
         # Where no episode is final, nothing would be saved by going on from a cursor.
-        if follows_a_final_episode or (is_all and self._earlier):
+        if self._sets_apart and (follows_a_final_episode or (is_all and self._earlier)):
             self._boundary = boundary
 
     def _divided(self, rolled: Rolled) -> Iterator[tuple[Rolled, bool]]:

@@ -30,6 +30,8 @@ _EXPECTED = {
 }
 # Columns that tell one episode from another, with the key.
 IDENTITY = ("source_run", "env", "policy", "seed", "split", "env_index", "agent_id")
+# What is needed of an episode to tell whether another file continues it.
+FRAGMENT_COLUMNS = (*IDENTITY, "episode_key", "first_step", "last_step", "length", "done")
 
 
 def validate(table: str, data: pa.Table, reading: Reading, rows_before: int) -> pa.Table:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
-from rollscope.ingestion.execute.dispatch import Dispatcher
 from rollscope.ingestion.jobs import UNNUMBERED, Job, TaskResult
 from rollscope.ingestion.records import SourceRecord
 from rollscope.ingestion.report import Progress
@@ -124,6 +123,11 @@ class Driver:
         ]
 
     def _finished_tasks(self, jobs: Sequence[Job]) -> Generator[list[UncommittedFiles], None, None]:
+        if not jobs:
+            return
+        # Late, so that an ingest which finds nothing new does not load the stages that read.
+        from rollscope.ingestion.execute.dispatch import Dispatcher
+
         by_id = {job.source_id: job for job in jobs}
         dispatcher = Dispatcher(self.writer, self.options, self.progress, self.wanted)
         with closing(dispatcher.run(jobs)) as finished:

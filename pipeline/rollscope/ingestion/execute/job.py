@@ -51,9 +51,8 @@ def _read_on(job: Job, task: Task, output: TaskOutput) -> SourceRecord:
 
     start = Start(earlier, FinalEpisodes(task.destination.root, job.beginning))
     is_sorted = earlier.steps is not None and earlier.steps.is_sorted
-    replay = Pass(
-        job, task, SourceRows(job, lambda rows: None, keep_steps=False, stored=earlier.final_totals), old_size, start
-    )
+    discarded = SourceRows(job, lambda rows: None, keep_steps=False, can_be_replaced=False, stored=earlier.final_totals)
+    replay = Pass(job, task, discarded, old_size, start)
     replay.run(sort=is_sorted)
     _require_stored_rows(replay.rows, job.beginning)
 
@@ -125,7 +124,7 @@ def _whole_pass(job: Job, task: Task, output: TaskOutput, *, sort: bool) -> Pass
 
 def _record_of_pass(job: Job, done: Pass, output: TaskOutput, digest: str | None) -> SourceRecord:
     has_open_rows = any(done.rows.open.rows.values())
-    can_replace_open_rows = output.keeps_open_rows_apart or not has_open_rows
+    can_replace_open_rows = done.rows.can_be_replaced or not has_open_rows
     continuation = None
     if done.cursor and done.reading.main.is_file and output.is_durable and can_replace_open_rows:
         digest = digest or _digest(job)

@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from rollscope.ingestion.episodes.checked import checked_batches
 from rollscope.ingestion.episodes.pieces import OutOfOrderError
-from rollscope.ingestion.episodes.rollup import FRAGMENT_COLUMNS, RollUp
+from rollscope.ingestion.episodes.rollup import RollUp
 from rollscope.ingestion.episodes.splitting import EPISODE, Splitter
 from rollscope.ingestion.episodes.stitch import episode_numbers
+from rollscope.ingestion.episodes.validate import FRAGMENT_COLUMNS
 from rollscope.ingestion.execute.rows import PART_SHIFT, SourceRows, with_end_flags
 from rollscope.ingestion.execute.source import reading_of
 from rollscope.ingestion.jobs import Job, Task

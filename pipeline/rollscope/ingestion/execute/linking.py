@@ -8,7 +8,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope.ingestion.episodes.rollup import FRAGMENT_COLUMNS
+from rollscope.ingestion.episodes.validate import FRAGMENT_COLUMNS
 from rollscope.ingestion.execute.driver import Driver, UncommittedFiles
 from rollscope.ingestion.jobs import Job
 from rollscope.ingestion.plan.planner import Plan, settings_of

@@ -25,15 +25,18 @@ class TaskOutput:
         self._open = TallyingPacker(Packer(task.destination, run, task.resources, is_open=True))
         self._held: list[Rows] = []
         self.is_durable = task.destination.durable
-        # Whether the present source's open rows get files of their own, without which they cannot be replaced.
-        self.keeps_open_rows_apart = False
+        self._keeps_open_rows_apart = False
 
     def start(self, job: Job, stored: Totals | None = None) -> SourceRows:
         """Begin a source, or begin it again."""
         self.take_back()
         # Small sources are mostly finished ones, whose episodes are better kept together and in order.
-        self.keeps_open_rows_apart = self.is_durable and (not self._is_shared or job.has_grown or stored is not None)
-        return SourceRows(job, self._emit, keep_steps=self._task.wanted is None, stored=stored)
+        may_grow = not self._is_shared or job.has_grown or stored is not None
+        self._keeps_open_rows_apart = self.is_durable and may_grow
+        keep_steps = self._task.wanted is None
+        return SourceRows(
+            job, self._emit, keep_steps=keep_steps, can_be_replaced=self._keeps_open_rows_apart, stored=stored
+        )
 
     def take_back(self) -> None:
         """Drop all rows of the present source."""
@@ -66,5 +69,5 @@ class TaskOutput:
             self._pack(rows)
 
     def _pack(self, rows: Rows) -> None:
-        packer = self._open if rows.is_open and self.keeps_open_rows_apart else self._final
+        packer = self._open if rows.is_open and self._keeps_open_rows_apart else self._final
         packer.add(rows.table, rows.data, unfinished=rows.is_unfinished)

@@ -46,11 +46,19 @@ class SourceRows:
     """Passes finished rows to `emit`, and keeps the totals that the sources table needs."""
 
     def __init__(
-        self, job: Job, emit: Callable[[Rows], None], *, keep_steps: bool, stored: Totals | None = None
+        self,
+        job: Job,
+        emit: Callable[[Rows], None],
+        *,
+        keep_steps: bool,
+        can_be_replaced: bool,
+        stored: Totals | None = None,
     ) -> None:
         self._job = job
         self._emit = emit
         self._keep_steps = keep_steps
+        # Whether its open rows get files of their own, without which they cannot be replaced alone.
+        self.can_be_replaced = can_be_replaced
         self.first_id = job.source_id * IDS_PER_SOURCE
         self.final = Totals() + (stored or Totals())
         self.open = Totals()

@@ -116,7 +116,12 @@ class Pass:
         if self._start and not earlier:
             raise CannotContinueError("it had no steps before")
         stage = StepStage(
-            self.reading, self._cursor_for_steps, sort=sort, episodes_before=self.rows.episode_count, earlier=earlier
+            self.reading,
+            self._cursor_for_steps,
+            sort=sort,
+            sets_apart=self.rows.can_be_replaced,
+            episodes_before=self.rows.episode_count,
+            earlier=earlier,
         )
         for rolled, is_open in stage.run(tables, self._has_stored_key, is_threaded=self._is_threaded):
             if (episodes := self.rows.add_steps(rolled, is_open=is_open)) is not None:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import PurePosixPath
 
 from rollscope.readers.columns import candidates
 from rollscope.sources.location import Location
@@ -14,10 +16,16 @@ _OF_A_STEP = ("episode_key", "step", "iteration", "action", "terminated", "trunc
 
 def family_of(path: Location, labels: Mapping[str, str | None]) -> list[object]:
     """Files are of one family if they lie in one folder and have the same labels, apart from such divisions."""
-    folder = [name for name in path.pure.parent.parts if "=" not in name and not _PIECE_FOLDER.fullmatch(name)]
+    folder = _undivided(path.path.rpartition("/")[0])
     own = {
         name: value
         for name, value in labels.items()
         if not re.fullmatch(_PIECE, name) and not any(candidates(role, [name]) for role in _OF_A_STEP)
     }
     return [folder, own]
+
+
+@lru_cache(maxsize=64)
+def _undivided(folder: str) -> tuple[str, ...]:
+    names = PurePosixPath(folder or "/").parts
+    return tuple(name for name in names if "=" not in name and not _PIECE_FOLDER.fullmatch(name))
