@@ -106,7 +106,8 @@ def _machine() -> str:
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     libraries = ", ".join(f"{name} {version(name)}" for name in ("duckdb", "polars", "pyarrow"))
     return (
-        f"Measured on {date.today()}: {os.cpu_count()} cores of {model[1] if model else platform.machine()}, "
+        f"Each suite is as last run, the latest on {date.today()}: "
+        f"{os.cpu_count()} cores of {model[1] if model else platform.machine()}, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
         f"Python {platform.python_version()}, {libraries}."
     )

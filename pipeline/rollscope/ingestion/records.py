@@ -34,6 +34,7 @@ class SourceRecord(msgspec.Struct, kw_only=True, gc=False):
     sample: str | None = None
     settings: str = ""
     labels: list[str] | None = None
+    label_values: list[str | None] | None = None
     bytes: int | None = None
     modified: datetime | None = None
     # A Continuation as JSON, if reading can go on when the file grows.

@@ -19,6 +19,8 @@ ARROW_TYPES = {
     "TIMESTAMP": pa.timestamp("us"),
     "UBIGINT": pa.uint64(),
     "VARCHAR": pa.string(),
+    "BIGINT[]": pa.list_(pa.int64()),
+    "DOUBLE[]": pa.list_(pa.float64()),
     "VARCHAR[]": pa.list_(pa.string()),
 }
 

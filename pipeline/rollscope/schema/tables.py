@@ -64,6 +64,7 @@ _DECLARED = (
             "tables": "VARCHAR[]",
             "notice_codes": "VARCHAR[]",
             "notice_severities": "VARCHAR[]",
+            "label_values": "VARCHAR[]",
         },
         is_derived=True,
     ),
@@ -138,10 +139,111 @@ _DECLARED = (
     TableSpec(
         "device_spans", "source", _OF_SOURCE | {"pid": "BIGINT", "device": "BIGINT", "kind": "VARCHAR"} | _INTERVAL
     ),
-    TableSpec("trainer_metrics", "source", _OF_SOURCE | {"iteration": "BIGINT", "name": "VARCHAR", "value": "DOUBLE"}),
+    # What verl's and MindSpeed-RL's own logs hold, with one value for each iteration and name.
+    TableSpec(
+        "trainer_metrics",
+        "source",
+        _OF_SOURCE | {"iteration": "BIGINT", "name": "VARCHAR", "value": "DOUBLE", "series_id": "BIGINT"},
+    ),
+    # What any other logger holds. readers/scalars/batches.py describes the columns of these three tables.
+    TableSpec(
+        "scalars",
+        "source",
+        {
+            "source_id": "BIGINT",
+            "series_id": "BIGINT",
+            "log": "VARCHAR",
+            "iteration": "BIGINT",
+            "name": "VARCHAR",
+            "value": "DOUBLE",
+            "wall_time": "DOUBLE",
+            "elapsed_s": "DOUBLE",
+        },
+    ),
+    TableSpec("params", "source", {"source_id": "BIGINT", "log": "VARCHAR", "name": "VARCHAR", "value": "VARCHAR"}),
+    TableSpec(
+        "logs",
+        "source",
+        {
+            "source_id": "BIGINT",
+            "log": "VARCHAR",
+            "job": "VARCHAR",
+            "title": "VARCHAR",
+            "folder": "VARCHAR",
+            "status": "VARCHAR",
+            "resumes_at": "BIGINT",
+        },
+    ),
+    # A series is the values of one name, from one start or restart of one log. A row sums up some of them.
+    TableSpec(
+        "series",
+        "source",
+        {
+            "source_id": "BIGINT",
+            "series_id": "BIGINT",
+            "log": "VARCHAR",
+            "attempt": "BIGINT",
+            "name": "VARCHAR",
+            "points": "BIGINT",
+            "first_iteration": "BIGINT",
+            "last_iteration": "BIGINT",
+            "first_time": "DOUBLE",
+            "last_time": "DOUBLE",
+            "first_elapsed_s": "DOUBLE",
+            "last_elapsed_s": "DOUBLE",
+            "head_iterations": "BIGINT[]",
+            "head_values": "DOUBLE[]",
+            "last_value": "DOUBLE",
+        },
+        is_derived=True,
+    ),
+    # These three say how a run's sources make up its trials. Each commit to the run makes them anew.
+    TableSpec(
+        "trials",
+        "run",
+        {
+            "run": "VARCHAR",
+            "source_id": "BIGINT",
+            "trial": "VARCHAR",
+            "first_iteration": "BIGINT",
+            "last_iteration": "BIGINT",
+            "wall_s": "DOUBLE",
+            "status": "VARCHAR",
+            "restarts": "BIGINT",
+            "family": "VARCHAR",
+            "seed": "UBIGINT",
+            "seed_in_name": "UBIGINT",
+        },
+        is_derived=True,
+    ),
+    TableSpec(
+        "trial_sources",
+        "run",
+        {"run": "VARCHAR", "source_id": "BIGINT", "log": "VARCHAR", "trial": "VARCHAR", "precedence": "BIGINT"},
+        is_derived=True,
+    ),
+    TableSpec(
+        "trial_series",
+        "run",
+        {
+            **_OF_SOURCE,
+            "series_id": "BIGINT",
+            "trial": "VARCHAR",
+            "name": "VARCHAR",
+            "from_iteration": "BIGINT",
+            "to_iteration": "BIGINT",
+            "points": "BIGINT",
+            "time_zero": "DOUBLE",
+            "elapsed_before_s": "DOUBLE",
+        },
+        is_derived=True,
+    ),
 )
 SPECS = {spec.name: spec for spec in _DECLARED}
 TABLES = {spec.name: spec.columns for spec in _DECLARED}
+TRIAL_TABLES = ("trials", "trial_sources", "trial_series")
+# Tables whose files may have more columns than are declared: labels, and a source's own.
+WITH_EXTRAS = ("episodes", "trials")
 READER_TABLES = [spec.name for spec in _DECLARED if not spec.is_derived]
 
 # Columns of `episodes` that the MSTX join adds.

@@ -11,6 +11,8 @@ from rollscope.sources.location import Location
 COMPRESSED = (".gz", ".zst")
 # Hidden files and these folders are other programs' drafts and caches.
 _PASSED_OVER = (".", "_temporary", "__pycache__", "__MACOSX")
+# The one hidden folder that holds input: a job's config.
+_HYDRA = ".hydra"
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ def children(folder: Entry) -> tuple[list[Entry], list[str]]:
     copies: list[str] = []
     for path, info in sorted(listed, key=lambda entry: natural_key(entry[0].name)):
         name = path.name
-        if name.startswith(_PASSED_OVER) or info.type not in (FileType.File, FileType.Directory):
+        is_passed_over = name.startswith(_PASSED_OVER) and name != _HYDRA
+        if is_passed_over or info.type not in (FileType.File, FileType.Directory):
             continue
         if name.endswith(COMPRESSED) and name.rpartition(".")[0] in names:
             copies.append(name)

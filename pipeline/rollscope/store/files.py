@@ -14,7 +14,7 @@ import xxhash
 from rollscope.errors import StoreError
 from rollscope.options import MB
 from rollscope.schema.arrow import is_text, loosened, sql_type
-from rollscope.schema.tables import IDS_PER_SOURCE, TABLES, id_column
+from rollscope.schema.tables import IDS_PER_SOURCE, TABLES, WITH_EXTRAS, id_column
 from rollscope.store.durable import sync
 from rollscope.store.manifest import DATA, WRITERS, DataFile
 
@@ -22,7 +22,7 @@ from rollscope.store.manifest import DATA, WRITERS, DataFile
 _GROUP_ROWS = 1 << 18
 _GROUP_BYTES = 16 * MB
 # The tables that reports read. DuckDB gives a row group to one thread, so theirs are smaller still.
-_REPORTED = ("episodes", "outcomes")
+_REPORTED = ("episodes", "outcomes", "scalars")
 _REPORTED_GROUP_ROWS = 1 << 15
 _COUNTERS = {"start_ns", "end_ns"}
 
@@ -52,7 +52,7 @@ class FileWriter:
 
     def __init__(self, destination: Destination, table: str, run: str, schema: pa.Schema, *, is_open: bool) -> None:
         self._destination = destination
-        self._table = table
+        self.table = table
         self._run = run
         self._is_open = is_open
         self.schema = schema
@@ -72,17 +72,15 @@ class FileWriter:
             use_dictionary=coded,
             column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
             # Statistics leave NaN out, and engines that trust them answer wrongly. Floats therefore get none.
-            write_statistics=[
-                name for name in ("run", "episode_id", "source_id", "iteration") if name in TABLES[table]
-            ],
+            write_statistics=[name for name in _with_statistics(table) if name in TABLES[table]],
         )
 
     def write(self, data: pa.Table) -> None:
-        most = _REPORTED_GROUP_ROWS if self._table in _REPORTED else _GROUP_ROWS
+        most = _REPORTED_GROUP_ROWS if self.table in _REPORTED else _GROUP_ROWS
         size = data.nbytes
         rows = max(1, min(most, _GROUP_BYTES * data.num_rows // max(1, size)))
         self._writer.write_table(data, row_group_size=rows)
-        self._ids += _id_bounds(data, self._table)
+        self._ids += _id_bounds(data, self.table)
         self._rows += data.num_rows
         self._memory_bytes += size
 
@@ -92,10 +90,11 @@ class FileWriter:
         path = self._destination.root / self._path
         if self._destination.durable and not self._destination.synced_later:
             sync(path)
-        extras = [field for field in self.schema if self._table == "episodes" and field.name not in TABLES["episodes"]]
+        declared = TABLES[self.table]
+        extras = [field for field in self.schema if self.table in WITH_EXTRAS and field.name not in declared]
         return DataFile(
             path=self._path,
-            table=self._table,
+            table=self.table,
             run=self._run,
             rows=self._rows,
             bytes=path.stat().st_size,
@@ -117,6 +116,12 @@ class FileWriter:
             (self._destination.root / self._path).unlink(missing_ok=True)
 
 
+def _with_statistics(table: str) -> list[str]:
+    """A file of scalars is sorted by name, so that a query for one name skips the row groups of the others."""
+    names = ["run", "episode_id", "source_id", "iteration"]
+    return [*names, "name"] if table == "scalars" else names
+
+
 def _id_bounds(data: pa.Table, table: str) -> list[int]:
     """The lowest and the highest episode id. For a table without episodes, a source's first possible id stands in."""
     column = id_column(table)
@@ -127,6 +132,8 @@ def _id_bounds(data: pa.Table, table: str) -> list[int]:
 
 def _encodings(table: str, schema: pa.Schema) -> tuple[list[str], list[str]]:
     """The columns that get a dictionary, and those stored as differences."""
+    if table == "scalars":
+        return [name for name in ("source_id", "series_id", "name") if name in schema.names], ["iteration"]
     if table in _REPORTED:
         # Nearly all that a report reads repeats, and is decoded several times faster from a dictionary.
         coded = [name for name in schema.names if name not in ("episode_id", "episode_key")]

@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rollscope.options import Resources
 from rollscope.schema.arrow import tightened
@@ -102,10 +103,17 @@ class Packer:
         if earlier:
             earlier.result()
         if data.num_rows:
-            writer.write(data)
+            writer.write(_by_name(data) if writer.table == "scalars" else data)
         if close:
             # Closing waits for the disk, which must not hold up the next file's encoding.
             self._closings.append(self._closer.submit(writer.close))
+
+
+def _by_name(data: pa.Table) -> pa.Table:
+    """The rows sorted by name, and otherwise in their order. Ranking the few names first is far quicker."""
+    names = data["name"].combine_chunks().dictionary_encode()
+    ranks = pc.rank(names.dictionary).cast(pa.int32()).take(names.indices)
+    return data.take(pc.array_sort_indices(ranks))
 
 
 def _shared_schema(table: str, held: pa.Schema, new: pa.Schema) -> pa.Schema | None:

@@ -25,7 +25,7 @@ _CORRUPT = (OSError, EOFError, UnicodeError, zlib.error, sqlite3.DatabaseError, 
 # A spill file has no room, which is no fault of the source.
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Ingest fills these in.
-_NOT_FROM_READERS = ("run", "source", "source_id", "episode_id")
+_NOT_FROM_READERS = ("run", "source", "source_id", "episode_id", "series_id")
 _PLACE = "_place"
 
 
@@ -67,7 +67,15 @@ class _Checker:
         link = "episode_key" if SPECS[batch.table].parent == "episode" else None
         if link and link not in batch.data.column_names:
             raise self._reading.error(f"its reader gives rows of {batch.table} without an 'episode_key'.")
-        return Batch(batch.table, self._typed(batch.table, batch.data, link))
+        data = self._typed(batch.table, batch.data, link)
+        if batch.table in ("scalars", "trainer_metrics") and data.num_rows:
+            self._require_placed(batch.table, data)
+        return Batch(batch.table, data)
+
+    def _require_placed(self, table: str, data: pa.Table) -> None:
+        names = data.column_names
+        if not {"iteration", "name", "value"} <= set(names) or data["iteration"].null_count or data["name"].null_count:
+            raise self._reading.error(f"its reader gives rows of {table} that lack an iteration, a name or a value.")
 
     def _require_declared(self, table: str) -> None:
         if table not in READER_TABLES:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from rollscope.errors import StoreError
 from rollscope.ingestion.episodes.growing import StepsState
 from rollscope.ingestion.jobs import StoredBeginning
+from rollscope.ingestion.trials.series import Attempt
 from rollscope.notices import Notice
 from rollscope.readers.reading import Reading
 from rollscope.sources.cursor import CannotContinueError, Cursor
@@ -56,13 +57,22 @@ class Continuation(msgspec.Struct, omit_defaults=True):
     final_reward_sum: str
     state: dict[str, Any] = {}
     steps: StepsState | None = None
+    attempts: dict[str, Attempt] = {}
     # Of the whole file.
     raised: list[tuple[Notice, int]] = []
     tallies: dict[str, int] = {}
     first_skipped: str = ""
 
     @classmethod
-    def of(cls, cursor: Cursor, steps: StepsState | None, final: Totals, reading: Reading, digest: str) -> Self:
+    def of(
+        cls,
+        cursor: Cursor,
+        steps: StepsState | None,
+        attempts: dict[str, Attempt],
+        final: Totals,
+        reading: Reading,
+        digest: str,
+    ) -> Self:
         return cls(
             cursor.position,
             digest,
@@ -70,6 +80,7 @@ class Continuation(msgspec.Struct, omit_defaults=True):
             repr(final.reward_sum),
             dict(cursor.state),
             steps,
+            attempts,
             sorted(reading.raised.items(), key=lambda item: item[0].message),
             dict(+reading.tallies),
             reading.first_skipped,

@@ -56,7 +56,7 @@ def _read_on(job: Job, task: Task, output: TaskOutput) -> SourceRecord:
     replay.run(sort=is_sorted)
     _require_stored_rows(replay.rows, job.beginning)
 
-    done = Pass(job, task, output.start(job, earlier.final_totals), new_size, start)
+    done = Pass(job, task, output.start(job, earlier), new_size, start)
     done.run(sort=is_sorted)
     earlier.carry_over(replay.reading, done.reading)
     if _stamp(job) != job.stamp and _digest(job) != new_digest:
@@ -130,7 +130,7 @@ def _record_of_pass(job: Job, done: Pass, output: TaskOutput, digest: str | None
         digest = digest or _digest(job)
         try:
             continuation = Continuation.of(
-                done.cursor, done.steps_state, done.rows.final, done.reading, digest
+                done.cursor, done.steps_state, done.rows.series.final_attempts, done.rows.final, done.reading, digest
             ).to_json()
         except TypeError as error:
             raise done.reading.error(f"the state of its reader's Cursor is not JSON ({error}).") from error
@@ -157,6 +157,7 @@ def _record(job: Job, rows: SourceRows, readings: Sequence[Reading]) -> SourceRe
         sample=sample_of(job.paths[0], job.stamp.bytes) if len(job.paths) == 1 else None,
         settings=job.settings,
         labels=job.label_names,
+        label_values=[job.parts[0].labels.get(name) for name in job.label_names],
         bytes=job.stamp.bytes if job.on_disk else None,
         modified=job.stamp.modified if job.stamp.modified_ns else None,
         rows=_row_count(totals),
@@ -185,9 +186,9 @@ def _notices(reading: Reading, is_linked: bool) -> list[Notice]:
 
 
 def _row_count(totals: Totals) -> int:
-    """Its steps or, if it has none, its rows in the tables that do not belong to episodes."""
-    of_the_source = sum(count for table, count in totals.rows.items() if SPECS[table].parent == "source")
-    return totals.count("steps") or of_the_source
+    """Its steps or, if it has none, its rows in the tables that hold data of the source as a whole."""
+    tables = [table for table in totals.rows if SPECS[table].parent == "source" and table != "logs"]
+    return totals.count("steps") or sum(totals.count(table) for table in tables)
 
 
 def _linking_family(job: Job, totals: Totals) -> str:

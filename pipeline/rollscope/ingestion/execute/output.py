@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
-from rollscope.ingestion.execute.continuation import Totals
+from rollscope.ingestion.execute.continuation import Continuation
 from rollscope.ingestion.execute.rows import Rows, SourceRows
 from rollscope.ingestion.execute.tally import TallyingPacker
 from rollscope.ingestion.jobs import Job, Task
-from rollscope.schema.tables import SPECS
 from rollscope.store.manifest import DataFile
 from rollscope.store.packer import Packer
 
@@ -27,15 +26,19 @@ class TaskOutput:
         self.is_durable = task.destination.durable
         self._keeps_open_rows_apart = False
 
-    def start(self, job: Job, stored: Totals | None = None) -> SourceRows:
-        """Begin a source, or begin it again."""
+    def start(self, job: Job, earlier: Continuation | None = None) -> SourceRows:
+        """Begin a source, or begin it again. `earlier` is what the store has of it, if reading goes on from there."""
         self.take_back()
         # Small sources are mostly finished ones, whose episodes are better kept together and in order.
-        may_grow = not self._is_shared or job.has_grown or stored is not None
+        may_grow = not self._is_shared or job.has_grown or earlier is not None
         self._keeps_open_rows_apart = self.is_durable and may_grow
-        keep_steps = self._task.wanted is None
         return SourceRows(
-            job, self._emit, keep_steps=keep_steps, can_be_replaced=self._keeps_open_rows_apart, stored=stored
+            job,
+            self._emit,
+            keep_steps=self._task.wanted is None,
+            can_be_replaced=self._keeps_open_rows_apart,
+            stored=earlier.final_totals if earlier else None,
+            attempts=earlier.attempts if earlier else None,
         )
 
     def take_back(self) -> None:
@@ -61,7 +64,7 @@ class TaskOutput:
         self._open.discard()
 
     def _emit(self, rows: Rows) -> None:
-        if self._on_rows and (rows.table == "steps" or SPECS[rows.table].parent == "source"):
+        if self._on_rows and rows.table not in ("texts", "series", "logs"):
             self._on_rows(rows.data.num_rows)
         if self._is_shared:
             self._held.append(rows)

@@ -12,6 +12,7 @@ from rollscope.ingestion.episodes.rollup import Rolled
 from rollscope.ingestion.episodes.splitting import EPISODE
 from rollscope.ingestion.execute.continuation import Totals
 from rollscope.ingestion.jobs import Job
+from rollscope.ingestion.trials.series import Attempt, SeriesCutter
 from rollscope.readers.base import EXTRA, PARENT, ROW
 from rollscope.readers.columns import candidates, spare_name
 from rollscope.readers.values import convert
@@ -53,6 +54,7 @@ class SourceRows:
         keep_steps: bool,
         can_be_replaced: bool,
         stored: Totals | None = None,
+        attempts: dict[str, Attempt] | None = None,
     ) -> None:
         self._job = job
         self._emit = emit
@@ -62,6 +64,7 @@ class SourceRows:
         self.first_id = job.source_id * IDS_PER_SOURCE
         self.final = Totals() + (stored or Totals())
         self.open = Totals()
+        self.series = SeriesCutter(job.source_id, attempts)
 
     @property
     def episode_count(self) -> int:
@@ -111,12 +114,18 @@ class SourceRows:
     def add_to_source(self, table: str, data: pa.Table, *, is_open: bool) -> None:
         """Rows of a table that belongs to the source as a whole."""
         totals = self._counted(table, data.num_rows, is_open)
-        if "name" in data.column_names:
+        if "name" in data.column_names and table != "params":
             totals.names |= _distinct(data["name"])
-        job = self._job
-        owner = {"run": job.run, "source": job.source, "source_id": job.source_id}
-        columns = {name: constant(value, data.num_rows) for name, value in owner.items()}
-        self._emit(Rows(table, pa.table(columns | dict(zip(data.column_names, data.columns, strict=True))), is_open))
+        if table in ("scalars", "trainer_metrics"):
+            # The readers of trainer_metrics have settled their restarts themselves.
+            data, series = self.series.cut(data, is_open=is_open, finds_restarts=table == "scalars")
+            self._emit(Rows("series", self._with_owner("series", series), is_open))
+        self._emit(Rows(table, self._with_owner(table, data), is_open))
+
+    def _with_owner(self, table: str, data: pa.Table) -> pa.Table:
+        owner = {"run": self._job.run, "source": self._job.source, "source_id": self._job.source_id}
+        columns = {name: constant(value, data.num_rows) for name, value in owner.items() if name in TABLES[table]}
+        return pa.table(columns | dict(zip(data.column_names, data.columns, strict=True)))
 
     def _counted(self, table: str, rows: int, is_open: bool) -> Totals:
         totals = self.open if is_open else self.final

@@ -1,0 +1,1 @@
+"""Readers of scalar logs and of the hyperparameters beside them."""
