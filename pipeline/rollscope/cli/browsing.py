@@ -1,5 +1,6 @@
 """episodes, show and runs."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -8,10 +9,10 @@ from rollscope.cli import options
 from rollscope.cli.drawing import draw_card, draw_known
 from rollscope.cli.messages import styled
 from rollscope.cli.options import Command, Given, output_of, selection_of, session_of
+from rollscope.cli.output import Output
 from rollscope.plaintext import for_terminal
 from rollscope.query import listing
 from rollscope.query.result import Result
-from rollscope.query.selection import names_in
 
 _TABLE_ROWS = 20
 # What the table format leaves to `show` and to the other formats.
@@ -35,18 +36,12 @@ _limit = click.option(
 
 
 @click.command(cls=Command)
-@click.option(
-    "--sort",
-    multiple=True,
-    metavar="A,-B",
-    help="Order by these columns; a minus means descending. [default: episode_id]",
-)
 @options.stacked(_limit, options.filtered)
-def episodes(sort: tuple[str, ...], **given: Any) -> None:
-    """List episodes. The best ten are `--sort -total_reward --limit 10`."""
+def episodes(**given: Any) -> None:
+    """List episodes, by episode_id. The best ten are `--sort -total_reward --limit 10`."""
     with session_of(given, whole=True) as session:
-        result = listing.episodes(session, selection_of(given), names_in(sort), _limit_of(given))
-        output_of(given).write(result, _draw_episodes)
+        result = listing.episodes(session, selection_of(given), output_of(given).sort, _limit_of(given))
+        _output_of_sorted(given).write(result, _draw_episodes)
 
 
 @click.command(cls=Command)
@@ -55,10 +50,10 @@ def episodes(sort: tuple[str, ...], **given: Any) -> None:
 def show(episode_id: int, **given: Any) -> None:
     """Show one episode and its steps, or a response and its group. ID is an episode_id from `rollscope episodes`."""
     with session_of(given, whole=True) as session:
-        shown = listing.show(session, episode_id, _limit_of(given))
+        shown = listing.show(session, episode_id, _limit_of(given), output_of(given).sort)
         rows = shown.group.warn(*shown.steps.notices) if shown.group.rows else shown.steps
         (episode,) = shown.episode.records()
-        output_of(given).write(rows, lambda rows: _draw_episode(shown.episode, rows), episode=episode)
+        _output_of_sorted(given).write(rows, lambda rows: _draw_episode(shown.episode, rows), episode=episode)
 
 
 @click.command(cls=Command)
@@ -67,6 +62,11 @@ def runs(**given: Any) -> None:
     """List the runs, with their sizes and configs."""
     with session_of(given) as session:
         output_of(given).write(listing.runs(session), draw_known)
+
+
+def _output_of_sorted(given: Given) -> Output:
+    """A query with a limit has to sort its rows itself."""
+    return replace(output_of(given), sort=())
 
 
 def _limit_of(given: Given) -> int | None:

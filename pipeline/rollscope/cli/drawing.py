@@ -2,12 +2,13 @@
 
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
 import click
 
+from rollscope.cli.estimates import Estimate
 from rollscope.cli.messages import styled
 from rollscope.plaintext import for_markdown, for_terminal
 from rollscope.query.result import Result, Row
@@ -86,9 +87,13 @@ def bar(value: float, most: float, width: int = _BAR_WIDTH) -> str:
         return ""
     eighths = max(1, round(8 * width * value / most))
     blocks, rest = divmod(eighths, 8)
-    if "utf" not in (sys.stdout.encoding or "").lower():
+    if not can_print_unicode():
         return "#" * max(1, blocks)
     return styled("█" * blocks + _EIGHTHS[rest], fg="cyan")
+
+
+def can_print_unicode() -> bool:
+    return "utf" in (sys.stdout.encoding or "").lower()
 
 
 def cell(value: Any, column: str = "", decimals: int | None = None) -> str:
@@ -104,6 +109,11 @@ def cell(value: Any, column: str = "", decimals: int | None = None) -> str:
         if decimals is None:
             decimals = _decimals([value])
         return f"{value:,.{decimals}f}"
+    if isinstance(value, Estimate):
+        if decimals is None:
+            decimals = decimals_of([value])
+        middle, low, high = (cell(part, column, decimals) for part in value.parts)
+        return f"{middle} [{low}, {high}]"
     if isinstance(value, list | tuple):
         # Commas part the items, so the numbers go without theirs.
         items = (cell(each).replace(",", "") if isinstance(each, int | float) else cell(each) for each in value)
@@ -111,6 +121,18 @@ def cell(value: Any, column: str = "", decimals: int | None = None) -> str:
     if isinstance(value, dict):
         return f"{{{', '.join(f'{key}: {cell(each)}' for key, each in value.items())}}}"
     return f"<{len(value):,} bytes>" if isinstance(value, bytes) else str(value)
+
+
+def is_number(value: Any) -> bool:
+    return type(value) in (int, float, Decimal, Estimate)
+
+
+def decimals_of(values: Iterable[Any]) -> int:
+    """The decimals that the numbers of one column share."""
+    numbers: list[Any] = []
+    for value in values:
+        numbers.extend(value.parts if isinstance(value, Estimate) else [value])
+    return _decimals([number for number in numbers if isinstance(number, float)])
 
 
 def fewest_decimals(values: Sequence[float], least: int, most: int) -> int:
@@ -145,8 +167,8 @@ def _tabulate(names: list[str], rows: list[Row], style: str, escape: Callable[[s
     columns, alignment = [], []
     for index, name in enumerate(names):
         values = [row[index] for row in rows]
-        decimals = _decimals([value for value in values if isinstance(value, float)])
-        is_numeric = all(value is None or type(value) in (int, float, Decimal) for value in values)
+        decimals = decimals_of(values)
+        is_numeric = all(value is None or is_number(value) for value in values)
         columns.append([escape(cell(value, name, decimals)) for value in values])
         alignment.append("right" if is_numeric else "left")
     headers = [escape(name) for name in names]

@@ -17,10 +17,13 @@ def draw_histogram(result: Result, *, whole_numbers: bool = False) -> str:
     most = max(result.column("count"))
     range_width, count_width = max(map(len, ranges)), len(f"{most:,}")
     lines = []
+    last_group = ""
     for bucket, its_range in zip(result.records(), ranges, strict=True):
-        if bucket["bucket"] == 0 and result.keys:  # A group starts.
+        group = repr(result.key_of(bucket))  # As text, since NaN does not equal itself.
+        if result.keys and group != last_group:
             title = "  ".join(f"{key}={cell(bucket[key], key)}" for key in result.keys)
             lines += ["", styled(for_terminal(title), bold=True)]
+        last_group = group
         count = bucket["count"]
         lines.append(f"{its_range:>{range_width}}  {count:>{count_width},}  {bar(count, most)}".rstrip())
     return "\n".join(lines).removeprefix("\n")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
@@ -12,7 +12,7 @@ from rollscope.cli.messages import progress_bar
 from rollscope.cli.output import FORMATS, Output
 from rollscope.errors import UsageError
 from rollscope.options import IngestOptions, numbers
-from rollscope.query.selection import Selection, all_of
+from rollscope.query.selection import Selection, all_of, names_in
 
 if TYPE_CHECKING:
     from rollscope.query.session import Session
@@ -82,6 +82,13 @@ output = stacked(
         "--format", "format_", type=click.Choice(FORMATS), help="[default: by the extension of -o, else table]"
     ),
     click.option("-o", "--output", metavar="FILE", help="Write the result to a file, atomically."),
+    click.option("--columns", "shown_columns", multiple=True, metavar="A,B", help="Only these columns, in this order."),
+    click.option("--sort", multiple=True, metavar="A,-B", help="Order by these columns; a minus means descending."),
+    click.option(
+        "--intervals",
+        type=click.Choice(["joined", "apart"]),
+        help="A value and its interval in one cell, or in three. [default: joined in LaTeX, else apart]",
+    ),
 )
 label = _reading("--label", "labels", multiple=True, callback=pairs, metavar="NAME=VALUE", help="Label every episode.")
 naming = stacked(
@@ -198,7 +205,12 @@ def selection_of(given: Given) -> Selection:
 
 
 def output_of(given: Given) -> Output:
-    return Output.of(given.get("format_"), given.get("output"))
+    return replace(
+        Output.of(given.get("format_"), given.get("output")),
+        columns=names_in(given.get("shown_columns")),
+        sort=names_in(given.get("sort")),
+        intervals=given.get("intervals"),
+    )
 
 
 @contextmanager

@@ -14,20 +14,25 @@ from typing import Any, Self, TextIO
 import click
 
 from rollscope.cli.drawing import draw_markdown, draw_table
+from rollscope.cli.estimates import intervals_in, with_estimates
+from rollscope.cli.latex import draw_latex
 from rollscope.cli.messages import ignoring_closed_pipe, warn
 from rollscope.errors import UsageError, listing
 from rollscope.plaintext import for_spreadsheet
+from rollscope.query.arranging import column_named, sorted_by, with_columns
 from rollscope.query.documents import plain, write_json
 from rollscope.query.duckdb_errors import translated_errors
 from rollscope.query.result import Result
 from rollscope.store.durable import replacing
 
-FORMATS = ("table", "json", "csv", "markdown", "parquet")
-_BY_EXTENSION = {".json": "json", ".csv": "csv", ".md": "markdown", ".parquet": "parquet"}
+FORMATS = ("table", "json", "csv", "markdown", "latex", "parquet")
+# The formats for people. Programs always get the bounds of an interval as columns.
+_DRAWN = ("table", "markdown", "latex")
+_BY_EXTENSION = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".parquet": "parquet"}
 # These promise a format that a query does not have. Any other extension, such as .txt or .log, gets a table.
 _NOT_WRITTEN = {
     *(".jsonl", ".ndjson", ".arrow", ".feather", ".tsv", ".xls", ".xlsx", ".yaml", ".yml", ".xml"),
-    *(".html", ".htm", ".pdf", ".tex", ".png", ".jpg", ".svg", ".gz", ".zst", ".zip"),
+    *(".html", ".htm", ".pdf", ".png", ".jpg", ".svg", ".gz", ".zst", ".zip"),
 }
 
 
@@ -35,6 +40,10 @@ _NOT_WRITTEN = {
 class Output:
     format: str
     path: Path | None
+    # The options of the same names. With no columns, all are kept.
+    columns: tuple[str, ...] = ()
+    sort: tuple[str, ...] = ()
+    intervals: str | None = None
 
     @classmethod
     def of(cls, name: str | None, file: str | None) -> Self:
@@ -57,13 +66,35 @@ class Output:
         return shutil.get_terminal_size().columns if self.path is None and sys.stdout.isatty() else None
 
     def write(self, result: Result, draw: Callable[[Result], str] = draw_table, **more_json: Any) -> None:
-        """`draw` makes the table format. `more_json` adds keys to the JSON document."""
+        """`draw` makes the table format, unless columns were chosen. `more_json` adds keys to the JSON document."""
         with ignoring_closed_pipe(), translated_errors():
+            result = self._arranged(result)
             if self.format == "parquet":
                 self._write_parquet(result)
             else:
                 self._write_text(result, draw, more_json)
         warn(result.warnings)
+
+    @property
+    def _joins_intervals(self) -> bool:
+        if self.intervals is None:
+            return self.format == "latex"
+        return self.intervals == "joined" and self.format in _DRAWN
+
+    def _arranged(self, result: Result) -> Result:
+        """Rows are sorted first, so that they can be sorted by a column that is not shown."""
+        if not result.columns:
+            return result
+        shown = [column_named(name, result.columns, "--columns") for name in self.columns]
+        result = sorted_by(result, self.sort)
+        if self._joins_intervals and "ci_low" in result.columns:
+            # A stream is read only once, and these formats hold all rows anyway, to align them.
+            result = Result(result.columns, list(result), result.notices, result.keys)
+            intervals = {name: bounds for name, bounds in intervals_in(result).items() if not shown or name in shown}
+            joined = {bound for bounds in intervals.values() for bound in bounds}
+            result = with_estimates(result, intervals).without(joined)
+            shown = [name for name in shown if name not in joined]
+        return with_columns(result, shown) if shown else result
 
     def _write_text(self, result: Result, draw: Callable[[Result], str], more_json: dict[str, Any]) -> None:
         with self._opened() as file:
@@ -72,7 +103,14 @@ class Output:
             elif self.format == "csv":
                 _write_csv(result, file)
             elif result.columns:  # A statement such as COPY has none, and prints nothing.
-                click.echo(draw(result) if self.format == "table" else draw_markdown(result), file)
+                click.echo(self._drawn(result, draw), file)
+
+    def _drawn(self, result: Result, draw: Callable[[Result], str]) -> str:
+        if self.format == "markdown":
+            return draw_markdown(result)
+        if self.format == "latex":
+            return draw_latex(result)
+        return draw_table(result) if self.columns else draw(result)
 
     @contextmanager
     def _opened(self) -> Iterator[TextIO]:

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rollscope.errors import UsageError, counted, did_you_mean
+from rollscope.errors import UsageError, counted
 from rollscope.notices import Notice
-from rollscope.plaintext import sql_name
+from rollscope.query.arranging import first_rows, order_terms, sorted_by
 from rollscope.query.notices import tables_behind, with_data_notices
 from rollscope.query.result import Record, Result
 from rollscope.query.selection import Selection
@@ -49,7 +49,8 @@ def episodes(session: Session, selection: Selection, sort: Sequence[str] = (), l
     return with_data_notices(result, session, selection, ["episodes"])
 
 
-def show(session: Session, episode_id: int, limit: int | None = None) -> Shown:
+def show(session: Session, episode_id: int, limit: int | None = None, sort: Sequence[str] = ()) -> Shown:
+    """`sort` orders the group of a response, or else the steps."""
     found = session.fetch("FROM episodes WHERE episode_id = $id", {"id": episode_id})
     if not found.rows:
         raise UsageError(f"There is no episode with the id {episode_id}. `rollscope episodes` lists the ids.")
@@ -57,14 +58,13 @@ def show(session: Session, episode_id: int, limit: int | None = None) -> Shown:
         found = _with_texts(session, found)
     (episode,) = found.records()
 
-    parameters = {"run": episode["run"], "id": episode_id, "limit": limit}
-    steps = session.stream("FROM transitions($run, episode_id := $id) ORDER BY step LIMIT $limit", parameters)
+    steps = _steps(session, episode, limit, sort if episode["group_id"] is None else ())
     is_longer = limit is not None and (episode["length"] or 0) > limit
     # An LLM response has a length, but no steps.
     if limit and is_longer and next(iter(steps), None):
         steps = steps.warn(_not_all_shown(limit, episode["length"], "step"))
     steps = with_data_notices(steps, session, Selection(runs=(episode["run"],)), ["episodes", "steps", "texts"])
-    group = Result({}, []) if episode["group_id"] is None else _group(session, episode)
+    group = Result({}, []) if episode["group_id"] is None else sorted_by(_group(session, episode), sort)
     return Shown(found, steps, group)
 
 
@@ -79,18 +79,8 @@ def config(session: Session, keys: Sequence[tuple[str, str]]) -> Result:
 
 
 def _order(session: Session, sort: Sequence[str]) -> str:
-    columns = {name.lower(): name for name in session.columns("episodes")}
-    terms = []
-    for key in sort:
-        asked = key.removeprefix("-")
-        name = columns.get(asked.lower())
-        if name is None:
-            raise UsageError(f"--sort: there is no column '{asked}'. {did_you_mean(key, columns.values())}")
-        if name == "total_reward":
-            terms.append("isnan(total_reward)")
-        direction = "DESC" if key.startswith("-") else "ASC"
-        terms.append(f"{sql_name(name)} {direction} NULLS LAST")
-    return ", ".join([*terms, "episode_id"])
+    columns = dict.fromkeys(session.columns("episodes"), "VARCHAR") | session.manifest.columns("episodes")
+    return ", ".join([*order_terms(sort, columns), "episode_id"])
 
 
 def _not_all_shown(limit: int, total: int, noun: str) -> Notice:
@@ -107,6 +97,15 @@ def _with_texts(session: Session, episode: Result) -> Result:
             columns[name] = kind
             record[name] = next(iter(texts.column(name)), None)
     return Result.of(columns, [record])
+
+
+def _steps(session: Session, episode: Record, limit: int | None, sort: Sequence[str]) -> Result:
+    query = "FROM transitions($run, episode_id := $id) ORDER BY step"
+    parameters = {"run": episode["run"], "id": episode["episode_id"]}
+    if not sort:
+        return session.stream(f"{query} LIMIT $limit", parameters | {"limit": limit})
+    steps = sorted_by(session.stream(query, parameters), sort)
+    return steps if limit is None else first_rows(steps, limit)
 
 
 def _group(session: Session, episode: Record) -> Result:
