@@ -12,6 +12,7 @@ from rollscope.readers.own_options import option_names, options_for
 from rollscope.readers.plugins import PluginError, Plugins, load_plugins
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
+from rollscope.readers.scalars import tensorboard
 from rollscope.readers.tables import arrow_table, csv_table, jsonl_table, sb3_monitor
 from rollscope.readers.traces import ascend_db, ascend_json, kineto, nsys_jsonl, nsys_sqlite
 from rollscope.sources.cursor import Cursor
@@ -25,6 +26,7 @@ _BUILT_IN: tuple[Reader, ...] = (
     kineto,
     nsys_sqlite,
     nsys_jsonl,
+    tensorboard,
     verl_metrics,
     verl_console,
     mindspeed_console,
