@@ -10,9 +10,8 @@ from rollscope.ingestion.plan.planner import Plan
 from rollscope.ingestion.records import SourceRecord
 from rollscope.ingestion.report import MOST_SHOWN, Ingested
 from rollscope.notices import Notice, Severity
-from rollscope.store.twins import SAME_TOTALS
 
-_MOST_TWINS_SHOWN = 3
+_MOST_OF_ONE_CODE = 3
 
 
 def summarize(driver: Driver, plan: Plan, runs: Sequence[str], refusals: Sequence[str]) -> Ingested:
@@ -20,7 +19,7 @@ def summarize(driver: Driver, plan: Plan, runs: Sequence[str], refusals: Sequenc
     stored_before = {job.source_id for job in (*plan.jobs, *plan.unchanged)}
     replaced = len(stored_before & driver.records.keys())
     beginnings = [job.beginning.record for job in driver.committed if job.beginning and job.source_id in driver.records]
-    notices = (*plan.remarks.notices, *_of_sources(records), *_twins(driver, records), *driver.writer.notices)
+    notices = (*plan.remarks.notices, *_of_sources(records), *_of_runs(driver, records), *driver.writer.notices)
     return Ingested(
         runs=tuple(run for run in dict.fromkeys(runs) if run in driver.writer.manifest.runs),
         added=len(records) - replaced,
@@ -56,12 +55,17 @@ def _of_sources(records: Sequence[SourceRecord]) -> list[Notice]:
     return shown
 
 
-def _twins(driver: Driver, records: Sequence[SourceRecord]) -> list[Notice]:
-    """The store finds these at each commit. Those of a source that has just been read are news."""
+def _of_runs(driver: Driver, records: Sequence[SourceRecord]) -> list[Notice]:
+    """Each commit works these out from all of a run's sources. Those of a source that has just been read are news."""
     just_read = {(record.run, record.source) for record in records}
-    twins = []
+    by_code: dict[str, list[Notice]] = defaultdict(list)
     for run in driver.writer.manifest.runs.values():
         for notice in run.notices:
-            if notice.code == SAME_TOTALS and any((run.run, source) in just_read for source in notice.sources):
-                twins.append(notice.plain)
-    return twins[:_MOST_TWINS_SHOWN]
+            if notice.path is None and any((run.run, source) in just_read for source in notice.sources):
+                by_code[notice.code].append(notice.plain)
+    shown = []
+    for code, alike in by_code.items():
+        shown += alike[:_MOST_OF_ONE_CODE]
+        if rest := alike[_MOST_OF_ONE_CODE:]:
+            shown.append(Notice(code, "And more of this kind: see the view notices.", rest[0].severity))
+    return shown

@@ -19,7 +19,6 @@ _MOST_OF_ONE_CODE = 3
 # A doubt may be about the very column that a condition tests, such as a guessed split. It is never about these, nor
 # about labels.
 _SURE_COLUMNS = {"run", "source", "env", "policy", "seed", "iteration"}
-_OF_EPISODES = {"episodes", "steps", "texts", "outcomes"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def _of_run(run: Run, selected: Sequence[Run], tables: Collection[str]) -> list[
     notices = []
     for notice in run.notices:
         needs_other_run = notice.other_run is not None and notice.other_run not in names
-        is_about_other_tables = notice.code == "same-totals" and _OF_EPISODES.isdisjoint(tables)
+        is_about_other_tables = notice.tables is not None and set(notice.tables).isdisjoint(tables)
         if notice.severity == "info" or needs_other_run or is_about_other_tables:
             continue
         lead = f"Run '{run.run}' lacks what its last ingest refused: " if notice.severity == "error" else ""

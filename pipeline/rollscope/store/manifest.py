@@ -71,6 +71,8 @@ class RunNotice:
     path: str | None = None
     # It matters only to a query that also selects this run.
     other_run: str | None = None
+    # The stored tables that it is about, if not all. Such a notice is worked out anew from the sources, at each commit.
+    tables: list[str] | None = None
 
     @property
     def plain(self) -> Notice:

@@ -32,4 +32,4 @@ def _notice(names: list[str]) -> RunNotice:
         f"{listing(names)} have the same number of episodes and total reward. If they hold the same episodes, those "
         "count twice: name only one of them, or choose with --reader."
     )
-    return RunNotice(SAME_TOTALS, message, "warning", names)
+    return RunNotice(SAME_TOTALS, message, "warning", names, tables=["episodes", "steps", "texts", "outcomes"])

@@ -8,10 +8,13 @@ from dataclasses import dataclass, field, replace
 from rollscope.ingestion.jobs import UNNUMBERED, Job, TaskResult
 from rollscope.ingestion.records import SourceRecord
 from rollscope.ingestion.report import Progress
+from rollscope.ingestion.trials.evidence import RunFiles
 from rollscope.options import IngestOptions
+from rollscope.schema.tables import TRIAL_TABLES
 from rollscope.store.files import without_sources
-from rollscope.store.manifest import DataFile
+from rollscope.store.manifest import DataFile, RunNotice
 from rollscope.store.merging import merge_crowds
+from rollscope.store.packer import Packer
 from rollscope.store.runs import Naming, RunUpdate
 from rollscope.store.writer import Change, StoreWriter
 
@@ -96,17 +99,41 @@ class Driver:
         self, uncommitted: UncommittedFiles, runs: Iterable[str] = (), updates: Mapping[str, RunUpdate] | None = None
     ) -> None:
         """Add the files, and in the same commit take out the rows that they replace."""
-        add, drop = list(uncommitted.files), []
+        add, drop, updates = list(uncommitted.files), [], dict(updates or {})
         for run in sorted({job.run for job in uncommitted.jobs}):
             # Before the commit, so that a failure here cannot be taken for a failure to add rows that were added.
             merge_crowds(self.writer, run, self.options.resources)
             before = [file for file in self.writer.manifest.files if file.run == run]
-            after = self._without_replaced(before, [job for job in uncommitted.jobs if job.run == run])
+            jobs = [job for job in uncommitted.jobs if job.run == run]
+            # Rows from memory are added without the run's lock, and are no files that could belong to a trial.
+            remakes_trials = run in updates and any(job.on_disk for job in jobs)
+            after = self._without_replaced(
+                [file for file in before if not (remakes_trials and file.table in TRIAL_TABLES)], jobs
+            )
+            if remakes_trials:
+                new = [file for file in uncommitted.files if file.run == run]
+                trial_files, notices = self._trial_files(run, [*after, *new])
+                after += trial_files
+                others = [notice for notice in updates[run].notices if notice.tables is None]
+                updates[run] = replace(updates[run], notices=others + notices)
             paths_before, paths_after = {file.path for file in before}, {file.path for file in after}
             add += [file for file in after if file.path not in paths_before]
             drop += [file for file in before if file.path not in paths_after]
-        self.writer.commit(Change(add, drop, set(runs), self.naming, updates or {}))
+        self.writer.commit(Change(add, drop, set(runs), self.naming, updates))
         self.committed += uncommitted.jobs
+
+    def _trial_files(self, run: str, files: Sequence[DataFile]) -> tuple[list[DataFile], list[RunNotice]]:
+        """The tables that say how the run's sources make up its trials, once it has these files."""
+        run_files = RunFiles(self.writer.root, files)
+        if not run_files.may_have_trials():
+            return [], []
+        from rollscope.ingestion.trials.tables import trial_tables  # Late, since many runs need none of it.
+
+        trials = trial_tables(run, run_files)
+        packer = Packer(self.writer.destination, run, self.options.resources)
+        for table, data in trials.tables.items():
+            packer.add(table, data)
+        return packer.finish(), trials.notices
 
     def _without_replaced(self, files: list[DataFile], jobs: list[Job]) -> list[DataFile]:
         """A source that was read on loses its open rows and its row of `sources`. One read whole loses all."""

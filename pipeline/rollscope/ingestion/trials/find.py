@@ -1,0 +1,90 @@
+"""Works out a run's trials, and names them."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Sequence
+
+from rollscope.ingestion.trials.evidence import MONITOR_READERS, Log, RunFiles, StoredSource
+from rollscope.ingestion.trials.jobs import Job, find_jobs, grouped
+from rollscope.ingestion.trials.membership import Layout, Trial
+from rollscope.ingestion.trials.monitors import match_monitors
+from rollscope.ingestion.trials.places import is_in_container, place_of, stem_of, upwards
+
+
+def find_trials(sources: Sequence[StoredSource], logs: Sequence[Log], files: RunFiles) -> Layout:
+    """Logs make trials first, then monitor files, then configs. All else goes to the trial in whose folder it lies."""
+    layout = Layout()
+    configs = [log for log in logs if log.is_config]
+    for job in find_jobs([log for log in logs if not log.is_config]):
+        if any(log.series or log.job or log.has_params for log in job.logs):
+            layout.add(Trial(job, _places_of(job)))
+    with_logs = {log.source.source_id for log in logs}
+    others = [source for source in sources if source.source_id not in with_logs]
+    _add_monitors(layout, [source for source in others if source.reader in MONITOR_READERS], files)
+    layout.add_configs(configs)
+    for source in others:
+        nearest = layout.nearest(source.paths[0])
+        if source.reader not in MONITOR_READERS and nearest and (owner := nearest.owner):
+            owner.sources.append(source)
+    return layout
+
+
+def names_of(layout: Layout, run: str, sources: Sequence[StoredSource]) -> dict[Trial, str]:
+    """A trial is named after the highest folder that it has to itself, or else after its log."""
+    if len(layout.trials) == 1:
+        return {layout.trials[0]: run}
+    folders = [*(source.folder for source in sources), *(trial.places[0] for trial in layout.trials)]
+    top = posixpath.commonpath([folder for folder in folders if folder.startswith("/") == folders[0].startswith("/")])
+    names, taken = {}, Counter[str]()
+    for trial in layout.trials:
+        name = _name_of(trial, layout, top)
+        taken[name] += 1
+        names[trial] = name if taken[name] == 1 else f"{name}#{taken[name]}"
+    return names
+
+
+def _places_of(job: Job) -> list[str]:
+    """A logger that keeps all jobs' runs in one container says little of where a job lives, so it comes last."""
+    tracks = sorted(job.tracks, key=lambda track: is_in_container(track.logs[0].folder))
+    own = [track.place for track in tracks if not is_in_container(track.logs[0].folder)]
+    return list(dict.fromkeys(own or [track.place for track in tracks]))
+
+
+def _add_monitors(layout: Layout, monitors: list[StoredSource], files: RunFiles) -> None:
+    """The monitor files of one place are the workers of one job, unless their labels give them different seeds."""
+    groups = grouped(monitors, lambda source: (place_of(source.folder), source.label_map.get("seed")))
+    places = [place_of(group[0].folder) for group in groups]
+    owners = [layout.owner_of_monitors(place, places) for place in places]
+    homeless = [index for index, owner in enumerate(owners) if owner is None]
+    claimed = set(owners)
+    without_monitors = [trial for trial in layout.trials if trial not in claimed]
+    for position, trial in match_monitors([groups[index] for index in homeless], without_monitors, files).items():
+        owners[homeless[position]] = trial
+        layout.settle(trial, places[homeless[position]])
+    for group, place, owner in zip(groups, places, owners, strict=True):
+        if owner is None:
+            layout.add(Trial(Job(), [place], list(group)))
+        else:
+            owner.sources += group
+
+
+def _name_of(trial: Trial, layout: Layout, top: str) -> str:
+    place = trial.places[0]
+    own = [folder for folder in upwards(place) if layout.beneath(folder) == 1 and len(folder) > len(top)]
+    if own:
+        return posixpath.relpath(own[-1], top)
+    return posixpath.normpath(posixpath.join(posixpath.relpath(place, top), _name_of_log(trial, place)))
+
+
+def _name_of_log(trial: Trial, place: str) -> str:
+    """For a trial that shares its folder with others."""
+    for log in trial.job.logs:
+        if name := log.title or log.log or log.job:
+            return name
+    for log in trial.job.logs:
+        if log.source.reader == "tensorboard" and not trial.job.tracks[0].is_concurrent:
+            return posixpath.relpath(log.folder, place) if log.folder != place else posixpath.basename(place)
+    first = next(iter([*(log.source for log in trial.job.logs), *trial.sources]), None)
+    if first is None or "tfevents" in first.source:
+        return posixpath.basename(place)
+    return posixpath.join(posixpath.relpath(first.folder, place), stem_of(first.source))
