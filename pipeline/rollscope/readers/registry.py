@@ -12,7 +12,8 @@ from rollscope.readers.own_options import option_names, options_for
 from rollscope.readers.plugins import PluginError, Plugins, load_plugins
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
-from rollscope.readers.scalars import tensorboard
+from rollscope.readers.scalars import config, tensorboard, trainer_state
+from rollscope.readers.scalars.table import log_table
 from rollscope.readers.tables import arrow_table, csv_table, jsonl_table, sb3_monitor
 from rollscope.readers.traces import ascend_db, ascend_json, kineto, nsys_jsonl, nsys_sqlite
 from rollscope.sources.cursor import Cursor
@@ -41,6 +42,9 @@ _BUILT_IN: tuple[Reader, ...] = (
     areal,
     verifiers,
     sb3_monitor,
+    trainer_state,
+    config,
+    log_table,
     arrow_table,
     jsonl_table,
     csv_table,

@@ -11,7 +11,7 @@ from rollscope.sources.cursor import Cursor
 from rollscope.sources.source import Source
 
 name = "csv"
-version = 2
+version = 3
 Options = NoOptions
 
 

@@ -10,7 +10,7 @@ from rollscope.sources.cursor import Cursor
 from rollscope.sources.source import Source
 
 name = "jsonl"
-version = 1
+version = 2
 Options = NoOptions
 
 

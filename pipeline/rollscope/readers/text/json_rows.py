@@ -38,10 +38,10 @@ def read_json_lines(reading: Reading, since: Cursor | None = None) -> Iterator[T
     known = schema_at(since)
     with Spool(reading.scratch, reading.options.resources.buffer_bytes) as spool:
         for block in line_blocks(reading, since):
-            table = _table_by_arrow(block, known)
+            table = table_by_arrow(block, known)
             if table is None:
                 lines, records = json_objects(block, reading)
-                table = pa.table(_columns(records, known) | {ROW: pa.array(lines, pa.int64())})
+                table = pa.table(columns_of(records, known) | {ROW: pa.array(lines, pa.int64())})
             if table.num_rows:
                 spool.add(table, is_open=block.is_open)
                 known = common_schema([known, table.schema])
@@ -97,13 +97,13 @@ def _value_of(line: bytes) -> Any:
     return value
 
 
-def _columns(records: list[Record], known: pa.Schema) -> dict[str, pa.Array]:
+def columns_of(records: list[Record], known: pa.Schema) -> dict[str, pa.Array]:
     types = dict(zip(known.names, known.types, strict=True))
     keys = dict.fromkeys(chain.from_iterable(records))
     return {key: column_of([record.get(key) for record in records], types.get(key)) for key in keys}
 
 
-def _table_by_arrow(block: Block, known: pa.Schema) -> pa.Table | None:
+def table_by_arrow(block: Block, known: pa.Schema) -> pa.Table | None:
     """The block with its line numbers, if it has no types but the known ones and those of a sample of its lines."""
     starts = block.line_starts()
     if block.lines <= _SAMPLED_LINES or (np.frombuffer(block.data, np.uint8)[starts] != ord("{")).any():
@@ -113,7 +113,7 @@ def _table_by_arrow(block: Block, known: pa.Schema) -> pa.Table | None:
     sample = _sample(block, [*starts[:_SAMPLED_LINES], starts[longest]])
     if not sample:
         return None
-    schema = common_schema([known, pa.table(_columns(sample, known)).schema])
+    schema = common_schema([known, pa.table(columns_of(sample, known)).schema])
     table = _parse_as(block, pa.schema([field for field in schema if field.name != ROW]))
     return table and table.append_column(ROW, pa.array(np.arange(block.first_line, block.end_line)))
 

@@ -1,0 +1,1 @@
+"""The reader of tables of per-iteration figures, in CSV and JSON Lines."""
