@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from rollscope.ingestion.episodes.validate import FRAGMENT_COLUMNS
 from rollscope.ingestion.execute.driver import Driver, UncommittedFiles
 from rollscope.ingestion.jobs import Job
-from rollscope.ingestion.plan.planner import Plan, settings_of
+from rollscope.ingestion.plan.changes import settings_of
+from rollscope.ingestion.plan.planner import Plan
 from rollscope.plaintext import natural_key
 from rollscope.readers.unify import as_type, common_schema
 from rollscope.store.files import open_file, source_ids, without_sources
