@@ -127,6 +127,8 @@ class IngestOptions(ReadOptions):
     algorithm: str | None = None
     backend: str | None = None
     profiled_iterations: Sequence[int] | None = None
+    # The logged name that stands for a signal, as in {"reward": "my/name"}. A leading minus negates it.
+    signals: Mapping[str, str] = field(default_factory=dict)
     moved: bool = False
     reread: bool = False
     forget_options: bool = False
@@ -137,6 +139,8 @@ class IngestOptions(ReadOptions):
         super().__post_init__()
         if self.run is not None and not self.run.strip():
             raise UsageError("--run needs a name.")
+        if not all(signal and name.removeprefix("-") for signal, name in self.signals.items()):
+            raise UsageError("--signal needs a signal and a logged name, as in reward=my/name.")
         if self.executor not in ("local", "ray"):
             raise UsageError("--executor is 'local' or 'ray'.")
         if self.ray_address and self.executor != "ray":
@@ -181,6 +185,7 @@ class ReadArguments(TypedDict, total=False):
     algorithm: str | None
     backend: str | None
     profiled_iterations: Sequence[int] | None
+    signals: Mapping[str, str]
     payload: bool
     strict: bool
     skip_bad_rows: bool

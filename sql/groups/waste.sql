@@ -1,18 +1,23 @@
--- needs: _prompt_groups timings task_time is_validation _sum
+-- needs: _prompt_groups timings task_time is_validation _sum _trial_of
 
 CREATE OR REPLACE TEMP MACRO waste("by" := ['run', 'role'], tolerance := NULL, tbl := '_responses') AS TABLE
-WITH _training AS (FROM query_table(tbl) WHERE NOT is_validation(split)),
+WITH _training AS (
+    SELECT _response.*, hash(_owner.run, _owner.trial) AS _job
+    FROM query_table(tbl) AS _response JOIN _trial_of AS _owner USING (run, source)
+    WHERE NOT is_validation(split)
+),
 _shares AS (
-    SELECT run, iteration, min(length_unit) AS _unit,
+    SELECT _job, iteration, min(length_unit) AS _unit,
         sum(if(_is_zero, _length, 0)) / nullif(sum(_length), 0) AS _share
-    FROM _prompt_groups(['run', 'iteration', 'length_unit'], NULL, tolerance, '_training')
+    FROM _prompt_groups(['_job', 'iteration', 'length_unit'], NULL, tolerance, '_training')
     GROUP BY ALL
     HAVING count(DISTINCT length_unit) = 1 AND _share IS NOT NULL
 ),
 _joined AS (
     -- Checkpoints, validation and weight transfer take as long whatever the responses were.
     SELECT true AS _all, * RENAME (wall_s AS _wall_s), if(role = 'Trainer', 0, wall_s * _share) AS _wasted
-    FROM task_time(['run', 'iteration', 'role'], 'timings') JOIN _shares USING (run, iteration)
+    FROM (SELECT *, hash(run, trial) AS _job FROM task_time(['run', 'trial', 'iteration', 'role'], 'timings'))
+    JOIN _shares USING (_job, iteration)
     WHERE attributed
 ),
 _report AS (
@@ -21,7 +26,7 @@ _report AS (
         wasted_s / nullif(wall_s, 0) AS wasted_share,
         true AS estimate, string_agg(DISTINCT basis, ', ' ORDER BY basis) AS basis,
         string_agg(DISTINCT _unit, ', ' ORDER BY _unit) AS length_unit,
-        count(DISTINCT (run, iteration)) AS iterations, min(iteration) AS first_iteration,
+        count(DISTINCT (_job, iteration)) AS iterations, min(iteration) AS first_iteration,
         max(iteration) AS last_iteration,
         string_agg(DISTINCT iteration_basis, ', ' ORDER BY iteration_basis) AS iteration_basis
     FROM _joined
@@ -29,4 +34,4 @@ _report AS (
 )
 SELECT * EXCLUDE (_all) FROM _report ORDER BY ALL;
 
-COMMENT ON MACRO TABLE waste IS 'An estimate of the time spent on zero-advantage groups. Each role''s wall time in an iteration, wall_s, is apportioned by response length to give wasted_s and wasted_share; the role Trainer gets none. estimate is always true. It covers the iterations that have both training responses and time: their number, first_iteration and last_iteration, with basis and iteration_basis as in task_time. tolerance is as in groups. by may hold run, role and iteration. tbl defaults to responses().';
+COMMENT ON MACRO TABLE waste IS 'An estimate of the time spent on zero-advantage groups. Each role''s wall time in an iteration, wall_s, is apportioned by response length to give wasted_s and wasted_share; the role Trainer gets none. estimate is always true. It covers the iterations that have both training responses and time: their number, first_iteration and last_iteration, with basis and iteration_basis as in task_time. tolerance is as in groups. by may hold run, trial, role and iteration. tbl defaults to responses().';

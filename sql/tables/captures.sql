@@ -1,10 +1,11 @@
--- needs: _stored
+-- needs: _stored _trial_of
 
 -- A process is known across files by its host and pid. The rank helps where the host is unknown and pids repeat.
+-- `job` stands for the run and the trial in joins, since a trace outside every trial's folder has no trial.
 CREATE OR REPLACE TEMP VIEW _captures AS
-SELECT *, hash(source_id, pid) AS capture,
-    hash(run, host, pid, rank, CASE WHEN pid IS NULL THEN source_id END) AS process
-FROM _stored('captures');
+SELECT c.*, trial, hash(source_id, pid) AS capture, hash(c.run, trial) AS job,
+    hash(job, host, pid, rank, CASE WHEN pid IS NULL THEN source_id END) AS process
+FROM _stored('captures') AS c LEFT JOIN _trial_of USING (source_id);
 
 CREATE OR REPLACE TEMP VIEW captures AS
 SELECT run, source, host, pid, rank, name, iteration, start_ns, end_ns, has_device FROM _captures;

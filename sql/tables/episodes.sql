@@ -1,13 +1,22 @@
--- needs: _stored _task_lookup
+-- needs: _stored _task_lookup _trial_of
 
 CREATE OR REPLACE TEMP VIEW episodes AS
 SELECT
     e.* REPLACE (coalesce(t.task, e.task) AS task),
-    r.framework, r.algorithm, r.backend, t.role, m.micro_batch_type
+    r.framework, r.algorithm, r.backend, t.role, m.micro_batch_type, o.* EXCLUDE (source_id)
 FROM _stored('episodes') AS e
 LEFT JOIN _run_lookup() AS r ON r.run = e.run
 LEFT JOIN _task_lookup() AS t ON t.run = e.run AND t.name = e.task
-LEFT JOIN _micro_batch_lookup() AS m ON m.run = e.run AND m.name = e.task AND m.micro_batch = e.micro_batch;
+LEFT JOIN _micro_batch_lookup() AS m ON m.run = e.run AND m.name = e.task AND m.micro_batch = e.micro_batch
+-- Where a source or a label gives a column `trial`, that one stays, and this adds none.
+LEFT JOIN (
+    SELECT COLUMNS(list_filter(
+        ['source_id', 'trial'],
+        lambda name: name = 'source_id'
+            OR NOT list_contains([lower(own) FOR own IN map_keys(getvariable('_tables')['episodes'].columns)], name)
+    ))
+    FROM _trial_of
+) AS o ON o.source_id = e.episode_id // 1000000000;
 
 COMMENT ON VIEW episodes IS 'One row per episode or LLM response. Labels and a source''s other columns are columns too. Steps with a success flag add success_last_step and success_any_step; rollouts add response_chars, and group_basis, which says how the group was found.';
 COMMENT ON COLUMN episodes.run IS 'The run.';
@@ -37,3 +46,4 @@ COMMENT ON COLUMN episodes.algorithm IS 'The algorithm of the run''s config. NUL
 COMMENT ON COLUMN episodes.backend IS 'The run''s backend: Megatron, fsdp or unknown.';
 COMMENT ON COLUMN episodes.role IS 'The role that performs its task. NULL if the config lacks the task.';
 COMMENT ON COLUMN episodes.micro_batch_type IS 'FP or BP. NULL if the task lacks the micro-batch.';
+COMMENT ON COLUMN episodes.trial IS 'The job that it belongs to, or NULL if it lies in no job''s folder. If sources or labels have a column of this name, it is theirs.';

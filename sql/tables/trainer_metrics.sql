@@ -17,20 +17,6 @@ SELECT m.run, m.iteration, m.name, m.value, m.source, t.trial, NULL, NULL
 FROM _stored('trainer_metrics') AS m JOIN _trial_of AS t USING (source_id)
 WHERE m.series_id IS NULL;
 
--- A console log and a metrics file, or the logs before and after a restart, tell of the same iteration. The one that
--- was written last counts; one with timers comes before one with only a validation.
-CREATE OR REPLACE TEMP VIEW _logged AS
-SELECT run, iteration, name, value, source
-FROM _stored('trainer_metrics')
-SEMI JOIN (
-    SELECT source_id, iteration
-    FROM _stored('trainer_metrics') AS m JOIN _stored('sources') AS s USING (source_id)
-    GROUP BY m.run, source_id, iteration, modified
-    QUALIFY row_number() OVER (
-        PARTITION BY m.run, iteration ORDER BY bool_or(name LIKE 'timing%') DESC, modified DESC, source_id DESC
-    ) = 1
-) USING (source_id, iteration);
-
 COMMENT ON VIEW trainer_metrics IS 'One row per logged value, less those that a restart replaced, and those that another of the trial''s loggers has under the same name.';
 COMMENT ON COLUMN trainer_metrics.run IS 'The run.';
 COMMENT ON COLUMN trainer_metrics.iteration IS 'The x of the logger''s own charts: the trainer step, or environment steps.';

@@ -5,19 +5,19 @@ CREATE OR REPLACE TEMP VIEW _iteration_counts AS
 SELECT run, coalesce(min(counted) FILTER (updates), max(counted)) AS fewest, max(counted) AS most,
     bool_or(unmapped) AS unmapped
 FROM (
-    SELECT run, count(DISTINCT iteration) AS counted, bool_or(task = 'update_actor') AS updates,
+    SELECT run, job, count(DISTINCT iteration) AS counted, bool_or(task = 'update_actor') AS updates,
         bool_or(iteration IS NULL) AS unmapped
     FROM _tasks
     WHERE iteration_basis IN ('count', 'given')
-    GROUP BY run, process
+    GROUP BY run, job, process
 )
-GROUP BY run;
+GROUP BY run, job;
 
 -- The logged tasks that a traced iteration lacks, and their share of its logged time.
 CREATE OR REPLACE TEMP VIEW _untraced_timers AS
-WITH traced AS (SELECT DISTINCT run, iteration, task, true AS is_traced FROM _tasks)
+WITH traced AS (SELECT DISTINCT job, iteration, task, true AS is_traced FROM _tasks)
 SELECT run, list(DISTINCT task ORDER BY task) FILTER (is_traced IS NULL) AS tasks,
     sum(seconds) FILTER (is_traced IS NULL) / nullif(sum(seconds), 0) AS share
-FROM (FROM _log_timings SEMI JOIN traced USING (run, iteration) WHERE attributed)
-LEFT JOIN traced USING (run, iteration, task)
+FROM (FROM _log_timings SEMI JOIN traced USING (job, iteration) WHERE attributed)
+LEFT JOIN traced USING (job, iteration, task)
 GROUP BY run;

@@ -50,8 +50,8 @@ WITH totals AS (
     FROM _device_clock
     GROUP BY process
 )
-SELECT run, host, pid, rank, compute_ns, communication_ns, busy_ns, idle_ns
-FROM totals JOIN (SELECT DISTINCT process, run, host, pid, rank FROM _captures) USING (process);
+SELECT run, host, pid, rank, compute_ns, communication_ns, busy_ns, idle_ns, trial
+FROM totals JOIN (SELECT DISTINCT process, run, trial, host, pid, rank FROM _captures) USING (process);
 
 COMMENT ON VIEW device_time IS 'One row per process whose traces have device activity.';
 COMMENT ON COLUMN device_time.run IS 'The run.';
@@ -62,3 +62,4 @@ COMMENT ON COLUMN device_time.compute_ns IS 'Nanoseconds in which a compute kern
 COMMENT ON COLUMN device_time.communication_ns IS 'Nanoseconds in which a collective ran, beside compute or not.';
 COMMENT ON COLUMN device_time.busy_ns IS 'Nanoseconds in which either ran.';
 COMMENT ON COLUMN device_time.idle_ns IS 'Nanoseconds in which neither ran, between a capture''s first activity and its last.';
+COMMENT ON COLUMN device_time.trial IS 'As in tasks.';

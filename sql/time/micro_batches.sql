@@ -20,7 +20,7 @@ QUALIFY rank()
 
 CREATE OR REPLACE TEMP VIEW micro_batches AS
 SELECT run, rank, iteration, role, task, micro_batch_type, start_ns, end_ns, source, host, pid, framework, algorithm,
-    backend
+    backend, trial
 FROM _micro_batches;
 
 CREATE OR REPLACE TEMP VIEW stray_backward_ranges AS
@@ -44,6 +44,7 @@ COMMENT ON COLUMN micro_batches.pid IS 'As in spans.';
 COMMENT ON COLUMN micro_batches.framework IS 'As in runs.';
 COMMENT ON COLUMN micro_batches.algorithm IS 'As in runs.';
 COMMENT ON COLUMN micro_batches.backend IS 'As in runs.';
+COMMENT ON COLUMN micro_batches.trial IS 'As in tasks.';
 COMMENT ON VIEW stray_backward_ranges IS 'Megatron BP ranges that are in no pass: they come before any forward, or after every forward has had its share.';
 COMMENT ON COLUMN stray_backward_ranges.run IS 'The run.';
 COMMENT ON COLUMN stray_backward_ranges.rank IS 'As in tasks.';

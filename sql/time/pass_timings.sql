@@ -13,12 +13,12 @@ pieces AS (
     UNION ALL BY NAME
     SELECT _key AS span, start_ns, end_ns, false AS is_span FROM _uncovered('_frames')
 )
-SELECT w.* EXCLUDE (span, outermost)
+SELECT w.* EXCLUDE (span, outermost, job)
     REPLACE (p.start_ns AS start_ns, p.end_ns AS end_ns, (p.end_ns - p.start_ns) / 1e9 AS seconds,
         p.is_span AS is_span),
     micro_batch_type
 FROM pieces AS p JOIN whole AS w USING (span)
 UNION ALL BY NAME
-SELECT * EXCLUDE (span, outermost) FROM whole ANTI JOIN passes USING (span) WHERE outermost IS NOT false;
+SELECT * EXCLUDE (span, outermost, job) FROM whole ANTI JOIN passes USING (span) WHERE outermost IS NOT false;
 
 COMMENT ON MACRO TABLE pass_timings IS 'The rows of timings with each task divided into its passes and the rest, and with micro_batch_type, which is NULL for the rest. Give it to task_time through a CTE.';

@@ -1,4 +1,4 @@
--- needs: _keyed _merged
+-- needs: _keyed _merged _with_trial
 
 CREATE OR REPLACE TEMP MACRO _task_keys("by") AS
     _keys(['run', 'task'] || [name FOR name IN "by" IF lower(name) NOT IN ('run', 'task')]);
@@ -6,8 +6,8 @@ CREATE OR REPLACE TEMP MACRO _task_keys("by") AS
 CREATE OR REPLACE TEMP MACRO stragglers("by" := [], tbl := 'tasks') AS TABLE
 WITH _spans AS MATERIALIZED (
     SELECT *, hash(*COLUMNS(_task_keys("by"))) AS _group,
-        {_group: _group, _round: hash(run, task, iteration), _who: {rank: rank, host: host, pid: pid}} AS _key
-    FROM (SELECT true AS _all, * FROM query_table(tbl) WHERE NOT is_driver)
+        {_group: _group, _round: hash(run, trial, task, iteration), _who: {rank: rank, host: host, pid: pid}} AS _key
+    FROM (SELECT true AS _all, * FROM _with_trial(tbl) WHERE NOT is_driver)
 ),
 _each AS (
     SELECT _key._group, _key._round, _key._who, sum(end_ns - start_ns)::BIGINT AS _ns FROM _merged('_spans')

@@ -1,4 +1,4 @@
--- needs: _keyed _merged _device_inside
+-- needs: _keyed _merged _device_inside _with_trial
 
 CREATE OR REPLACE TEMP MACRO task_time("by" := ['role', 'task'], tbl := 'timings') AS TABLE
 WITH _rows AS MATERIALIZED (
@@ -7,39 +7,39 @@ WITH _rows AS MATERIALIZED (
         hash(basis, *COLUMNS(_keys([k FOR k IN "by"
             IF lower(k) NOT IN ('role', 'task', 'micro_batch_type', 'attributed')]))) AS _scope,
         hash(basis, attributed, *COLUMNS(_keys("by"))) AS _group
-    FROM (SELECT true AS _all, * FROM query_table(tbl))
+    FROM (SELECT true AS _all, hash(run, trial) AS _job, * FROM _with_trial(tbl))
 ),
 _traced AS (FROM _rows WHERE basis = 'trace'),
 -- A driver's gaps are left out: it mostly waits in them, while its workers do tasks that are counted already.
 _by_process AS (
-    SELECT {_group: _group, process: process, run: run} AS _key, start_ns, end_ns FROM _traced
+    SELECT {_group: _group, process: process, _job: _job} AS _key, start_ns, end_ns FROM _traced
     WHERE attributed OR NOT is_driver
 ),
 _own AS MATERIALIZED (SELECT unnest(_key), start_ns, end_ns FROM _merged('_by_process')),
--- Runs are added rather than overlaid, even if they ran at the same time.
-_by_run AS (SELECT {_group: _group, run: run} AS _key, start_ns, end_ns FROM _own),
-_wall AS (SELECT _key._group, sum(end_ns - start_ns) AS _ns FROM _merged('_by_run') GROUP BY ALL),
+-- Runs and trials are added rather than overlaid, even if they ran at the same time.
+_by_job AS (SELECT {_group: _group, _job: _job} AS _key, start_ns, end_ns FROM _own),
+_wall AS (SELECT _key._group, sum(end_ns - start_ns) AS _ns FROM _merged('_by_job') GROUP BY ALL),
 _rank AS (SELECT _group, sum(end_ns - start_ns) AS _ns FROM _own GROUP BY ALL),
 -- A moment is unattributed if every process that was observed in it was in a gap.
 _edges AS (
-    SELECT _scope, run, unnest([window_start_ns, window_end_ns]) AS _at, unnest([1, -1]) AS _observed, 0 AS _in_gap
-    FROM (SELECT DISTINCT _scope, run, process, window_start_ns, window_end_ns FROM _traced)
+    SELECT _scope, _job, unnest([window_start_ns, window_end_ns]) AS _at, unnest([1, -1]) AS _observed, 0 AS _in_gap
+    FROM (SELECT DISTINCT _scope, _job, process, window_start_ns, window_end_ns FROM _traced)
     UNION ALL
-    SELECT _scope, run, unnest([start_ns, end_ns]), 0, unnest([1, -1]) FROM _traced WHERE NOT attributed
+    SELECT _scope, _job, unnest([start_ns, end_ns]), 0, unnest([1, -1]) FROM _traced WHERE NOT attributed
 ),
 _levels AS (
     SELECT _scope, lead(_at) OVER _in_time - _at AS _ns,
         sum(sum(_observed)) OVER _in_time AS _observing, sum(sum(_in_gap)) OVER _in_time AS _gaps
     FROM _edges
-    GROUP BY _scope, run, _at
-    WINDOW _in_time AS (PARTITION BY _scope, run ORDER BY _at)
+    GROUP BY _scope, _job, _at
+    WINDOW _in_time AS (PARTITION BY _scope, _job ORDER BY _at)
 ),
 _scopes AS (
     SELECT _scope, sum(_ns) AS _total_ns, sum(if(_gaps = _observing, _ns, 0)) AS _gap_ns FROM _levels
     WHERE _observing > 0 GROUP BY ALL
     UNION ALL
     SELECT _scope, sum((window_s * 1e9)::BIGINT), NULL
-    FROM (SELECT DISTINCT _scope, run, iteration, window_s FROM _rows WHERE basis = 'log')
+    FROM (SELECT DISTINCT _scope, _job, iteration, window_s FROM _rows WHERE basis = 'log')
     GROUP BY ALL
 ),
 _groups AS (

@@ -6,15 +6,15 @@ SELECT DISTINCT process
 FROM _stored('spans') AS s JOIN _captures AS c ON c.capture = hash(s.source_id, s.pid)
 WHERE s.name IN ('step', 'gen', 'old_log_prob', 'ref', 'values', 'adv')
 -- If every process marks its steps, they are doing the work themselves.
-QUALIFY count(DISTINCT process) OVER (PARTITION BY c.run)
-    < (SELECT count(DISTINCT process) FROM _captures WHERE run = c.run);
+QUALIFY count(DISTINCT process) OVER (PARTITION BY c.job)
+    < (SELECT count(DISTINCT process) FROM _captures WHERE job = c.job);
 
 CREATE OR REPLACE TEMP VIEW _tasks AS
 WITH markers AS (
-    SELECT run, hash(source_id, pid) AS capture, name, start_ns, end_ns
-    FROM _stored('spans')
-    WHERE name = 'step'
-        OR regexp_full_match(name, '(ProfilerStep#|(?i:(global_)?(step|iteration|iter))[ _#:=-]?)\d{1,9}')
+    SELECT job, capture, s.name, s.start_ns, s.end_ns
+    FROM _stored('spans') AS s JOIN _captures AS c ON c.capture = hash(s.source_id, s.pid)
+    WHERE s.name = 'step'
+        OR regexp_full_match(s.name, '(ProfilerStep#|(?i:(global_)?(step|iteration|iter))[ _#:=-]?)\d{1,9}')
 ),
 spans AS (
     SELECT *, process IN (FROM _drivers) AS is_driver,
@@ -23,8 +23,8 @@ spans AS (
         task IN ('update_weights', 'save_checkpoint', 'testing', 'dump_rollout_generations', 'control_profiler')
             -- Some trainers update the critic before the actor, and some after it.
             OR task = 'update_critic' AND coalesce(
-                min(start_ns) FILTER (task = 'update_critic') OVER (PARTITION BY run)
-                    > min(start_ns) FILTER (task = 'update_actor') OVER (PARTITION BY run), false
+                min(start_ns) FILTER (task = 'update_critic') OVER (PARTITION BY job)
+                    > min(start_ns) FILTER (task = 'update_actor') OVER (PARTITION BY job), false
             ) AS follows_update
     FROM _task_spans
 ),
@@ -41,35 +41,35 @@ numbered AS (
     GROUP BY span
 ),
 -- Each step is cut by a nanosecond, so that two that touch are not merged into one.
-step_ranges AS (SELECT run AS _key, start_ns, end_ns - 1 AS end_ns FROM markers WHERE name = 'step'),
+step_ranges AS (SELECT job AS _key, start_ns, end_ns - 1 AS end_ns FROM markers WHERE name = 'step'),
 driver_steps AS (
-    SELECT _key AS run, start_ns, row_number() OVER (PARTITION BY _key ORDER BY start_ns) AS count
+    SELECT _key AS job, start_ns, row_number() OVER (PARTITION BY _key ORDER BY start_ns) AS count
     FROM _merged('step_ranges')
 ),
 updates AS (
-    SELECT run, process, end_ns, row_number() OVER (PARTITION BY process ORDER BY end_ns) AS count FROM spans
+    SELECT job, process, end_ns, row_number() OVER (PARTITION BY process ORDER BY end_ns) AS count FROM spans
     WHERE is_update
 ),
 -- For processes that never update the actor, such as rollout servers: when each update had ended anywhere.
-run_updates AS (SELECT run, count, min(end_ns) AS end_ns FROM updates GROUP BY ALL),
+job_updates AS (SELECT job, count, min(end_ns) AS end_ns FROM updates GROUP BY ALL),
 counted AS (
     SELECT s.*,
         CASE
             WHEN d.count IS NOT NULL THEN d.count
-            WHEN s.run NOT IN (SELECT run FROM updates)
+            WHEN s.job NOT IN (SELECT job FROM updates)
                 THEN dense_rank() OVER (PARTITION BY s.process, s.task ORDER BY s.capture_start_ns)
             -- A task that comes before its iteration's update is one ahead of the updates that have ended.
             ELSE greatest(1, (NOT follows_update)::INTEGER
                 + coalesce(if(s.process IN (SELECT process FROM updates), own.count, anyone.count), 0))
         END AS count
     FROM spans AS s
-    ASOF LEFT JOIN driver_steps AS d ON d.run = s.run AND d.start_ns <= s.start_ns
+    ASOF LEFT JOIN driver_steps AS d ON d.job = s.job AND d.start_ns <= s.start_ns
     ASOF LEFT JOIN updates AS own ON own.process = s.process AND own.end_ns <= s.start_ns
-    ASOF LEFT JOIN run_updates AS anyone ON anyone.run = s.run AND anyone.end_ns <= s.start_ns
+    ASOF LEFT JOIN job_updates AS anyone ON anyone.job = s.job AND anyone.end_ns <= s.start_ns
 ),
 worker_spans AS (
-    SELECT hash(run, task) AS _key, start_ns, end_ns FROM spans
-    WHERE NOT is_driver AND run IN (SELECT run FROM spans WHERE is_driver)
+    SELECT hash(job, task) AS _key, start_ns, end_ns FROM spans
+    WHERE NOT is_driver AND job IN (SELECT job FROM spans WHERE is_driver)
 )
 SELECT
     c.* EXCLUDE (iteration, count, is_update, follows_update),
@@ -87,11 +87,11 @@ LEFT JOIN numbered AS n USING (span)
 JOIN _runs AS r USING (run)
 -- A driver's span is dropped where it overlaps a worker's span of the same task.
 ANTI JOIN _merged('worker_spans') AS w
-    ON w._key = if(c.is_driver, hash(c.run, c.task), NULL) AND w.start_ns < c.end_ns AND c.start_ns < w.end_ns;
+    ON w._key = if(c.is_driver, hash(c.job, c.task), NULL) AND w.start_ns < c.end_ns AND c.start_ns < w.end_ns;
 
 CREATE OR REPLACE TEMP VIEW tasks AS
 SELECT run, source, host, pid, rank, name, start_ns, end_ns, iteration, role, task, iteration_basis, is_driver,
-    framework, algorithm, backend
+    framework, algorithm, backend, trial
 FROM _tasks;
 
 COMMENT ON VIEW tasks IS 'One row per span that is a configured task. A driver''s span is left out where its workers have the task, and so is a span inside another name for the same task.';
@@ -111,3 +111,4 @@ COMMENT ON COLUMN tasks.is_driver IS 'The process is a driver, not a worker.';
 COMMENT ON COLUMN tasks.framework IS 'As in runs.';
 COMMENT ON COLUMN tasks.algorithm IS 'As in runs.';
 COMMENT ON COLUMN tasks.backend IS 'As in runs.';
+COMMENT ON COLUMN tasks.trial IS 'The job that it is of. NULL for a trace that lies in no job''s folder.';

@@ -10,7 +10,7 @@ WITH labels AS (
     ) AS label
     FROM (SELECT DISTINCT process, run, rank, host, pid FROM _captures)
 )
-SELECT run, label AS process, rank, iteration, role, task, kind, start_ns, end_ns
+SELECT run, label AS process, rank, iteration, role, task, kind, start_ns, end_ns, trial
 FROM (
     SELECT *, 'task' AS kind FROM _tasks
     UNION ALL BY NAME
@@ -28,3 +28,4 @@ COMMENT ON COLUMN timeline.task IS 'As in tasks.';
 COMMENT ON COLUMN timeline.kind IS 'task, FP, BP, or micro-batch where the type is unknown.';
 COMMENT ON COLUMN timeline.start_ns IS 'Its start, in nanoseconds.';
 COMMENT ON COLUMN timeline.end_ns IS 'Its end, in nanoseconds.';
+COMMENT ON COLUMN timeline.trial IS 'As in tasks.';

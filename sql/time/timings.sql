@@ -11,7 +11,7 @@ starts AS (
 ),
 windows AS MATERIALIZED (
     SELECT
-        run, source, host, pid, rank, process, capture, framework, algorithm, backend, iteration_basis,
+        run, trial, job, source, host, pid, rank, process, capture, framework, algorithm, backend, iteration_basis,
         process IN (FROM _drivers) AS is_driver,
         if(first_ns IS NULL, c.iteration, s.iteration) AS iteration,
         if(row_number() OVER in_time = 1, least(start_ns, first_ns), first_ns) AS window_start_ns,
@@ -38,11 +38,12 @@ SELECT w.* EXCLUDE (capture), p.* EXCLUDE (_key), (end_ns - start_ns) / 1e9 AS s
     'trace' AS basis
 FROM pieces AS p JOIN windows AS w ON p._key = hash(w.capture, w.iteration)
 UNION ALL BY NAME
-SELECT *, attributed AS is_span FROM _log_timings ANTI JOIN traced USING (run, iteration);
+SELECT *, attributed AS is_span FROM _log_timings ANTI JOIN traced USING (job, iteration);
 
 CREATE OR REPLACE TEMP VIEW timings AS
 SELECT run, source, host, pid, rank, iteration, role, task, framework, algorithm, backend, basis, attributed,
-    start_ns, end_ns, seconds, iteration_basis, is_span, is_driver, process, window_start_ns, window_end_ns, window_s
+    start_ns, end_ns, seconds, iteration_basis, is_span, is_driver, process, window_start_ns, window_end_ns, window_s,
+    trial
 FROM _timings;
 
 COMMENT ON VIEW timings IS 'What task_time adds up: task spans, the gaps between them, and the log timers of iterations that have no traced task. Rows can overlap, so filter them, and leave the adding to task_time.';
@@ -69,3 +70,4 @@ COMMENT ON COLUMN timings.process IS 'A number for the process. NULL for a log.'
 COMMENT ON COLUMN timings.window_start_ns IS 'The start of its iteration in its capture. NULL for a log.';
 COMMENT ON COLUMN timings.window_end_ns IS 'The end of its iteration in its capture. NULL for a log.';
 COMMENT ON COLUMN timings.window_s IS 'The seconds of its whole iteration. NULL for a trace.';
+COMMENT ON COLUMN timings.trial IS 'As in tasks.';

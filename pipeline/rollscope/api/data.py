@@ -160,14 +160,14 @@ def _is_one_store(paths: Sequence[StrPath]) -> bool:
 
 
 def _on_store(store: StrPath, options: IngestOptions) -> AbstractContextManager[Session]:
-    _refuse_reading_options(replace(options, profiled_iterations=None))
+    _refuse_reading_options(replace(options, profiled_iterations=None, signals={}))
     resources = options.resources
     if isinstance(store, Store):
         if options == IngestOptions():
             return store._session()
         if resources == Resources():
             resources = store._resources
-    return Session(store_path(store), resources, options.profiled_iterations)
+    return Session(store_path(store), resources, options.profiled_iterations, options.signals)
 
 
 def write(

@@ -104,6 +104,14 @@ profiled = _reading(
     metavar="N,N",
     help="The trainer steps that were profiled, where the traces do not say.",
 )
+signal = _reading(
+    "--signal",
+    "signals",
+    multiple=True,
+    callback=pairs,
+    metavar="SIGNAL=NAME",
+    help="The logged name of a signal, as in reward=my/name. It works on a store too.",
+)
 reading = stacked(
     _reading("--reader", metavar="NAME", help="Use only this reader. [default: by content]"),
     _reading(
@@ -118,6 +126,7 @@ reading = stacked(
     _reading("--path-labels", metavar="PATTERN", help="Take labels from paths below PATH, as in '{policy}-{env}/*'."),
     naming,
     profiled,
+    signal,
     _reading(
         "--no-payload",
         "payload",

@@ -23,6 +23,8 @@ def data_notices(session: "Session", selection: Selection, tables: Collection[st
     # The ingest into a throwaway store has just said it all, and `sources` lacks nothing.
     if session.is_throwaway or set(tables) <= {"sources"}:
         return list(session.notices)
+    if selection.words() and selection.words() & session.trial_keys.param_words:
+        tables = {*tables, "params"}
     stored = stored_notices(session, selection, tables)
     return [*session.notices, *(notice for notice in stored if not _is_among(notice, session.notices))]
 

@@ -20,7 +20,9 @@ from rollscope.query.duckdb_errors import translated_errors
 from rollscope.query.result import Result, Stream
 from rollscope.query.selection import WINDOW, Selection
 from rollscope.query.stored_notices import SourceWarning
-from rollscope.schema.tables import JOINED
+from rollscope.query.trial_keys import TrialKeys
+from rollscope.query.widening import Widening, widened, widening_for
+from rollscope.schema.tables import JOINED, TABLES, WITH_EXTRAS
 from rollscope.store.manifest import read_manifest
 from rollscope.store.sql_library import SqlFile, files_for, library
 
@@ -37,12 +39,18 @@ class Session:
     """Views and macros are created when a query first needs them, since each costs a few milliseconds."""
 
     def __init__(
-        self, root: Path, resources: Resources | None = None, profiled_iterations: Sequence[int] | None = None
+        self,
+        root: Path,
+        resources: Resources | None = None,
+        profiled_iterations: Sequence[int] | None = None,
+        signals: Mapping[str, str] | None = None,
     ) -> None:
         self.root, self.manifest = root, read_manifest(root)
         if profiled_iterations:
             for run in self.manifest.runs.values():
                 run.profiled_iterations = list(profiled_iterations)
+        for run in self.manifest.runs.values():
+            run.signals |= signals or {}
         self.resources = resources = resources or Resources()
         self.is_throwaway = False
         # What an ingest just before this session had to say. `data_notices` passes it on.
@@ -58,6 +66,9 @@ class Session:
         self.connection.execute("SET VARIABLE _manifest = $1", [self.manifest.to_json()])
         self._loaded: set[SqlFile] = set()
         self._commented: set[SqlFile] = set()
+        self._columns: dict[str, list[str]] = {}
+        self._widenings: dict[tuple[Selection, str], Widening] = {}
+        self.trial_keys = TrialKeys(self)
 
     def __enter__(self) -> Self:
         return self
@@ -89,6 +100,7 @@ class Session:
         """Create the views and macros that a query mentions, or all of them if it asks the catalog."""
         for unjoined in _WITHOUT_JOIN.values():
             query = query.replace(unjoined, "_stored")
+        query = query.replace('AS "episodes"', "")  # The alias of a widened view.
         words = set(re.findall(r"\w+", query.lower()))
         asks_catalog = "show" in words or any(
             word.startswith(("duckdb_", "information_schema", "pragma")) for word in words
@@ -147,37 +159,74 @@ class Session:
         if selection.runs:
             conditions.append("list_contains($runs, run)")
             parameters["runs"] = list(selection.runs)
-        if selection.where:
-            with translated_errors():
-                # Parsed alone, so that it is one expression and an error points into the user's own text.
-                self.connection.extract_statements(f"SELECT 1 WHERE {selection.where}")
-            conditions.append(f"({selection.where}\n)")
+        widening = self.widening(selection, view)
+        if widening.where:
+            conditions.append(f"({widening.where}\n)")
+        rows = view
         if not joined and not _NEEDS_JOIN.intersection(selection.words()):
-            view = _WITHOUT_JOIN.get(view, view)
+            rows = _WITHOUT_JOIN.get(view, view)
+        rows = widened(self, view, rows, widening)
         if selection.window:
             # It comes first, since of two columns with one name DuckDB renames the second, which is then the source's.
-            view = f"(SELECT iteration_window(iteration, {selection.window:d}) AS {WINDOW}, * FROM {view})"
+            rows = f"(SELECT iteration_window(iteration, {selection.window:d}) AS {WINDOW}, * FROM {rows})"
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
-        return f"FROM {view}{where}", parameters
+        return f"FROM {rows}{where}", parameters
+
+    def widening(self, selection: Selection, view: str = "episodes") -> Widening:
+        """The params and labels that the view needs for this selection."""
+        if (selection, view) not in self._widenings:
+            self._widenings[selection, view] = widening_for(self, selection, view)
+        return self._widenings[selection, view]
 
     def checked(self, selection: Selection, view: str = "episodes") -> Selection:
-        """The selection with its keys spelled as the view spells them."""
+        """The selection with its keys spelled as the view, or the trials' params and labels, spell them."""
         if selection.window:
             selection = replace(selection, by=(*selection.by, WINDOW))
         if not selection.by:
             return selection
         columns = {name.lower(): name for name in self.columns(view)}
+        columns |= {key.column.lower(): key.column for key in self.widening(selection, view).keys}
         if selection.window:
             columns[WINDOW] = WINDOW
         for key in selection.by:
             if key.lower() not in columns:
-                raise UsageError(f"--by: there is no column '{key}'. {did_you_mean(key, columns.values())}")
+                known = dict.fromkeys([*columns.values(), *self.trial_keys.names(selection.runs)])
+                raise UsageError(f"--by: there is no column '{key}'. {did_you_mean(key, known)}")
         return replace(selection, by=tuple(dict.fromkeys(columns[key.lower()] for key in selection.by)))
 
     def columns(self, view: str) -> list[str]:
-        if view == "episodes" or view.startswith("responses("):
-            return [*self.manifest.columns("episodes"), *JOINED]
-        return list(self.fetch(f"FROM {view} LIMIT 0").columns)
+        if self.is_of_episodes(view):
+            columns = [*self.manifest.columns("episodes"), *JOINED]
+            return columns if "trial" in map(str.lower, columns) else [*columns, "trial"]
+        if view not in self._columns:
+            self._columns[view] = list(self.fetch(f"FROM {view} LIMIT 0").columns)
+        return self._columns[view]
+
+    @staticmethod
+    def is_of_episodes(view: str) -> bool:
+        return view in ("episodes", "_outcomes()") or view.startswith("responses(")
+
+    @cached_property
+    def extra_text_columns(self) -> set[str]:
+        """In lower case. Labels are among them."""
+        return {
+            name.lower()
+            for table in WITH_EXTRAS
+            for name, kind in self.manifest.columns(table).items()
+            if kind == "VARCHAR" and name not in TABLES["episodes"] and name not in TABLES[table]
+        }
+
+    def has_logs(self, run: str | None = None) -> bool:
+        """Whether the view trainer_metrics has rows of this run, or of any."""
+        return bool(self.manifest.files_of("trainer_metrics", run) or self.manifest.files_of("scalars", run))
+
+    def has_timers(self, run: str | None = None) -> bool:
+        """Whether this run, or any, may have logged the time of its tasks. Most loggers' files hold none."""
+        runs = self.manifest.selected_runs([run] if run else [])
+        return any(
+            self.manifest.files_of("trainer_metrics", each.run) or (each.tasks and self.has_logs(each.run))
+            for each in runs
+        )
 
     def refuse_source(self, output: StrPath) -> None:
         """Inputs are never modified, and so never written over."""

@@ -115,7 +115,7 @@ def _timed(session: Session, selection: Selection, with_episodes: set[str], noti
     runs = [
         run
         for run in sorted(set(selection.runs or manifest.runs))
-        if manifest.files_of("captures", run) or manifest.files_of("trainer_metrics", run)
+        if manifest.files_of("captures", run) or session.has_timers(run)
     ]
     where = selection.where
     mentioned = Selection(where=where).words() & {name.lower() for name in session.columns("episodes")}

@@ -63,10 +63,10 @@ def _windows(iterations: set[int]) -> tuple[int, list[list[int]]]:
 
 
 def _logged_reward(session: Session, selection: Selection) -> Iterator[Chart]:
-    if not session.manifest.files_of("trainer_metrics", selection.runs[0]):
+    if not session.has_logs(selection.runs[0]):
         return
     rows, parameters = session.selected(selection, "iterations")
-    query = f"SELECT iteration, logged_reward FROM ({rows}) WHERE isfinite(logged_reward)"
+    query = f"SELECT iteration, avg(logged_reward) FROM ({rows}) WHERE isfinite(logged_reward) GROUP BY iteration"
     rewards: dict[int, float] = dict(session.fetch(query, parameters).rows)
     if len(rewards) > 1:
         size, windows = _windows(set(rewards))

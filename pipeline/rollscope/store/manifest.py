@@ -101,6 +101,8 @@ class Run:
     partial_sources: int = 0
     # The trainer steps that its traces cover, where they do not say so themselves.
     profiled_iterations: list[int] | None = None
+    # The logged name that the user gave for each signal.
+    signals: dict[str, str] = field(default_factory=dict)
     options: list[RememberedOptions] = field(default_factory=list)
     notices: list[RunNotice] = field(default_factory=list)
     # Some source has a notice that queries repeat.

@@ -1,6 +1,6 @@
 """Keeps each run's config, backend, task names and notices in the manifest in step with its sources."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,12 +26,14 @@ class Naming:
     algorithm: str | None = None
     backend: Backend | None = None
     profiled_iterations: Sequence[int] | None = None
+    signals: Mapping[str, str] | None = None
 
     @classmethod
     def from_options(cls, options: IngestOptions) -> "Naming":
         configs = load_configs(options.config) if options.config else ()
         backend = Backend.parse(options.backend) if options.backend else None
-        return cls(configs, options.framework, options.algorithm, backend, options.profiled_iterations)
+        signals = options.signals or None
+        return cls(configs, options.framework, options.algorithm, backend, options.profiled_iterations, signals)
 
     def check(self, manifest: Manifest) -> None:
         named_configs(self.configs or stored_configs(manifest), self.framework, self.algorithm)
@@ -45,6 +47,8 @@ class Naming:
             }
         if self.backend:
             run.named["backend"] = self.backend.value
+        if self.signals:
+            run.signals = {**run.signals, **self.signals}
         if self.profiled_iterations is not None:
             run.profiled_iterations = list(self.profiled_iterations) or None
 

@@ -69,8 +69,10 @@ def _notices(session: Session, report: Result) -> list[Notice]:
     notices = []
     if not any(report.column("episodes")):
         message = NO_EPISODES.message
-        if session.manifest.files_of("captures") or session.manifest.files_of("trainer_metrics"):
+        if session.manifest.files_of("captures") or session.has_timers():
             message += " For traces and trainer logs, try `rollscope time`."
+        if session.has_logs():
+            message += " For the reward that was logged, try `rollscope curve reward`."
         notices.append(replace(NO_EPISODES, message=message))
     if non_finite := sum(count or 0 for count in report.column("non_finite")):
         notices.append(non_finite_returns(non_finite))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rollscope.errors import counted, listing
 from rollscope.notices import Notice
+from rollscope.plaintext import sql_name
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
@@ -30,10 +31,12 @@ def coverage_notices(session: Session, selection: Selection, result: Result) -> 
         notices.append(_COUNTED)
     if bases & {"count", "given"}:
         notices += _miscounted_iterations(session, runs)
-    if bases - {"log"} and session.manifest.files_of("trainer_metrics"):
+    if bases - {"log"} and session.has_timers():
         notices += _untraced_timers(session, runs)
     if "log" in bases:
         notices += _repeated_logs(session, runs)
+    if not selection.is_by("trial"):
+        notices += _added_trials(session, selection)
     return notices
 
 
@@ -72,7 +75,7 @@ def stray_range_notices(session: Session, selection: Selection) -> list[Notice]:
 
 
 def _miscounted_iterations(session: Session, runs: list[str]) -> Iterator[Notice]:
-    query = "SELECT run, fewest, most, unmapped FROM _iteration_counts WHERE run IN $runs ORDER BY run"
+    query = "SELECT run, fewest, most, unmapped FROM _iteration_counts WHERE run IN $runs ORDER BY ALL"
     for run, fewest, most, unmapped in session.fetch(query, {"runs": runs}):
         listed = session.manifest.runs[run].profiled_iterations
         if fewest != most:
@@ -96,10 +99,23 @@ def _untraced_timers(session: Session, runs: list[str]) -> Iterator[Notice]:
         )
 
 
+def _added_trials(session: Session, selection: Selection) -> Iterator[Notice]:
+    if not any(file.rows > 1 for file in session.manifest.files_of("trials")):
+        return
+    view = "pass_timings()" if "micro_batch_type" in selection.words() else "timings"
+    selection = session.checked(selection, view)
+    rows, parameters = session.selected(selection, view)
+    keys = ", ".join(map(sql_name, ("run", *selection.by)))
+    query = f"SELECT DISTINCT run {rows} GROUP BY {keys} HAVING count(DISTINCT trial) > 1 ORDER BY run"
+    if runs := session.fetch(query, parameters).column("run"):
+        message = f"The times of several trials of {listing(runs)} are added up. Use --by trial to see each."
+        yield Notice("trials-added", message, "info")
+
+
 def _repeated_logs(session: Session, runs: list[str]) -> Iterator[Notice]:
     query = (
         "SELECT DISTINCT run FROM trainer_metrics WHERE run IN $runs AND name LIKE 'timing%' "
-        "GROUP BY run, iteration HAVING count(DISTINCT source) > 1 ORDER BY run"
+        "GROUP BY run, trial, iteration, name HAVING count(DISTINCT source) > 1 ORDER BY run"
     )
     if repeated := session.fetch(query, {"runs": runs}).column("run"):
         yield Notice(

@@ -13,14 +13,17 @@ from rollscope.query.session import Session
 
 # The keys that say what was being done. The others say where and when.
 _ACTIVITY = ("role", "task", "micro_batch_type")
-_KEYS = (*_ACTIVITY, "run", "iteration", "rank", "host", "pid", "source", "framework", "algorithm", "backend")
+_PLACES = ("run", "trial", "iteration", "rank", "host", "pid", "source")
+_KEYS = (*_ACTIVITY, *_PLACES, "framework", "algorithm", "backend")
 _ALWAYS_APART = ("basis", "attributed")
 
 
 def _time(session: Session, selection: Selection) -> Result:
     selection = replace(selection, by=tuple(key for key in selection.by if key.lower() not in _ALWAYS_APART))
-    if other := [key for key in selection.by if key.lower() not in _KEYS]:
-        raise UsageError(f"Time cannot go --by '{other[0]}'. {did_you_mean(other[0], _KEYS)}")
+    for key in selection.by:
+        if key.lower() not in _KEYS and not session.trial_keys.find(key, selection.runs):
+            known = dict.fromkeys([*_KEYS, *session.trial_keys.names(selection.runs)])
+            raise UsageError(f"Time cannot go --by '{key}'. {did_you_mean(key, known)}")
     by_pass = "micro_batch_type" in selection.words()
     result = session.call("task_time", selection, "pass_timings()" if by_pass else "timings")
     notices = coverage_notices(session, selection, result)

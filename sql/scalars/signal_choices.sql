@@ -1,0 +1,38 @@
+-- needs: _stored _trial_of signal_names
+
+-- The names that each trial logged. What an earlier release stored has no series.
+CREATE OR REPLACE TEMP VIEW _trial_names AS
+SELECT run, trial, name, sum(points) AS points
+FROM (
+    SELECT run, trial, name, points FROM _stored('trial_series')
+    UNION ALL
+    SELECT m.run, t.trial, m.name, 1 FROM _stored('trainer_metrics') AS m JOIN _trial_of AS t USING (source_id)
+    WHERE m.series_id IS NULL
+)
+GROUP BY ALL;
+
+-- The one logged name that stands for a signal in a trial, so that three loggers do not triple its points.
+-- `rivals` are the names that fit as well through a *, such as the scores of several validation sets.
+CREATE OR REPLACE TEMP TABLE _signal_choices AS
+WITH logged AS MATERIALIZED (FROM _trial_names),
+spellings AS MATERIALIZED (
+    SELECT name, _plain_name(name) AS plain, _unsectioned(plain) AS unsectioned FROM (SELECT DISTINCT name FROM logged)
+),
+patterns AS MATERIALIZED (SELECT *, _plain_name(name) AS pattern FROM signal_names),
+fitting AS (
+    SELECT s.name, p.* EXCLUDE (name),
+        -- SB3's train/loss is its total loss. Only a bare `loss` goes before the policy's.
+        if(p.priority = 1 AND p.signal = 'loss' AND s.plain <> 'loss', NULL, p.priority) AS place
+    FROM spellings AS s JOIN patterns AS p ON s.plain GLOB p.pattern OR s.unsectioned GLOB p.pattern
+),
+candidates AS (
+    SELECT l.run, l.trial, f.signal, l.name, l.points, f.place, f.pattern,
+        f.negated AND other.name IS NULL AS negated, l.name = f.signal AS is_exact
+    FROM logged AS l
+    JOIN fitting AS f ON f.name = l.name AND (f.run IS NULL OR f.run = l.run)
+    LEFT JOIN logged AS other ON other.run = l.run AND other.trial = l.trial AND other.name = f.unless_beside
+)
+SELECT run, trial, signal, name, if(negated, -1, 1) AS sign,
+    if(contains(pattern, '*'), count(*) OVER (PARTITION BY run, trial, signal, place) - 1, 0) AS rivals
+FROM candidates
+QUALIFY row_number() OVER (PARTITION BY run, trial, signal ORDER BY place NULLS LAST, is_exact DESC, points DESC, name) = 1;
