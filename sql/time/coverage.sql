@@ -1,4 +1,12 @@
--- needs: _tasks _log_timings
+-- needs: _tasks _log_timings _trial_of
+
+-- The runs in which two of a trainer's own logs time one iteration of one trial.
+CREATE OR REPLACE TEMP VIEW _runs_timed_twice AS
+SELECT DISTINCT m.run
+FROM _stored('trainer_metrics') AS m JOIN _trial_of USING (source_id)
+WHERE name LIKE 'timing%'
+GROUP BY m.run, trial, iteration, name
+HAVING count(DISTINCT source_id) > 1;
 
 -- How many iterations were counted for the processes that update the actor. If they differ, a capture is missing.
 CREATE OR REPLACE TEMP VIEW _iteration_counts AS

@@ -113,10 +113,7 @@ def _added_trials(session: Session, selection: Selection) -> Iterator[Notice]:
 
 
 def _repeated_logs(session: Session, runs: list[str]) -> Iterator[Notice]:
-    query = (
-        "SELECT DISTINCT run FROM trainer_metrics WHERE run IN $runs AND name LIKE 'timing%' "
-        "GROUP BY run, trial, iteration, name HAVING count(DISTINCT source) > 1 ORDER BY run"
-    )
+    query = "SELECT run FROM _runs_timed_twice WHERE run IN $runs ORDER BY run"
     if repeated := session.fetch(query, {"runs": runs}).column("run"):
         yield Notice(
             "iterations-logged-twice",
