@@ -103,7 +103,7 @@ def test_a_report_refuses_a_name_that_promises_another_format(cli, name):
     assert not Path(name).exists()
 
 
-@pytest.mark.parametrize("name", ["table.pdf", "table.tex", "table.csv.gz"])
+@pytest.mark.parametrize("name", ["table.pdf", "table.svg", "table.csv.gz"])
 def test_so_does_a_query(cli, name):
     assert "cannot be written as" in cli("evaluate", write("a.parquet", STEPS), "-o", name, code=2).err
     assert not Path(name).exists()

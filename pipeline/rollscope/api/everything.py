@@ -3,6 +3,7 @@
 from rollscope.api.data import Store
 from rollscope.api.evaluation import evaluate, histogram, length_histogram, reward_histogram, success_rate, summarize
 from rollscope.api.export import export
+from rollscope.api.figures import plot_curve
 from rollscope.api.groups import groups, lengths, pass_at_k, prompts, waste
 from rollscope.api.nightly import Nightly, nightly
 from rollscope.api.recording import record
@@ -77,6 +78,7 @@ __all__ = [
     "load_configs",
     "nightly",
     "pass_at_k",
+    "plot_curve",
     "prompts",
     "record",
     "report",
