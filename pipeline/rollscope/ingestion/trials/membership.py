@@ -94,9 +94,15 @@ class Layout:
                 unclaimed.append(config)
         for rivals in grouped(claims, lambda claim: (claim[0], _file_name(claim[1]))):
             unclaimed += _give_to_owner(rivals)
+        with_data = len(self.trials)
         self._settle_unclaimed(
             unclaimed, known_names={_file_name(log) for each in self.trials for log, _ in each.configs}
         )
+        for trial in self.trials[with_data:]:
+            above = list(upwards(trial.places[0]))[1:]
+            for config in configs:
+                if place_of(config.folder) in above:
+                    self._share(config, [trial])
 
     def _share(self, config: Log, trials: Iterable[Trial]) -> None:
         """A config above several trials holds for all, and the nearest such one counts first."""

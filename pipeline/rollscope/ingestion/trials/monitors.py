@@ -17,7 +17,10 @@ from rollscope.schema.tables import IDS_PER_SOURCE
 _LOGGED_MEAN = "rollout/ep_rew_mean"
 _WINDOW = 100
 # Single precision, and the six decimals of a monitor file.
-_TOLERANCE = 1e-4
+_TOLERANCE = 2e-6
+# One file may hold the episodes of several environments. The steps of their unfinished episodes are then not in it,
+# and fewer episodes had ended by a logged step than their lengths suggest.
+_MOST_UNFINISHED = 32
 # Episodes that end on one step are in an unknown order, which matters at the window's edge. So some points may differ.
 _SHARE_EQUAL = 0.75
 
@@ -77,9 +80,11 @@ def _fits(workers: list[tuple[Floats, Floats]], logs: list[Series]) -> list[floa
     ends = ends[order]
     shares = []
     for log in logs:
-        ended = ends.searchsorted([*log.head_iterations, log.last_iteration], "right")
+        at_most_ended = ends.searchsorted([*log.head_iterations, log.last_iteration], "right")
+        ended = np.maximum(at_most_ended[:, None] - np.arange(_MOST_UNFINISHED), 0)
         starts = np.maximum(ended - _WINDOW, 0)
         means = (sums[ended] - sums[starts]) / np.maximum(ended - starts, 1)
         values = np.array([*log.head_values, log.last_value], float)
-        shares.append(float(np.isclose(means, values, rtol=_TOLERANCE, atol=_TOLERANCE).mean()))
+        is_given = np.isclose(means, values[:, None], rtol=_TOLERANCE, atol=_TOLERANCE).any(axis=1)
+        shares.append(float(is_given.mean()))
     return shares

@@ -24,6 +24,7 @@ _NOT_OF_THE_SETTING = (
     _CLEANRL_END,
     _SEED,
     re.compile(rf"{_START}\d{{4}}-?\d\d-?\d\d([T_/ -]\d\d[-:_]?\d\d([-:_]?\d\d)?\w*)?{_END}"),
+    re.compile(rf"{_START}\d\d-\d\d-\d\d{_END}"),
     re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d[^/]*"),
     re.compile(rf"{_START}(1\d{{9}}|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{{8,32}}){_END}"),
     re.compile(rf"(?i){_START}(run|trial|rep|repeat|version|job)[_=-]?\d+{_END}"),
