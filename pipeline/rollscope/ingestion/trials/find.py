@@ -60,7 +60,9 @@ def _add_monitors(layout: Layout, monitors: list[StoredSource], files: RunFiles)
     without_monitors = [trial for trial in layout.trials if trial not in claimed]
     for position, trial in match_monitors([groups[index] for index in homeless], without_monitors, files).items():
         owners[homeless[position]] = trial
-        layout.settle(trial, places[homeless[position]])
+        # The monitors' folder, which usually has the config too, makes a better name than PPO_3.
+        trial.places.insert(0, places[homeless[position]])
+        layout.settle(trial, trial.places[0])
     for group, place, owner in zip(groups, places, owners, strict=True):
         if owner is None:
             layout.add(Trial(Job(), [place], list(group)))
