@@ -12,7 +12,7 @@ from rollscope.readers.own_options import option_names, options_for
 from rollscope.readers.plugins import PluginError, Plugins, load_plugins
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
-from rollscope.readers.scalars import config, tensorboard, trainer_state
+from rollscope.readers.scalars import config, mlflow, tensorboard, trainer_state, wandb
 from rollscope.readers.scalars.table import log_table
 from rollscope.readers.tables import arrow_table, csv_table, jsonl_table, sb3_monitor
 from rollscope.readers.traces import ascend_db, ascend_json, kineto, nsys_jsonl, nsys_sqlite
@@ -28,6 +28,8 @@ _BUILT_IN: tuple[Reader, ...] = (
     nsys_sqlite,
     nsys_jsonl,
     tensorboard,
+    wandb,
+    mlflow,
     verl_metrics,
     verl_console,
     mindspeed_console,

@@ -10,6 +10,7 @@ from rollscope.notices import Notice
 from rollscope.readers import registry
 from rollscope.readers.plugins import PluginError
 from rollscope.readers.probe import Probe
+from rollscope.readers.scalars import companions, mlflow
 from rollscope.readers.unreadable import explain
 from rollscope.sources.location import Location, printable
 from rollscope.sources.roots import Root
@@ -126,13 +127,13 @@ class _Search:
 
     def _visit(self, root: Root, entry: Entry) -> list[Entry]:
         """Note what an entry is. Returns what is in it, if it is a folder that no reader takes as a whole."""
-        if _is_store(entry):
+        if _is_store(entry) or (entry.below_root and companions.is_companion(entry.path)):
             return []
         options = self._options.at(root.run, _apparent_path(root, entry))
         probe = Probe(entry.path, options.reading, entry.is_folder, named=not entry.below_root)
         if claim := self._claim(root, entry, options, probe):
             self.discovery.found.append(Found(root, entry, claim, options))
-            return []
+            return _users_own(entry, claim)
         if not entry.is_folder:
             self._pass_over(root, entry, probe)
             return []
@@ -177,6 +178,14 @@ class _Search:
         first_failures = {failure.reader: failure for failure in reversed(self._plugin_failures)}
         for failure in first_failures.values():
             self._remarks.add(root, Notice("plugin-failed", str(failure)))
+
+
+def _users_own(entry: Entry, claim: Claim) -> list[Entry]:
+    """What a source's folder holds that is no part of the source: the artifacts of an MLflow run."""
+    if claim.reader != mlflow.name or not entry.is_folder:
+        return []
+    entries, _ = children(entry)
+    return [each for each in entries if each.path.name == "artifacts"]
 
 
 def _apparent_path(root: Root, entry: Entry) -> str:

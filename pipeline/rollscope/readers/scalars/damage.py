@@ -21,3 +21,12 @@ def tolerating_damage(reading: Reading) -> Iterator[None]:
     except (InputError, UnicodeError, *UNREADABLE) as error:
         reason = str(error).removeprefix(str(reading.path)).strip(",:. ")
         reading.damaged("damaged-log", f"it could not be read to its end ({reason})")
+
+
+def report_bad_checksums(reading: Reading, offsets: list[int]) -> None:
+    """`offsets` has the start of each stretch of the file that was left out."""
+    if len(offsets) == 1:
+        reading.damaged("bad-checksum", f"the record at byte {offsets[0]:,} has a bad checksum, and was left out")
+    elif offsets:
+        problem = f"{{n}} records have a bad checksum and were left out, the first at byte {min(offsets):,}"
+        reading.damaged("bad-checksum", problem, len(offsets))

@@ -33,9 +33,9 @@ class Database:
         rows = self.connection.execute(f"SELECT DISTINCT {expression} FROM {table} WHERE {where}")
         return [value for (value,) in rows if value is not None]
 
-    def blocks(self, query: str) -> Iterator[list[tuple[Any, ...]]]:
+    def blocks(self, query: str, *parameters: object) -> Iterator[list[tuple[Any, ...]]]:
         """A query's result by column, a bounded number of rows at a time."""
-        cursor = self.connection.execute(query)
+        cursor = self.connection.execute(query, parameters)
         while rows := cursor.fetchmany(_ROWS_PER_BLOCK):
             yield list(zip(*rows, strict=True))
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from rollscope.readers.base import Batch, Batches
 from rollscope.readers.reading import Reading
 from rollscope.readers.scalars.batches import log_batch, params_batch
+from rollscope.readers.scalars.damage import report_bad_checksums
 from rollscope.readers.scalars.tensorboard.events import SCALARS, Events
 from rollscope.readers.scalars.tensorboard.records import Records
 from rollscope.readers.scalars.tensorboard.subfolders import Placement, placement_of
@@ -41,10 +42,8 @@ def read_event_file(reading: Reading, since: Cursor | None) -> Batches:
         raise CannotContinueError("damage and params are told once for the whole file")
     if events.params:
         yield params_batch(events.params)
-    if records.damaged:
-        problem = f"bad checksum at byte {min(records.damaged):,}; damaged stretches left out: {{n}}"
-        reading.damaged("bad-checksum", problem, len(records.damaged))
-    elif events.scalar_tags:
+    report_bad_checksums(reading, records.damaged)
+    if events.scalar_tags and not records.damaged:
         # The params are stored by now, and would not be redacted here.
         state = {"events": asdict(replace(events, params={})), "placement": asdict(placement)}
         yield Cursor(records.position, state)
