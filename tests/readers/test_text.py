@@ -229,7 +229,7 @@ def test_arrow_reads_json_as_decoding_by_line_does(monkeypatch, tmp_path, usual)
             return pa.concat_tables(table.read())
 
     by_arrow = [table_with(odd) for odd in JSON_VALUES]
-    monkeypatch.setattr(json_rows, "_table_by_arrow", lambda block, known: None)
+    monkeypatch.setattr(json_rows, "table_by_arrow", lambda block, known: None)
     assert by_arrow == [table_with(odd) for odd in JSON_VALUES]
 
 

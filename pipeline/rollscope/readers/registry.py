@@ -12,7 +12,7 @@ from rollscope.readers.own_options import option_names, options_for
 from rollscope.readers.plugins import PluginError, Plugins, load_plugins
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
-from rollscope.readers.scalars import config, mlflow, tensorboard, trainer_state, wandb
+from rollscope.readers.scalars import config, mlflow, tensorboard, trainer_state, trl_console, wandb
 from rollscope.readers.scalars.table import log_table
 from rollscope.readers.tables import arrow_table, csv_table, jsonl_table, sb3_monitor
 from rollscope.readers.traces import ascend_db, ascend_json, kineto, nsys_jsonl, nsys_sqlite
@@ -50,6 +50,7 @@ _BUILT_IN: tuple[Reader, ...] = (
     arrow_table,
     jsonl_table,
     csv_table,
+    trl_console,
 )
 READERS: dict[str, Reader] = {reader.name: reader for reader in _BUILT_IN}
 _OTHER_NAMES = {"parquet": "arrow"}

@@ -50,17 +50,25 @@ def explain(probe: Probe) -> Unreadable:
         return Unreadable("this describes results.jsonl. Ingest that, or their folder", is_companion=True)
     if '"roleName"' in probe.text and '"taskName"' in probe.text:
         return Unreadable("this is an MSTX config, not data. Pass it with --config")
+    if probe.path.parent.name == ".hydra" and probe.path.name in ("hydra.yaml", "overrides.yaml"):
+        return Unreadable("this is Hydra's own. The params are in config.yaml beside it", is_companion=True)
+    if suffixes & {".yaml", ".yml"}:
+        return Unreadable("it is not named as a job's config. To read it as one, name it and pass --reader config")
     if columns := _columns(probe):
         return Unreadable(
             f"none of its columns is known as a reward: {listing(columns, 20)}. "
-            "Pass --column reward=NAME if its rows are steps, or --column total_reward=NAME if they are episodes"
+            "Pass --column reward=NAME if its rows are steps, or --column total_reward=NAME if they are episodes. "
+            "If it is a log of figures over training, pass --option step_column=NAME"
         )
     if suffixes & _TEXT_DATA and not probe.text and not arrow_files.is_arrow(magic):
         return Unreadable(
             "this is not UTF-8 text, or is corrupt. If it is in another encoding, pass --encoding", blocks=True
         )
     if probe.text.lstrip().startswith(("[", "{")):
-        return Unreadable("this is neither JSON Lines nor a trace. For a JSON array of rows, run `jq -c '.[]'` on it")
+        return Unreadable(
+            "this is neither JSON Lines nor a trace. For a JSON array of rows, run `jq -c '.[]'` on it. "
+            "For a job's hyperparameters, name it and pass --reader config"
+        )
     return Unreadable("it is in no format that rollscope reads")
 
 

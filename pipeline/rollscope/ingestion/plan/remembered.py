@@ -1,6 +1,5 @@
 """The options with which each file is read: those given now, over those that the store remembers for its path."""
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -11,6 +10,7 @@ import msgspec
 
 from rollscope.ingestion.plan.labels import Labeller
 from rollscope.options import READER_FLAGS, IngestOptions
+from rollscope.readers.scalars.secrets import is_secret_name, redacted
 from rollscope.sources.roots import Root, is_within
 from rollscope.store.manifest import RememberedOptions, Run
 
@@ -18,8 +18,6 @@ from rollscope.store.manifest import RememberedOptions, Run
 _SHAPING = ("columns", "payload", "encoding", "decimal", "success_rule", "drop_autoreset")
 _REMEMBERED = (*_SHAPING, "labels", "path_labels", "reader", "skip_bad_rows")
 _DEFAULTS = IngestOptions()
-# `api_key` and `hub_token` are secrets; `max_tokens` and `reward_key` are not.
-_SECRET = re.compile(r"(^|_)((api|access|secret|private)_?key|token|password|secret|credentials?)$")
 _REPEATED_FLAGS = {"columns": "--column", "labels": "--label", "reward_columns": "--reward-column"}
 
 # Options by name, with those of single readers beside the shared ones. None cancels what a folder above has.
@@ -149,7 +147,7 @@ def rememberable(options: IngestOptions) -> Values:
     values = {
         name: getattr(options, name) for name in _REMEMBERED if getattr(options, name) != getattr(_DEFAULTS, name)
     }
-    values |= {name: value for name, value in options.reader_options.items() if not _SECRET.search(name)}
+    values |= {name: value for name, value in options.reader_options.items() if not _is_secret(name, value)}
     plain: Values = msgspec.to_builtins(values, enc_hook=_plain)
     return plain
 
@@ -174,6 +172,10 @@ def as_flags(values: Mapping[str, Any]) -> str:
         else:
             words += [flag, str(value)]
     return shlex.join(words)
+
+
+def _is_secret(name: str, value: object) -> bool:
+    return is_secret_name(name) or (isinstance(value, str) and redacted(name, value) != value)
 
 
 def _plain(value: object) -> object:

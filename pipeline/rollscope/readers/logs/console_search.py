@@ -1,7 +1,7 @@
 """Decides whether a file is a console log, whose first step can follow megabytes of start-up messages."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from rollscope.options import MB
@@ -23,6 +23,10 @@ _QUOTED = re.compile(r"[\"'`]|[,;]$")
 
 
 def is_console_log(probe: Probe, layout: Layout) -> bool:
+    return has_console_lines(probe, lambda data: _has_step(data, layout))
+
+
+def has_console_lines(probe: Probe, occur_in: Callable[[bytes], bool]) -> bool:
     if not probe.text:
         return False
     reader_is_named = probe.options.reader is not None
@@ -31,12 +35,12 @@ def is_console_log(probe: Probe, layout: Layout) -> bool:
     named_as_log = _LOG_NAME.search(probe.path.name) is not None
     if _JSON_START.match(probe.text) and not (named_as_log or reader_is_named):
         return False
-    if _has_step(probe.text.encode(), layout):
+    if occur_in(probe.text.encode()):
         return True
     is_worth_searching = reader_is_named or named_as_log or probe.named or _RAY_OUTPUT.search(probe.text)
     if not is_worth_searching:
         return False
-    return any(_has_step(piece, layout) for piece in _pieces(probe, None if reader_is_named else SEARCH_BYTES))
+    return any(occur_in(piece) for piece in _pieces(probe, None if reader_is_named else SEARCH_BYTES))
 
 
 def _has_step(data: bytes, layout: Layout) -> bool:

@@ -20,11 +20,13 @@ from rollscope.readers.scalars.secrets import redacted
 
 Status = Literal["finished", "failed", "killed"]
 
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_WHOLE_NUMBER = re.compile(r"[-+]?\d+")
+# A whole number stays as it is written, since 007 may be a name. So does a hash such as 1234e56.
+_FRACTION = re.compile(r"[-+]?((\d+\.\d*|\.\d+)(e[-+]?\d+)?|\d+e[-+]\d+|\d{1,3}e\d\d?)", re.ASCII | re.IGNORECASE)
+# Python prints where an object is in memory, which differs between equal runs.
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}")
 # Up to here, a float that is a whole number is exactly that number.
 _LARGEST_EXACT = 2**53
-_SPELLED = {"True": "true", "False": "false", "None": None, "null": None}
+_SPELLED = {"True": True, "False": False, "None": None, "null": None}
 
 
 def log_batch(
@@ -61,26 +63,33 @@ def params_batch(config: Mapping[Any, Any], *, log: str | None = None) -> Batch:
 
 def text_of(value: object) -> str | None:
     """One spelling for each value, whichever logger wrote it: `1e-4` and `0.0001` are one, as are `8` and `8.0`."""
-    if value is None:
+    plain = _plain(value)
+    if plain is None:
         return None
-    if isinstance(value, bool):
-        return "true" if value else "false"
+    text = str(plain) if isinstance(plain, str | float) else json.dumps(plain, ensure_ascii=False, sort_keys=True)
+    return text.encode(errors="replace").decode()
+
+
+def _plain(value: object) -> object:
+    """The value with each number, flag and null that is written as text turned into what it spells."""
+    if value is None or isinstance(value, int):
+        return value
     if isinstance(value, float):
-        is_whole = math.isfinite(value) and value.is_integer() and abs(value) < _LARGEST_EXACT
-        return str(int(value)) if is_whole else repr(value)
-    if isinstance(value, list | tuple | dict):
-        return json.dumps(value, default=str, ensure_ascii=False, skipkeys=True)
+        return int(value) if value.is_integer() and abs(value) < _LARGEST_EXACT else float(value)
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
     text = str(value)
-    # A whole number stays as it is, since 007 may be a name. So may a hash such as 12e345, which is no float.
-    if _NUMBER.fullmatch(text) and not _WHOLE_NUMBER.fullmatch(text) and math.isfinite(float(text)):
-        return text_of(float(text))
-    return _SPELLED.get(text, text.encode(errors="replace").decode())
+    if _FRACTION.fullmatch(text) and math.isfinite(float(text)):
+        return _plain(float(text))
+    return _SPELLED.get(text, _ADDRESS.sub("", text))
 
 
 def _leaves(config: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, object]]:
     for key, value in config.items():
         name = f"{prefix}{key}".encode(errors="replace").decode()
-        if isinstance(value, Mapping) and value:
+        if isinstance(value, Mapping):
             yield from _leaves(value, f"{name}.")
         else:
             yield name, value

@@ -1,83 +1,110 @@
 """Decides whether a table is a log, or belongs to the readers of steps and episodes."""
 
-from collections.abc import Mapping, Sequence
+import json
+import re
+from contextlib import suppress
 from itertools import pairwise
-from typing import Any
 
 from rollscope.errors import InputError
+from rollscope.options import MB
 from rollscope.readers.columns import PAYLOAD, candidates, map_columns, normal, role_count
 from rollscope.readers.logs.metrics import number_in
+from rollscope.readers.probe import Probe
+from rollscope.readers.scalars.table.head import Head
 from rollscope.readers.scalars.table.names import is_figure, step_tiers
 from rollscope.readers.scalars.table.trainers import is_wandb_export, trainer_of
-
-Row = Mapping[str, Any]
+from rollscope.readers.text.stream import UNREADABLE, open_text
 
 _END_FLAGS = ("terminated", "truncated", "done")
 _TEXTS = {"prompt", "response", "completion", "messages"}
 # Columns that rollscope's own results have, which are often saved beside the logs.
 _OWN_RESULTS = (
     {"episodes", "mean_reward", "best_reward"},
+    {"policy", "env", "episodes", "mean_reward"},
     {"ci_low", "ci_high"},
+    {"lower", "upper", "episodes"},
+    {"success_basis"},
+    {"iteration_basis"},
     {"run", "trial", "iteration", "name", "value"},
 )
+# So far into JSON Lines, a key is looked for that only the last step of an episode has.
+_SEARCH_BYTES = 8 * MB
+_ENDING_KEY = re.compile(rb'(?:[dD]one|[tT]ermina|[tT]runcat|[tT]imeout|[eE]pisode)\w*" ?:')
 
 
-def is_log(names: list[str], rows: Sequence[Row], step_column: str | None) -> bool:
-    """Judges by the names and the first few rows."""
-    if step_column in names:
-        return True
-    if _is_plainly_episodes(names, rows) or any(own <= set(names) for own in _OWN_RESULTS):
+def is_log(head: Head, probe: Probe) -> bool:
+    if any(own <= set(head.names) for own in _OWN_RESULTS) or not _looks_like_a_log(head):
         return False
+    columns = head.names if head.dialect else probe.keys
+    if not role_count(columns, {}):
+        return True
+    if not head.dialect:
+        columns = list(dict.fromkeys([*columns, *_keys_of_endings(probe)]))
+    return not _is_plainly_episodes(columns, head)
+
+
+def _looks_like_a_log(head: Head) -> bool:
+    names = head.names
     if trainer_of(names):
         return True
     tiers = step_tiers(names)
-    if not tiers:
-        return False
-    step = tiers[0][0]
-    steps = [number for row in rows if (number := _number(row.get(step))) is not None]
-    if not steps or len(names) == 1:
+    steps = [step for tier in tiers for step in tier if _numbers(step, head)]
+    if not steps:
         return False
     if is_wandb_export(names):
         return True
-    if any(candidates(role, names) for role in PAYLOAD) and not _has_loss(names):
-        return False
-    if _TEXTS & {normal(name) for name in names} and not _has_loss(names):
+    words = {word for name in names for word in normal(name).split("_")}
+    has_payload = any(candidates(role, names) for role in PAYLOAD) or _TEXTS & {normal(name) for name in names}
+    if has_payload and "loss" not in words:
         return False
     if any(is_figure(name) for name in names):
         return True
     if any(candidates(role, names) for role in ("episode_key", *_END_FLAGS)):
         return False
     if role_count(names, {}):
-        return _counts_training(step, names, steps)
-    return any(_number(value) is not None for row in rows for name, value in row.items() if name != step)
+        return _counts_training(steps[0], head)
+    return any(_numbers(name, head) for name in names if name != steps[0])
 
 
-def _is_plainly_episodes(names: list[str], rows: Sequence[Row]) -> bool:
-    """Whether the table readers take it with neither an error nor a doubt about where its episodes end."""
-    if not role_count(names, {}):
-        return False
-    try:
-        mapping = map_columns(names, {}, place="")
-    except InputError:
-        return False
-    if mapping.table == "episodes":
-        return True
-    return any(role in mapping.roles for role in ("episode_key", *_END_FLAGS, *PAYLOAD))
-
-
-def _counts_training(step: str, names: list[str], steps: list[float]) -> bool:
+def _counts_training(step: str, head: Head) -> bool:
     """For a bare table such as `step, reward`. The steps of an episode go up by one, and those of a log need not."""
-    if candidates("length", [name for name in names if name != step]):
+    if candidates("length", [name for name in head.names if name != step]):
         return False
-    if step not in candidates("step", names):
-        return not candidates("step", names)
-    strides = [later - earlier for earlier, later in pairwise(sorted(set(steps)))]
+    steps_of_an_episode = candidates("step", head.names)
+    if step not in steps_of_an_episode:
+        return not steps_of_an_episode
+    strides = [later - earlier for earlier, later in pairwise(sorted(set(_numbers(step, head))))]
     return bool(strides) and min(strides) > 1
 
 
-def _has_loss(names: list[str]) -> bool:
-    return any("loss" in normal(name).split("_") for name in names)
+def _is_plainly_episodes(columns: list[str], head: Head) -> bool:
+    """Whether the table readers take it with neither an error nor a doubt about where its episodes end."""
+    try:
+        mapping = map_columns(columns, {}, place="")
+    except InputError:
+        return False
+    flags = [mapping.roles[role] for role in (*_END_FLAGS, "success") if role in mapping.roles]
+    if any(0 < share < 1 for flag in flags for share in _numbers(flag, head)):
+        return False
+    return mapping.table == "episodes" or any(role in mapping.roles for role in ("episode_key", *_END_FLAGS, *PAYLOAD))
 
 
-def _number(cell: object) -> float | None:
-    return number_in(str(cell)) if isinstance(cell, str | int | float) else None
+def _keys_of_endings(probe: Probe) -> list[str]:
+    """The keys of the first line with each key such as `done`."""
+    data = b""
+    with suppress(*UNREADABLE), open_text(probe.path, probe.options.encoding, errors="replace") as stream:
+        data = stream.read(_SEARCH_BYTES)
+    keys: list[str] = []
+    for ending in dict.fromkeys(_ENDING_KEY.findall(data)):
+        place = data.index(ending)
+        line, _, _ = data[data.rfind(b"\n", 0, place) + 1 :].partition(b"\n")
+        with suppress(ValueError, RecursionError):
+            record = json.loads(line)
+            keys += record if isinstance(record, dict) else []
+    return keys
+
+
+def _numbers(name: str, head: Head) -> list[float]:
+    """Those in the first rows of a column, with either decimal mark."""
+    cells = (str(row.get(name)).replace(",", ".") for row in head.rows)
+    return [number for number in map(number_in, cells) if number is not None]

@@ -1,13 +1,8 @@
 """Tables of per-iteration figures: the progress files of trainers, exports of charts, and home-made logs."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -21,20 +16,19 @@ from rollscope.readers.reading import Reading
 from rollscope.readers.scalars.batches import log_batch, params_batch
 from rollscope.readers.scalars.table import points
 from rollscope.readers.scalars.table.border import is_log
-from rollscope.readers.scalars.table.cells import Cells, flattened, load_csv, load_json_lines
+from rollscope.readers.scalars.table.cells import Cells, load_csv, load_json_lines
 from rollscope.readers.scalars.table.growth import Progress, has_rival
+from rollscope.readers.scalars.table.head import Head, head_of
 from rollscope.readers.scalars.table.layout import Layout, decide, is_out_of_order
 from rollscope.readers.scalars.table.names import step_tiers
 from rollscope.readers.scalars.table.times import is_time_of_day
 from rollscope.readers.scalars.table.trainers import Trainer, is_wandb_export, trainer_of
-from rollscope.readers.text.dialect import Dialect, sniff
 from rollscope.sources.cursor import CannotContinueError, Cursor
 from rollscope.sources.source import Source
 
 name = "log-table"
 version = 1
 
-_FIRST_ROWS = 8
 _TABLE_NAME = re.compile(r"(?i)\.(csv|tsv|txt|log|dat|jsonl?|ndjson)(\.gz|\.zst)?$")
 # The tables of a profiler and W&B's own files have steps too.
 _FOREIGN_PATH = re.compile(r"/(ASCEND_PROFILER_OUTPUT|(mindstudio_profiler|cluster_analysis)_output)/|/wandb-\w+\.")
@@ -49,15 +43,6 @@ class Options:
     run_columns: str | None = None
 
 
-@dataclass(frozen=True)
-class _Head:
-    """The start of a table. JSON Lines have no dialect."""
-
-    names: list[str]
-    rows: list[dict[str, Any]]
-    dialect: Dialect | None = None
-
-
 def find(probe: Probe) -> Source | None:
     is_chosen = probe.options.reader == name
     if probe.is_folder or (probe.options.columns and not is_chosen):
@@ -65,7 +50,7 @@ def find(probe: Probe) -> Source | None:
     if not probe.named and (not _TABLE_NAME.search(probe.path.name) or _FOREIGN_PATH.search(probe.path.path)):
         return None
     step_column = probe.options.reader_options.get("step_column")
-    head = _head(probe, step_column)
+    head = head_of(probe, step_column)
     if head is None:
         return None
     if is_chosen and (probe.named or step_tiers(head.names)):
@@ -74,12 +59,12 @@ def find(probe: Probe) -> Source | None:
     is_document = len(probe.records) == 1 and probe.path.suffix == ".json" and not trainer_of(head.names)
     if is_document or unsupported.refusal(probe.keys):
         return None
-    return probe.source() if is_log(head.names, head.rows, step_column) else None
+    return probe.source() if step_column in head.names or is_log(head, probe) else None
 
 
 def read(reading: Reading, options: Options, since: Cursor | None) -> Batches:
     probe = Probe(reading.path, reading.options)
-    head = _head(probe, options.step_column)
+    head = head_of(probe, options.step_column)
     if head is None:
         raise reading.error("no header line names a step. Add one, or pass --option step_column=NAME.")
     trainer = trainer_of(head.names)
@@ -94,8 +79,7 @@ def read(reading: Reading, options: Options, since: Cursor | None) -> Batches:
         progress = msgspec.convert(since.state["progress"], Progress).after(final)
     else:
         progress = table.progress(final)
-        if trainer and probe.records and isinstance(probe.records[0].get(trainer.config or ""), dict):
-            yield params_batch(probe.records[0][trainer.config or ""])
+        yield from _config(probe, trainer)
     with_unfinished = progress.after(unfinished) if progress else None
     if progress is None or with_unfinished is None or loaded.cursor is None:
         if since:
@@ -116,7 +100,7 @@ def read(reading: Reading, options: Options, since: Cursor | None) -> Batches:
 class _Table:
     reading: Reading
     options: Options
-    head: _Head
+    head: Head
     trainer: Trainer | None
 
     def aligned(self, cells: Cells) -> Cells:
@@ -184,29 +168,16 @@ class _Table:
         return decide(cells, self.trainer, step, runs)
 
 
+def _config(probe: Probe, trainer: Trainer | None) -> Iterator[Batch]:
+    if trainer and trainer.config and probe.records:
+        config = probe.records[0].get(trainer.config)
+        if isinstance(config, dict):
+            yield params_batch(config)
+
+
 def _rows_with_figures(cells: Cells, layout: Layout) -> int:
     has_number = np.zeros(len(cells), bool)
     for column in cells.number_names:
         has_number |= cells.numbers[column].is_valid().to_numpy()
     is_remark = pc.match_substring_regex(layout.kind_of_rows(cells), _REMARKS, ignore_case=True)
     return int(np.count_nonzero(has_number & ~is_remark.to_numpy(zero_copy_only=False)))
-
-
-def _head(probe: Probe, step_column: str | None) -> _Head | None:
-    if probe.records:
-        rows = [flattened(record) for record in probe.records]
-        return _Head(list(dict.fromkeys([*probe.keys, *(key for row in rows for key in row)])), rows)
-    dialect = sniff(probe.text, lambda names: _header_points(names, step_column))
-    if dialect is None:
-        return None
-    lines = islice(io.StringIO(probe.text.replace("\r\r\n", "\n"), newline=None), dialect.header_line, None)
-    rows = []
-    with suppress(csv.Error):
-        cells = filter(any, csv.reader(lines, delimiter=dialect.separator, skipinitialspace=True))
-        rows = [dict(zip(dialect.names, row, strict=False)) for row in islice(cells, _FIRST_ROWS)]
-    return _Head(list(dialect.names), rows, dialect)
-
-
-def _header_points(names: list[str], step_column: str | None) -> int:
-    has_step = step_column in names or trainer_of(names) or step_tiers(names)
-    return len(names) if has_step and len(names) > 1 else 0
