@@ -18,7 +18,8 @@ SECRET = "a1b2c3d4" * 5
 
 
 def test_yaml_is_read_as_its_writer_meant_it():
-    text = "base: &b {lr: 1e-5, n: 1_000}\nactor: {<<: *b, n: 2}\nsame: ${base.lr}\non: no\nat: 12:30\nnone: ~\nempty: {}\n"
+    text = "base: &b {lr: 1e-5, n: 1_000}\nactor: {<<: *b, n: 2}\n"
+    text += "same: ${base.lr}\non: no\nat: 12:30\nnone: ~\nempty: {}\n"
     assert read(write("hparams.yaml", text)).params == {
         "base.lr": "1e-05",
         "base.n": "1000",

@@ -16,7 +16,6 @@ FINISHED = [*EVALUATED, SUMMARY | {"step": 20}]
 def test_checkpoints_and_the_console_are_one_trial_without_the_summary():
     write("job/checkpoint-10/trainer_state.json", state_text(EVALUATED[:2]))
     write("job/checkpoint-20/trainer_state.json", state_text(EVALUATED, max_steps=20))
-    write("job/checkpoint-20/config.json", '{"hidden_size": 8}')
     write("job/train.log", console_text(FINISHED))
     rollscope.ingest("job")
     assert rollscope.sql("SELECT trial, status FROM trials").rows() == [("job", "finished")]

@@ -37,7 +37,7 @@ _KNOWN_SHAPES = re.compile(
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*"
 )
 # The password of user:password@host, and the token of https://token@host.
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)(?!\d+/)[^\s\"'@]{1,256}(@[^\s\"'/@]{1,256})*(?=@)")
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)(?!\d+/)[^\s\"']{1,256}(?=@)")
 _URL_TOKEN = re.compile(r"(https?://)[\w-]{16,}(?=@)")
 
 _WORD = re.compile(r"[\w.-]+")
