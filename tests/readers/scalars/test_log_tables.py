@@ -184,6 +184,7 @@ def test_the_time_of_day_is_read_in_its_usual_forms(time):
     ("name", "rows", "code"),
     [
         ("a.csv", "step,loss|1,5|2,6,7,8|3,7", "skipped-rows"),
+        ("a.csv", "step,loss|1,5|2,#DIV/0!|3,7", "not-a-number"),
         ("a.csv", "step,loss|1,5|,6|3,7", "no-step"),
         ("a.jsonl", '{"step":1,"loss":5}|{"step":2,"lo|{"step":3,"loss":7}', "skipped-rows"),
     ],

@@ -41,6 +41,17 @@ def test_the_steps_are_those_of_the_bars_that_were_drawn_again(is_buffered):
     assert (got.points, got.codes) == (points(EVALUATED), [])
 
 
+def test_an_entry_that_is_flushed_during_the_next_step_keeps_its_own():
+    def bar(step):
+        return f"\r {step}%|#  | {step}/100 [00:01<00:09, 1.0s/it]"
+
+    wipe = "\r" + " " * 40 + "\r"
+    entries = {step: {"loss": step, "grad_norm": 1, "epoch": 0.0} for step in (1, 2, 3)}
+    text = bar(1) + "".join(f"{wipe}{bar(step)}{bar(step + 1)}{entry}\n" for step, entry in entries.items())
+    got = read(write("train.log", text))
+    assert (got.curves("loss"), got.codes) == ({None: [(1, 1), (2, 2), (3, 3)]}, [])
+
+
 def test_late_entries_are_not_matched_with_bars_that_other_output_wiped():
     history = [{"loss": 1, "grad_norm": 1, "epoch": step / 10, "step": step} for step in (1, 2, 2, 3, 4)]
     lines = console_text(history, is_buffered=True).split("\n")

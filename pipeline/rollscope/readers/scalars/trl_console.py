@@ -52,15 +52,15 @@ class Options:
 
 class _Printed(NamedTuple):
     entry: Entry
-    # How many bars were drawn before it.
-    bars_before: int
+    # How often the bar had been drawn again before it.
+    redrawn_before: int
+    follows_wipe: bool
 
 
 @dataclass
 class _Console:
     printed: list[_Printed] = field(default_factory=list)
-    # The step of each drawing of the training bar, and of those that follow a wipe.
-    bars: list[int] = field(default_factory=list)
+    # The step of each training bar that follows a wipe. Others may be out of date, as they are drawn only so often.
     redrawn: list[int] = field(default_factory=list)
     is_wiped: bool = False
 
@@ -69,13 +69,12 @@ class _Console:
         for event in _EVENT.finditer(data):
             if event["entry"]:
                 if entry := _entry(event["entry"]):
-                    self.printed.append(_Printed(entry, len(self.bars)))
+                    self.printed.append(_Printed(entry, len(self.redrawn), self.is_wiped))
             elif event["wipe"]:
                 self.is_wiped = True
             elif not event["nested"] and not _LABEL.search(data[max(0, event.start() - 8) : event.start()]):
-                self.bars.append(int(event["step"]))
                 if self.is_wiped:
-                    self.redrawn.append(self.bars[-1])
+                    self.redrawn.append(int(event["step"]))
                 self.is_wiped = False
 
 
@@ -96,7 +95,7 @@ def read(reading: Reading, options: Options, since: Cursor | None) -> Batches:
     yield log_batch(status="finished" if is_finished else None)
 
     entries = [printed.entry for printed in console.printed]
-    steps = _own_steps(entries) or _steps_of_next_bars(console) or _steps_of_redrawn_bars(console)
+    steps = _own_steps(entries) or _steps_in_order(console) or _steps_in_place(console)
     if steps is None:
         steps = _counted_steps(entries, options.logging_steps or 1)
         if options.logging_steps is None:
@@ -137,30 +136,28 @@ def _own_steps(entries: list[Entry]) -> list[int] | None:
     return None
 
 
-def _steps_of_next_bars(console: _Console) -> list[int] | None:
-    """The bar before an entry may be out of date, since it is drawn only so often. The one after it is not.
-
-    None if entries come in heaps, as they do when standard output is buffered. The last may still lack its bar.
-    """
-    places = [printed.bars_before for printed in console.printed]
-    if not places or places[0] == 0 or len(set(places)) < len(places):
+def _steps_in_place(console: _Console) -> list[int] | None:
+    """If each entry stands alone between a wipe and its bar. The last may still lack the bar."""
+    places = [printed.redrawn_before for printed in console.printed]
+    if not all(printed.follows_wipe for printed in console.printed) or len(set(places)) < len(places):
         return None
-    return [console.bars[place] for place in places if place < len(console.bars)]
+    return [console.redrawn[place] for place in places if place < len(console.redrawn)]
 
 
-def _steps_of_redrawn_bars(console: _Console) -> list[int] | None:
-    """Entries that come late still belong, in order, to the bars that were drawn again.
+def _steps_in_order(console: _Console) -> list[int] | None:
+    """Where standard output is buffered, entries come late, but still belong in order to the bars that follow wipes.
 
     Other output can wipe the bar too, so the steps must be evenly spaced, and in proportion to the epochs.
     """
     entries = [printed.entry for printed in console.printed]
     steps = console.redrawn[: len(entries)]
-    if len(steps) < len(entries):
+    wipes_before = [printed.redrawn_before + int(printed.follows_wipe) for printed in console.printed]
+    if len(steps) < len(entries) or any(wipes < number for number, wipes in enumerate(wipes_before, 1)):
         return None
     training = [(step, entry) for step, entry in zip(steps, entries, strict=True) if _is_training(entry)]
     # The first step may be logged out of turn.
     strides = {later - earlier for (earlier, _), (later, _) in pairwise(training) if earlier != 1 or later == 1}
-    if not training or len(strides) > 1 or min(strides, default=1) < 1 or training[-1][0] == 0:
+    if not training or len(strides) > 1 or min(strides, default=1) < 1 or training[0][0] == 0:
         return None
     last_step, last_entry = training[-1]
     epochs_per_step = last_entry.get("epoch", 0) / last_step

@@ -105,6 +105,6 @@ def _keys_of_endings(probe: Probe) -> list[str]:
 
 
 def _numbers(name: str, head: Head) -> list[float]:
-    """Those in the first rows of a column, with either decimal mark."""
-    cells = (str(row.get(name)).replace(",", ".") for row in head.rows)
+    """Those in the first rows of a column, with either decimal mark and any spaces."""
+    cells = ("".join(str(row.get(name)).replace(",", ".").split()) for row in head.rows)
     return [number for number in map(number_in, cells) if number is not None]

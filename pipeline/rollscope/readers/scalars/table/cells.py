@@ -108,7 +108,7 @@ def load_json_lines(reading: Reading, trainer: Trainer | None, since: Cursor | N
 
 def flattened(record: Mapping[str, Any], prefix: str = "", depth: int = 0) -> dict[str, Any]:
     """The plain values of a JSON object, with nested keys joined by slashes."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict) and depth < MAX_DEPTH:
             flat |= flattened(value, f"{prefix}{key}/", depth + 1)

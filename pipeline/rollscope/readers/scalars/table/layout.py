@@ -20,7 +20,7 @@ from rollscope.readers.scalars.table.trainers import Trainer
 Indices = NDArray[np.int64]
 
 _LARGEST_STEP = 2**53
-_EVALUATION = re.compile(r"(?i)eval|val|test")
+_EVALUATION = re.compile(r"val|test")
 # A table is out of order if its step falls between more than this share of its rows. Restarts are much rarer.
 _MOST_FALLS_WITHOUT_REPEATS = 0.05
 _MOST_FALLS = 1 / 3
@@ -60,7 +60,7 @@ class Layout:
 
     def kind_of_rows(self, cells: Cells) -> pa.Array:
         joined = _joined([cells.labels(name) for name in self.kinds], "/", len(cells))
-        return pc.utf8_trim(joined, "/")
+        return pc.utf8_lower(pc.utf8_trim(joined, "/"))
 
     def run_of_rows(self, cells: Cells) -> pa.Array:
         """Names such as `algo=ppo,seed=1`."""
@@ -122,7 +122,7 @@ def _with_kinds(layout: Layout, cells: Cells, runs: tuple[str, ...]) -> Layout:
     metric = next((name for name in texts if has_values and names.is_metric(name)), None)
     layout = replace(layout, metric=metric, kinds=tuple(name for name in texts if names.is_kind(name)))
     kinds = pc.unique(layout.kind_of_rows(cells)).to_pylist()
-    training = [kind for kind in kinds if kind.lower() in ("", "train", "training")]
+    training = [kind for kind in kinds if kind in ("", "train", "training")]
     others = [kind for kind in kinds if not _EVALUATION.search(kind)]
     return replace(layout, plain_kind=next(iter(training + others), ""))
 

@@ -1,7 +1,7 @@
 """Tables of per-iteration figures: the progress files of trainers, exports of charts, and home-made logs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -20,7 +20,7 @@ from rollscope.readers.scalars.table.cells import Cells, load_csv, load_json_lin
 from rollscope.readers.scalars.table.growth import Progress, has_rival
 from rollscope.readers.scalars.table.head import Head, head_of
 from rollscope.readers.scalars.table.layout import Layout, decide, is_out_of_order
-from rollscope.readers.scalars.table.names import step_tiers
+from rollscope.readers.scalars.table.names import is_result, step_tiers
 from rollscope.readers.scalars.table.times import is_time_of_day
 from rollscope.readers.scalars.table.trainers import Trainer, is_wandb_export, trainer_of
 from rollscope.sources.cursor import CannotContinueError, Cursor
@@ -89,6 +89,7 @@ def read(reading: Reading, options: Options, since: Cursor | None) -> Batches:
 
     if with_unfinished.is_step_in_doubt:
         table.warn_of_rivals(progress.layout)
+    table.warn_of_texts(Cells.joined([final, unfinished]), progress.number_names)
     if not since:
         yield from table.runs(final, progress.layout)
     yield from table.scalars(final, progress.layout)
@@ -127,6 +128,7 @@ class _Table:
             return
         if has_rival(layout, cells):
             self.warn_of_rivals(layout)
+        self.warn_of_texts(cells, cells.number_names)
         if layout.is_step_outer:
             self.reading.inform("outer-step", f"its step starts again with each '{layout.step}', so that is the x")
         if is_out_of_order(layout, layout.with_steps(cells)):
@@ -152,6 +154,12 @@ class _Table:
             f"'{layout.step}' was taken as the step, and not {listing(map(repr, layout.rivals))}; "
             "to choose, pass --option step_column=NAME",
         )
+
+    def warn_of_texts(self, cells: Cells, number_names: Collection[str]) -> None:
+        for column in cells.text_names:
+            if column in number_names and is_result(column):
+                count = len(cells) - cells.texts[column].null_count
+                self.reading.warn("not-a-number", f"left out {{n}} cells of '{column}' that are no numbers", count)
 
     def _figures(self, cells: Cells, layout: Layout) -> list[points.Figure]:
         if is_wandb_export(self.head.names):
@@ -179,5 +187,5 @@ def _rows_with_figures(cells: Cells, layout: Layout) -> int:
     has_number = np.zeros(len(cells), bool)
     for column in cells.number_names:
         has_number |= cells.numbers[column].is_valid().to_numpy()
-    is_remark = pc.match_substring_regex(layout.kind_of_rows(cells), _REMARKS, ignore_case=True)
+    is_remark = pc.match_substring_regex(layout.kind_of_rows(cells), _REMARKS)
     return int(np.count_nonzero(has_number & ~is_remark.to_numpy(zero_copy_only=False)))

@@ -55,6 +55,11 @@ def is_figure(name: str) -> bool:
     return _FIGURE.search(normal(name)) is not None
 
 
+def is_result(name: str) -> bool:
+    """Whether the column is surely meant to hold numbers."""
+    return is_figure(name) or re.search("reward|return|score", normal(name)) is not None
+
+
 def is_kind(name: str) -> bool:
     """As `type` in `"type": "eval"`."""
     return _KIND.fullmatch(normal(name)) is not None

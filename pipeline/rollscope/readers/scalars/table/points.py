@@ -103,5 +103,5 @@ def _points(cells: Cells, layout: Layout, figures: list[Figure], trainer: Traine
 def _with_kinds(names: pa.Array, kinds: pa.Array, plain_kind: str) -> pa.Array:
     """In a row of the kind `eval`, `reward` becomes `eval/reward`. `eval_reward` says so already, and stays."""
     first_words = pc.list_element(pc.split_pattern_regex(names, "[/_]", max_splits=1), 0)
-    stays = pc.or_(pc.is_in(kinds, pa.array(["", plain_kind])), pc.equal(first_words, kinds))
+    stays = pc.or_(pc.is_in(kinds, pa.array(["", plain_kind])), pc.equal(pc.utf8_lower(first_words), kinds))
     return pc.if_else(stays, names, pc.binary_join_element_wise(kinds, names, "/"))
