@@ -20,6 +20,7 @@ WITH listed(signal, names) AS (VALUES
         'mean_episode_reward', 'avg_episode_reward', 'average_episode_reward', 'mean_episode_return', 'mean_return',
         'return_mean', 'avg_return', 'return_avg', 'average_return', 'episodic_return', 'episodic_reward',
         'episode_return', 'episode_returns', 'episode_reward', 'episode_rewards', 'ep_return', 'ep_reward', 'ep_rew',
+        'ep_r', 'ep_ret',
         'total_reward', 'reward_total', 'rewards', 'return', 'returns', 'mean_score', 'avg_score', 'score',
         'step_rewards', 'step_rewards_*', 'rewards/step'
     ]),

@@ -124,6 +124,21 @@ def test_a_job_that_began_again_keeps_its_last_attempt_and_queries_on_its_log_sa
     assert "leaves out 20 values" in answer["warnings"][0]
 
 
+@pytest.mark.notices("began-again")
+def test_a_log_that_equals_only_an_overwritten_attempt_is_another_job():
+    for attempt, steps in enumerate((range(30), range(12))):
+        logged = rows(attempt, steps, ["reward_mean", "loss", "kl"])
+        events(f"run/tb/events.out.tfevents.{attempt}.x", logged, start=1000 + 500 * attempt)
+        write(f"run/copies/{'ab'[attempt]}/metrics.jsonl", rows(attempt, steps))
+    trials()
+    query = """SELECT list(value ORDER BY name) FROM trainer_metrics WHERE iteration = 3 AND name IN ('kl', 'loss')
+        GROUP BY trial ORDER BY count(*)"""
+    assert rollscope.sql(query).to_series().to_list() == [
+        pytest.approx([noisy(0, 3, "loss")]),
+        pytest.approx([noisy(1, 3, "kl"), noisy(1, 3, "loss")]),
+    ]
+
+
 @pytest.mark.notices("concurrent-writers")
 def test_two_jobs_that_write_into_one_folder_at_once_are_not_a_restart():
     for seed in (0, 1):
@@ -218,6 +233,20 @@ def test_nan_is_kept_as_it_was_logged():
         ("batch_64", "batch_64", None),
         ("steps10/layers_2", "steps10/layers_2", None),
         ("eps_s0.5", "eps_s0.5", None),
+        ("go2/2026-05-01_10-11-12_rough_terrain", "go2/rough_terrain", None),
+        ("go2/Jun03_10-11-12_rough", "go2/rough", None),
+        ("ppo/0/260105-120124", "ppo", None),
+        ("DQN_seed_1_20260729_172948", "DQN", 1),
+        ("DQN_S4_ 2026-01-08 21_48", "DQN", 4),
+        ("PPO_Pong-v4_a1b2c_00001_1_lr=0.01,seed=2_2026-01-01_10-00-00", "PPO_Pong-v4_lr=0.01", 2),
+        ("DQN_lr=0.1_2018-08-27_06-15-57Mfz_KHP", "DQN_lr=0.1", None),
+        ("PPO_small_seed_0/PPO_3", "PPO_small", 0),
+        ("small_seed_0/PPO_3", "small/PPO", 0),
+        ("steps_20000000", "steps_20000000", None),
+        ("steps_1000000000", "steps_1000000000", None),
+        ("lr_0.00010000", "lr_0.00010000", None),
+        ("net_64-64-64", "net_64-64-64", None),
+        ("LSTM_64", "LSTM_64", None),
     ],
 )
 def test_a_name_less_its_seed_and_time_is_the_family(name, family, seed):

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import TypeVar
 
-from rollscope.ingestion.trials.evidence import Log
+from rollscope.ingestion.trials.evidence import Log, Series
 from rollscope.ingestion.trials.likeness import Curves
 from rollscope.ingestion.trials.places import job_in_file_name, place_of
 
@@ -38,7 +38,7 @@ class Track:
 
     @cached_property
     def curves(self) -> Curves:
-        return Curves(series for log in self.logs for series in log.series)
+        return Curves(_not_overwritten(self.logs))
 
     @property
     def start_time(self) -> float | None:
@@ -71,6 +71,21 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     for item in items:
         groups[key(item)].append(item)
     return list(groups.values())
+
+
+def _not_overwritten(logs: list[Log]) -> list[Series]:
+    """Less those that a later attempt logged anew from their start: a log that equals only them is another job's."""
+    are_timed = all(log.start_time is not None for log in logs if log.series)
+    in_order = [sorted(logs, key=lambda log: log.start_time or 0)] if are_timed else [[log] for log in logs]
+    kept = []
+    for successive in in_order:
+        taken_up_at: dict[str, int] = {}
+        for log in reversed(successive):
+            for series in sorted(log.series, key=lambda series: series.attempt, reverse=True):
+                if series.name not in taken_up_at or series.first_iteration < taken_up_at[series.name]:
+                    taken_up_at[series.name] = series.first_iteration
+                    kept.append(series)
+    return kept
 
 
 def _track_key(log: Log) -> Hashable:

@@ -47,7 +47,7 @@ def _of_trial(trial: Trial, name: str, history: History, replaced: int) -> Itera
         yield Notice("steps-not-rising", message, sources=cut)
     elif history.began_again:
         message = (
-            f"Trial '{name}' began again from its start. Only its last attempt counts, which leaves out "
+            f"Trial '{name}' began again from its start. Only what it logged from then on counts, which leaves out "
             f"{counted(replaced, 'value')}. If the attempts are different jobs, give each a log or folder of its own."
         )
         yield Notice("began-again", message, sources=sources)

@@ -20,18 +20,29 @@ _START, _END = r"(?<![A-Za-z0-9])", r"(?![A-Za-z0-9]|\.\d)"
 _SEED = re.compile(rf"(?i)(?:seed[_=-]?|{_START}s)(\d{{1,18}}){_END}")
 # CleanRL's folders are ENV__EXPERIMENT__SEED__TIME.
 _CLEANRL_END = re.compile(r"__(\d{1,18})__\d{10}$")
+# Only what can be a date or a time is one: steps_20000000 and net_64-64-64 are settings.
+_MONTH_AND_DAY = r"(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])"
+_HOUR, _SIXTY = r"([01]\d|2[0-3])", r"[0-5]\d"
+_TIME = rf"{_HOUR}[-:_]?{_SIXTY}([-:_]?{_SIXTY})?"
+_SB3_ALGORITHM = r"(?:PPO2?|A2C|DQN|SAC|TD3|DDPG|TQC|TRPO|ARS|HER|ACER|ACKTR|CrossQ)"
+# In PPO_seed0/PPO_2, SB3's own folder says nothing that the one above it does not.
+_SB3_FOLDER_AGAIN = re.compile(rf"(?i)(?P<above>{_START}(?P<name>{_SB3_ALGORITHM})[^/]*)/(?P=name)_\d+$")
 _NOT_OF_THE_SETTING = (
     _CLEANRL_END,
+    # Ray Tune's id and number of a trial, as in PPO_CartPole-v1_a1b2c_00003_3_lr=0.01.
+    re.compile(r"_[0-9a-f]{5}_\d{5}_\d+(?=_)"),
     _SEED,
-    re.compile(rf"{_START}\d{{4}}-?\d\d-?\d\d([T_/ -]\d\d[-:_]?\d\d([-:_]?\d\d)?\w*)?{_END}"),
-    re.compile(rf"{_START}\d\d-\d\d-\d\d{_END}"),
-    re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d[^/]*"),
-    re.compile(rf"{_START}(1\d{{9}}|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{{8,32}}){_END}"),
+    # Ray Tune puts random letters right after the time. What follows a mark, as in Isaac Lab, is the user's name.
+    re.compile(rf"{_START}20\d\d-?{_MONTH_AND_DAY}([T_/ -]{_TIME}([A-Za-z0-9]\w*)?)?{_END}"),
+    re.compile(rf"{_START}\d\d{_MONTH_AND_DAY}[-_]{_HOUR}{_SIXTY}{_SIXTY}{_END}"),
+    re.compile(rf"{_START}([A-Z][a-z]{{2}}\d\d_)?{_HOUR}-{_SIXTY}-{_SIXTY}{_END}"),
+    # Seconds since 1970, and hexadecimal ids.
+    re.compile(rf"{_START}(?<!\d\.)(1[4-9]\d{{8}}|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{{8,32}}){_END}"),
     re.compile(rf"(?i){_START}(run|trial|rep|repeat|version|job)[_=-]?\d+{_END}"),
-    # The number that SB3 adds after an algorithm or an env, as in PPO_2. That in batch_64 is a setting, and stays.
-    re.compile(r"(?:(?<=[A-Z][A-Z0-9][A-Z0-9])|(?<=-v\d))_\d+(?=/|$)"),
     re.compile(r"(?:^|(?<=/))\d(?=/|$)"),
 )
+# The number that SB3 adds after an algorithm or an env, as in PPO_2. That in LSTM_64 is a setting, and stays.
+_SB3_NUMBER = re.compile(rf"(?P<name>{_SB3_ALGORITHM}|-v\d)_\d+(?=/|$)")
 
 
 def place_of(folder: str) -> str:
@@ -73,7 +84,9 @@ def seed_in(name: str) -> int | None:
 
 def family_of(name: str) -> str:
     """The name without what only tells repeats of one setting apart."""
+    name = _SB3_FOLDER_AGAIN.sub(r"\g<above>", name)
     for pattern in _NOT_OF_THE_SETTING:
         name = pattern.sub("", name)
+    name = _SB3_NUMBER.sub(r"\g<name>", name)
     parts = (re.sub(r"([_-])[_-]+", r"\1", part).strip("_-., ") for part in name.split("/"))
     return "/".join(part for part in parts if part)

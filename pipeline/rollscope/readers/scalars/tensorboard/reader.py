@@ -75,6 +75,6 @@ def _without_seconds(scalars: pa.Table, events: Events, reading: Reading) -> pa.
     if set(_OVER_SECONDS).isdisjoint(events.scalar_tags):
         return scalars
     kept = scalars.filter(~pc.field("name").isin(_OVER_SECONDS))
-    message = "left out {n} values of Train/*/time, which repeat Train/* with seconds in place of iterations"
+    message = "left out Train/*/time, which repeats Train/* with seconds in place of iterations"
     reading.inform("seconds-as-steps", message, scalars.num_rows - kept.num_rows)
     return kept
