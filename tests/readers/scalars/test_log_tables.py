@@ -168,6 +168,10 @@ def test_a_step_within_an_epoch_is_not_the_x():
     assert (got.curves("loss"), got.codes) == ({None: [(1, 5), (1, 6), (2, 7), (2, 8)]}, ["outer-step"])
 
 
+def test_the_row_counter_of_wandb_gives_way_to_a_step():
+    assert read(table("_step,step,loss|0,100,5")).points == [(100, "loss", 5)]
+
+
 def test_two_likely_steps_are_a_doubt_that_the_option_settles():
     path = table("sft_step,grpo_step,loss|7,1,5|8,2,6")
     assert read(path).codes == ["ambiguous-step"]

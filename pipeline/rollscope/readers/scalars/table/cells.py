@@ -1,8 +1,7 @@
 """Reads a log's rows from CSV or JSON Lines, as columns of numbers and columns of short texts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +11,14 @@ from numpy.typing import NDArray
 from rollscope.readers.base import ROW
 from rollscope.readers.reading import Reading
 from rollscope.readers.scalars.damage import tolerating_damage
+from rollscope.readers.scalars.table.head import flattened
 from rollscope.readers.scalars.table.names import is_run_number
 from rollscope.readers.scalars.table.trainers import Trainer
 from rollscope.readers.text.csv_rows import read_csv
 from rollscope.readers.text.dialect import Dialect
 from rollscope.readers.text.json_rows import columns_of, json_objects, table_by_arrow
 from rollscope.readers.text.stream import Block, line_blocks, line_cursor
-from rollscope.readers.unify import MAX_DEPTH, common_schema
+from rollscope.readers.unify import common_schema
 from rollscope.readers.values import blank_to_null, convert
 from rollscope.sources.cursor import Cursor
 
@@ -104,17 +104,6 @@ def load_json_lines(reading: Reading, trainer: Trainer | None, since: Cursor | N
             parts.append(_cells(table, trainer))
         cursor = line_cursor(reading)
     return Loaded(Cells.joined(final), Cells.joined(unfinished), cursor)
-
-
-def flattened(record: Mapping[str, Any], prefix: str = "", depth: int = 0) -> dict[str, Any]:
-    """The plain values of a JSON object, with nested keys joined by slashes."""
-    flat: dict[str, Any] = {}
-    for key, value in record.items():
-        if isinstance(value, dict) and depth < MAX_DEPTH:
-            flat |= flattened(value, f"{prefix}{key}/", depth + 1)
-        elif not isinstance(value, dict | list):
-            flat[prefix + key] = value
-    return flat
 
 
 def _table_by_line(block: Block, trainer: Trainer | None, reading: Reading) -> pa.Table:

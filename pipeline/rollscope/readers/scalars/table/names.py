@@ -16,6 +16,7 @@ _STEP_TIERS = [
         r"(train|training|trainer|progress|update|optim|optimizer|opt|grad|gradient|rl|sft|[a-z]{1,3}po)_step",
         r"((train|training)_)?(iteration|iter|itr)|update|n_?updates|num_updates",
         r"steps|frames?|iterations|updates",
+        r"wandb_counter",
         r"epoch|generation|round",
         r"episodes?",
     )
@@ -43,7 +44,8 @@ def step_tiers(names: Iterable[str]) -> list[list[str]]:
     """The columns that may be the x, with the likeliest first. Those in one list are equally likely."""
     tiers: list[list[str]] = [[] for _ in _STEP_TIERS]
     for name in sorted(names):
-        spelled = normal(name)
+        # W&B's `_step` counts calls of its logger, and gives way to a step that the job logged.
+        spelled = "wandb_counter" if name == "_step" else normal(name)
         for tier, pattern in zip(tiers, _STEP_TIERS, strict=True):
             if pattern.fullmatch(spelled):
                 tier.append(name)
