@@ -17,6 +17,7 @@ SAMPLES = {reader: make for module in MODULES for reader, make in module.SAMPLES
 DECLARED = {reader: declared for module in MODULES for reader, declared in module.DECLARED.items()}
 READ_UP_TO_A_CUT = [reader for reader, declared in DECLARED.items() if declared.before_cut]
 REFUSED_WHEN_CUT = [reader for reader, declared in DECLARED.items() if not declared.before_cut]
+WITHOUT_TIMES = ("trainer-state", "trl-console", "log-table", "config")
 
 
 @dataclass
@@ -45,12 +46,14 @@ def sample(request, tmp_path):
 
 def assert_holds(expected, data=None):
     """The store, or `data`, has exactly these rows, and no row in any other view."""
-    assert any(expected.values()), "the sample declares no rows"
+    assert expected, "the sample declares no view"
     assert expected.keys() <= COLUMNS.keys()
     # One query for all views, since each query on a path reads it again.
     lists = ", ".join(f"(SELECT list(({', '.join(columns)})) FROM {view})" for view, columns in COLUMNS.items())
     found = rollscope.sql(f"SELECT {lists}", data).row(0)
     for view, rows in zip(COLUMNS, found, strict=True):
+        if view == "params" and view not in expected:
+            continue
         assert Counter(tuple(row.values()) for row in rows or []) == Counter(expected.get(view, [])), view
 
 
@@ -60,6 +63,7 @@ def is_partial():
 
 def test_every_reader_has_a_sample_that_declares_its_rows():
     assert set(READERS) == SAMPLES.keys() == DECLARED.keys()
+    assert all(any(declared.whole.values()) for declared in DECLARED.values())
 
 
 @pytest.mark.notices("reward-guessed")
@@ -83,7 +87,7 @@ def test_a_query_on_the_path_finds_the_declared_rows(sample):
         assert summary.episodes == len(episodes)
         assert summary.total_reward == sum(reward for reward, _ in episodes)
         assert summary.total_steps == sum(length for _, length in episodes)
-    else:
+    elif sample.reader not in WITHOUT_TIMES:
         rollscope.ingest(sample.folder)
         time = rollscope.time(sample.folder)
         assert time["wall_s"].sum() > 0
@@ -101,7 +105,7 @@ def test_a_cut_file_is_refused_by_name_and_its_stored_rows_stay(sample, cli):
 
 
 @pytest.mark.parametrize("sample", READ_UP_TO_A_CUT, indirect=True)
-@pytest.mark.notices("cut-trace", "torn-line", "uneven-groups")
+@pytest.mark.notices("cut-trace", "damaged-config", "damaged-log", "torn-line", "uneven-groups")
 def test_a_cut_loses_only_the_cut_part_with_a_warning_until_the_rest_arrives(sample, cli):
     file, rest = sample.cut()
     warnings = cli.json("ingest", sample.folder)["warnings"]
@@ -128,7 +132,7 @@ def test_with_strict_any_cut_file_is_refused_and_its_stored_rows_stay(sample, cl
 
 
 @pytest.mark.parametrize("sample", READ_UP_TO_A_CUT, indirect=True)
-@pytest.mark.notices("cut-trace", "torn-line", "uneven-groups")
+@pytest.mark.notices("cut-trace", "damaged-config", "damaged-log", "torn-line", "uneven-groups")
 def test_a_stored_file_that_is_cut_loses_the_cut_part(sample, cli):
     cli("ingest", sample.folder)
     sample.cut()

@@ -8,6 +8,7 @@ COLUMNS = {
     "steps": ("step", "reward"),
     "texts": ("prompt", "response"),
     "trainer_metrics": ("iteration", "name", "value"),
+    "params": ("name", "value"),
     "spans": ("name", "start_ns", "end_ns"),
     "captures": ("pid", "has_device"),
     "device_time": ("compute_ns", "communication_ns", "busy_ns"),
@@ -19,7 +20,8 @@ class Declared:
     """The rows of a sample, worked out from what its maker wrote and never by a reader.
 
     Attributes:
-        whole: For each view, its rows as tuples of COLUMNS, in any order. A view that is left out has no rows.
+        whole: For each view, its rows as tuples of COLUMNS, in any order. A view that is left out has no rows,
+            except for `params`, which is then not looked at.
         cut_at: Text in the sample's largest file. The test cuts the file just before the last place where it occurs.
             Without it the file is cut in half.
         before_cut: The rows of what is whole before the cut. Without them, the cut file must be refused.

@@ -64,6 +64,8 @@ def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
             yield params_batch(config)
         except RecursionError:
             reading.damaged("damaged-config", "its params were left out: it is nested too deeply")
+        except json.JSONDecodeError as error:
+            reading.damaged("damaged-config", f"its params were left out: it is cut short or is not JSON ({error})")
         except ValueError as error:
             reading.damaged("damaged-config", f"its params were left out: {error}")
 

@@ -92,9 +92,7 @@ def _load(reading: Reading) -> dict[str, Any]:
         state = decoder.decode(text)
     except (ValueError, RecursionError) as error:
         history = _entries_before_damage(text, decoder)
-        reading.damaged(
-            "damaged-log", f"it is not whole JSON ({error}); {len(history):,} entries before that were read"
-        )
+        reading.damaged("damaged-log", f"it is cut short or corrupt ({error}), so later entries were left out")
         return {"log_history": history}
     return state if isinstance(state, dict) and isinstance(state.get("log_history"), list) else {}
 
