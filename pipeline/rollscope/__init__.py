@@ -3,7 +3,9 @@
 Names are imported on first use, so that the command line starts without what it does not need.
 """
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from rollscope.moved import MovedModules
@@ -24,6 +26,14 @@ else:
 
     def __dir__() -> list[str]:
         return sorted(__getattr__("__all__"))
+
+    class _Package(ModuleType):
+        def __setattr__(self, name: str, value: Any) -> None:
+            # Importing the subpackage `metrics` would hide the function of that name.
+            if not (name == "metrics" and isinstance(value, ModuleType)):
+                super().__setattr__(name, value)
+
+    sys.modules[__name__].__class__ = _Package
 
 
 __version__ = "0.1.0"

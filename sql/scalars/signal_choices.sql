@@ -26,13 +26,24 @@ fitting AS (
     FROM spellings AS s JOIN patterns AS p ON s.plain GLOB p.pattern OR s.unsectioned GLOB p.pattern
 ),
 candidates AS (
-    SELECT l.run, l.trial, f.signal, l.name, l.points, f.place, f.pattern,
+    SELECT l.run, l.trial, f.signal, l.name, l.points, f.priority, f.place, f.pattern,
         f.negated AND other.name IS NULL AS negated, l.name = f.signal AS is_exact
     FROM logged AS l
     JOIN fitting AS f ON f.name = l.name AND (f.run IS NULL OR f.run = l.run)
     LEFT JOIN logged AS other ON other.run = l.run AND other.trial = l.trial AND other.name = f.unless_beside
 )
-SELECT run, trial, signal, name, if(negated, -1, 1) AS sign,
+SELECT run, trial, signal, name, priority, if(negated, -1, 1) AS sign,
     if(contains(pattern, '*'), count(*) OVER (PARTITION BY run, trial, signal, place) - 1, 0) AS rivals
 FROM candidates
 QUALIFY row_number() OVER (PARTITION BY run, trial, signal ORDER BY place NULLS LAST, is_exact DESC, points DESC, name) = 1;
+
+-- signal_names for these runs, with the logged names that each one chose, and in how many trials.
+CREATE OR REPLACE TEMP MACRO _signal_mapping(runs) AS TABLE
+SELECT n.signal, n.name, n.priority, n.negated, count(c.trial) AS trials,
+    list(DISTINCT c.name ORDER BY c.name) FILTER (c.name IS NOT NULL) AS logged_as
+FROM signal_names AS n
+LEFT JOIN (FROM _signal_choices WHERE list_contains(runs, run)) AS c
+    ON c.signal = n.signal AND c.priority = n.priority AND c.run = coalesce(n.run, c.run)
+WHERE n.run IS NULL OR list_contains(runs, n.run)
+GROUP BY n.signal, n.name, n.priority, n.negated
+ORDER BY n.signal, n.priority, n.name;

@@ -38,12 +38,6 @@ FROM trainer_metrics JOIN _signal_choices USING (run, trial, name)
 UNION ALL
 SELECT run, trial, iteration, signal, value, NULL, NULL FROM _episode_signals;
 
-CREATE OR REPLACE TEMP MACRO logged_values(metric) AS TABLE
-SELECT run, trial, iteration, value, elapsed_s, name FROM signals WHERE signal = metric
-UNION ALL
-SELECT run, trial, iteration, value, elapsed_s, name FROM trainer_metrics
-WHERE name = metric AND metric NOT IN (SELECT signal FROM _signal_choices);
-
 COMMENT ON VIEW signals IS 'One row per logged value that has a common meaning, under one name for all trainers. Of each trial one logged name counts, by signal_names. Where it logged none, its episodes supply reward, validation_reward, length, truncated_share and zero_advantage_share, as a mean for each iteration.';
 COMMENT ON COLUMN signals.run IS 'The run.';
 COMMENT ON COLUMN signals.trial IS 'The trial.';
@@ -52,4 +46,3 @@ COMMENT ON COLUMN signals.signal IS 'Such as reward, entropy or kl.';
 COMMENT ON COLUMN signals.value IS 'The value, with its sign mended. It can be NaN. NULL if the log has no number.';
 COMMENT ON COLUMN signals.name IS 'The name as logged. NULL if episodes supplied the value.';
 COMMENT ON COLUMN signals.elapsed_s IS 'As in trainer_metrics. NULL if episodes supplied the value.';
-COMMENT ON MACRO TABLE logged_values IS 'The values of a signal or a logged name: run, trial, iteration, value, elapsed_s and name, as in signals.';

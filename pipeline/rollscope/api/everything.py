@@ -8,6 +8,7 @@ from rollscope.api.groups import groups, lengths, pass_at_k, prompts, waste
 from rollscope.api.nightly import Nightly, nightly
 from rollscope.api.recording import record
 from rollscope.api.report import report
+from rollscope.api.scalars import curve, metrics, params, signals, sweep
 from rollscope.api.tables import Episode, config, episodes, runs, scan, show, sql
 from rollscope.api.timing import stragglers, time
 from rollscope.api.verdicts import Verdict, aggregate, check, compare
@@ -64,6 +65,7 @@ __all__ = [
     "check",
     "compare",
     "config",
+    "curve",
     "dump_configs",
     "episodes",
     "evaluate",
@@ -76,7 +78,9 @@ __all__ = [
     "length_histogram",
     "lengths",
     "load_configs",
+    "metrics",
     "nightly",
+    "params",
     "pass_at_k",
     "plot_curve",
     "prompts",
@@ -87,10 +91,12 @@ __all__ = [
     "runs",
     "scan",
     "show",
+    "signals",
     "sql",
     "stragglers",
     "success_rate",
     "summarize",
+    "sweep",
     "time",
     "waste",
     "workload_size",

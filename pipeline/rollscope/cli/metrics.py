@@ -41,6 +41,8 @@ def _command(metric: Metric) -> click.Command:
     def command(**given: Any) -> None:
         arguments = {parameter.name: given.pop(parameter.name) for parameter in metric.parameters}
         output = output_of(given)
+        if output.format == "table" and not output.columns:
+            arguments |= metric.for_drawing
         with session_of(given, whole=metric.reads_all_columns) as session:
             result = metric.run(session, selection_of(given), **arguments)
             output.write(result, lambda result: draw_metric(metric, result, output.width))

@@ -10,6 +10,8 @@ from rollscope.metrics.parameters import CONFIDENCE, SUCCESS_THRESHOLD, TOLERANC
 
 
 def option_for(parameter: Parameter) -> Callable[[Any], Any]:
+    if parameter.is_argument:
+        return click.argument(parameter.name, metavar=parameter.metavar)
     dashes = "-" if len(parameter.name) == 1 else "--"
     flag = dashes + parameter.name.replace("_", "-")
     settings: dict[str, Any]

@@ -7,10 +7,11 @@ from rollscope.errors import UsageError, did_you_mean
 from rollscope.metrics import groups
 from rollscope.metrics.declaration import Figure, Metric
 from rollscope.metrics.evaluation import histograms, summary
+from rollscope.metrics.scalars import curve, listing, sweep
 from rollscope.metrics.time import timing
 
 # A Metric at the top level of one of these modules needs no other registration.
-_MODULES = (summary, histograms, timing, groups)
+_MODULES = (summary, histograms, timing, groups, listing, curve, sweep)
 
 METRICS: dict[str, Metric] = {
     value.name: value for module in _MODULES for value in vars(module).values() if isinstance(value, Metric)

@@ -30,6 +30,8 @@ class Parameter:
     convert: Callable[[Any], Any] | None = None
     # A flag that is switched on by giving this parameter.
     implies: str | None = None
+    # On the command line it comes before the paths, and is no option.
+    is_argument: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class Metric:
     separates_splits: bool = True
     # Of a PATH, a query otherwise reads only the standard columns and those that the selection names.
     reads_all_columns: bool = False
+    # More arguments of its query, for what only the table format draws.
+    for_drawing: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def command_words(self) -> list[str]:
@@ -102,6 +106,7 @@ class Metric:
     def _arguments(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """A value for every parameter. None stands for the default."""
         arguments = {parameter.name: parameter.default for parameter in self.parameters}
+        arguments |= {name: given[name] for name in self.for_drawing if name in given}
         if unknown := given.keys() - arguments.keys():
             raise TypeError(f"The metric {self.name} has no parameter {min(unknown)}.")
         stated = [parameter for parameter in self.parameters if given.get(parameter.name) is not None]

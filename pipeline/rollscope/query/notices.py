@@ -9,6 +9,7 @@ from rollscope.notices import Notice
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.stored_notices import stored_notices
+from rollscope.schema.tables import TRIAL_TABLES
 from rollscope.store.sql_library import files_for, library
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 # The two ways in which a file of sql/ reads a stored table: _stored('episodes'), or by picking the manifest's files.
 _READS_TABLE = re.compile(r"(?:_stored\(|\['table'\] = )'(\w+)'")
+# Ingest makes these itself, so no source can have lost rows of them.
+_BOOKKEEPING = {"sources", *TRIAL_TABLES}
 
 
 def data_notices(session: "Session", selection: Selection, tables: Collection[str]) -> list[Notice]:
@@ -50,4 +53,5 @@ def tables_behind(query: str) -> frozenset[str]:
     names = set(words) & library().keys()
     # A macro that is given no rows reads its default view.
     names |= {view for name in names for view in library()[name].defaults if view in library()}
-    return frozenset(table for file in files_for(names) for table in _READS_TABLE.findall(file.definitions))
+    read = frozenset(table for file in files_for(names) for table in _READS_TABLE.findall(file.definitions))
+    return read - _BOOKKEEPING

@@ -26,6 +26,9 @@ class Result:
     notices: tuple[Notice, ...] = ()
     # The leading columns, which tell the groups apart.
     keys: tuple[str, ...] = ()
+    # What the figures are of, where the columns do not say, and what they come to in words.
+    subject: str | None = None
+    conclusion: str | None = None
 
     @classmethod
     def of(cls, columns: dict[str, str], records: Iterable[Mapping[str, Any]], notices: Iterable[Notice] = ()) -> Self:

@@ -36,6 +36,8 @@ class TrialKey:
         """It has _run, _trial and _value."""
         if self.is_param:
             rows = f"value::{self.kind} AS _value FROM params WHERE name = {sql_text(self.name)}"
+        elif self.name == "env":
+            rows = "env AS _value FROM _trial_envs"
         else:
             rows = f"{sql_name(self.name)} AS _value FROM trials"
         return f"SELECT run AS _run, trial AS _trial, {rows}"
@@ -96,7 +98,11 @@ class TrialKeys:
 
     def _columns(self, runs: Sequence[str]) -> list[str]:
         files = self._session.manifest.files_of("trials")
-        return [*_OF_TRIALS, *(name for file in files if not runs or file.run in runs for name in file.extra_columns)]
+        return [
+            *_OF_TRIALS,
+            "env",
+            *(name for file in files if not runs or file.run in runs for name in file.extra_columns),
+        ]
 
     def _params_of(self, runs: Sequence[str]) -> list[str]:
         return sorted({name for run, names in self._param_names.items() if not runs or run in runs for name in names})

@@ -102,7 +102,8 @@ def _is_of_trial(session: "Session", selection: Selection, view: str, name: str)
     if not session.trial_keys.find(name, selection.runs):
         return False
     if view == "trials":
-        return lowered not in _stored_columns(session, "trials", selection.runs)
+        # A label is only one of the things that tell a trial's env.
+        return lowered == "env" or lowered not in _stored_columns(session, "trials", selection.runs)
     return lowered not in map(str.lower, session.columns(view))
 
 

@@ -1,0 +1,1 @@
+"""What trials logged: their names, curves and params, and which setting did best."""

@@ -1,0 +1,101 @@
+"""A signal or logged name along training, averaged over trials."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from rollscope.errors import InsufficientDataError, UsageError, counted, listing
+from rollscope.metrics.declaration import Metric, Parameter
+from rollscope.metrics.scalars.trials import Trial, grouped, named, setting_columns, with_env_first
+from rollscope.metrics.scalars.values import ENVS_KEPT_APART, Values
+from rollscope.notices import Notice
+from rollscope.plaintext import sql_text
+from rollscope.query.result import Result
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
+
+_AXES = ("iteration", "time")
+_MOST_POINTS = 10**9
+
+
+def _curve(session: Session, selection: Selection, *, metric: str, points: int | None, along: str) -> Result:
+    values = Values.of(session, selection, metric)
+    keys = with_env_first(values.trials, values.keys)
+    groups = grouped(values.trials, keys)
+    tables, parameters = values.tables(groups)
+    count = "NULL" if points is None else f"{points:d}"
+    call = f"_curve(['_number'], {count}, {sql_text(along)}, '_chosen', '_chosen_values')"
+    found = session.fetch(f"{tables} FROM {call}", parameters)
+    if not found.rows:
+        raise InsufficientDataError(f"No selected value of {metric} has a time, so there is no curve --along time.")
+
+    key_values = [tuple(key.of(group[0]) for key in keys) for group in groups]
+    rows = [(*key_values[number], *figures) for number, *figures in found]
+    result = Result.keyed({key.name: key.kind for key in keys}, found.without(["_number"]).columns, rows)
+    notices = [*values.notices, *_pooled_settings(values, groups)]
+    if len({trial.env for trial in values.trials}) > 1 and not selection.is_by("env"):
+        notices.append(ENVS_KEPT_APART)
+    if along == "time":
+        notices += _untimed(values, tables, parameters)
+    if unsound := sum(result.column("non_finite")):
+        message = (
+            f"{metric} has {counted(unsound, 'value')} that are NaN, infinite or no number. "
+            "A point with NaN or infinity is not finite either; see the column non_finite."
+        )
+        notices.append(Notice("non-finite-values", message))
+    return replace(result, subject=values.title).warn(*notices)
+
+
+def _pooled_settings(values: Values, groups: Sequence[Sequence[Trial]]) -> Iterator[Notice]:
+    if all(len(group) == 1 for group in groups):
+        return
+    columns = setting_columns(values.session, values.trials)
+    pooled = [column.name for column in columns if any(len(grouped(group, [column])) > 1 for group in groups)]
+    if pooled:
+        message = (
+            f"Trials that differ in {listing(pooled, 4)} are in one curve. "
+            f"Use --by {','.join(pooled[:4])} for a curve of each."
+        )
+        yield Notice("settings-pooled", message, "info")
+
+
+def _untimed(values: Values, tables: str, parameters: dict[str, object]) -> Iterator[Notice]:
+    query = f"{tables} SELECT DISTINCT _trial FROM _chosen_values WHERE elapsed_s IS NULL ORDER BY _trial"
+    if untimed := [values.trials[place] for (place,) in values.session.fetch(query, parameters)]:
+        yield Notice("no-times", f"Values without a time are not in the curve. They are of {named(untimed)}.")
+
+
+def _checked_points(points: int) -> int:
+    if not 1 <= points <= _MOST_POINTS:
+        raise UsageError(f"--points is a whole number from 1 to {_MOST_POINTS:,}.")
+    return points
+
+
+def _checked_axis(along: str) -> str:
+    if along not in _AXES:
+        raise UsageError("--along is 'iteration' or 'time'.")
+    return along
+
+
+CURVE = Metric(
+    name="curve",
+    help=(
+        "Follow a signal or a logged name along training, with an interval over trials.\n\n"
+        "NAME is a signal such as reward or entropy, or any name that `rollscope metrics` lists."
+    ),
+    macro="curve",
+    view="trials",
+    query=_curve,
+    parameters=(
+        Parameter("metric", str, "A signal or a logged name.", "reward", metavar="NAME", is_argument=True),
+        Parameter(
+            "points",
+            int,
+            "At most this many points in each curve. [default: up to 100]",
+            metavar="N",
+            convert=_checked_points,
+        ),
+        Parameter("along", str, "The x axis. [default: iteration]", "iteration", choices=_AXES, convert=_checked_axis),
+    ),
+    takes_window=False,
+    separates_splits=False,
+)

@@ -1,0 +1,57 @@
+-- needs: _values_of _margin_of _keyed trials
+
+-- `chosen` is from _numbered_trials, and `logged` has the columns of _values_of.
+CREATE OR REPLACE TEMP MACRO _curve("by", points, along, chosen, logged) AS TABLE
+WITH _placed AS MATERIALIZED (
+    SELECT _trial, if(along = 'time', elapsed_s, iteration::DOUBLE) AS _x, value AS _y FROM query_table(logged)
+    WHERE _x IS NOT NULL
+),
+_groups AS MATERIALIZED (SELECT _trial, _group FROM query_table(chosen)),
+_ranges AS (
+    SELECT _group, min(_first) AS _first, max(_last) AS _last, max(_count) AS _most_points,
+        -- Bins that are narrower than the usual trial's steps would each hold other trials, and the mean would zigzag.
+        -quantile_disc(-(_last - _first) / nullif(_count - 1, 0), 0.5) AS _usual_step
+    FROM (
+        SELECT _trial, min(_x) AS _first, max(_x) AS _last, count(*) AS _count FROM _placed GROUP BY _trial
+    ) JOIN _groups USING (_trial)
+    GROUP BY _group
+),
+_distinct AS (SELECT _group, count(DISTINCT _x) AS _xs FROM _placed JOIN _groups USING (_trial) GROUP BY _group),
+_bins AS (
+    SELECT _trial, _first, _last - _first AS _span,
+        -- Each x is a bin of its own if there are few, and the trials log at the same ones.
+        _xs <= coalesce(points, 100) AND (points IS NOT NULL OR _xs <= _most_points) AS _is_exact,
+        coalesce(points, least(100, greatest(1, floor(_span / nullif(_usual_step, 0))))) AS _count
+    FROM _ranges JOIN _distinct USING (_group) JOIN _groups USING (_group)
+),
+_of_trials AS (
+    SELECT _trial, if(_is_exact, _x, least(floor((_x - _first) * _count / _span), _count - 1)) AS _bin,
+        min(_x) AS _x, favg(_y) AS _y, count(*) - count(if(isfinite(_y), 1, NULL)) AS _unsound
+    FROM _placed JOIN _bins USING (_trial)
+    GROUP BY _trial, _bin
+),
+_points AS (
+    SELECT _group, min(_x) AS _x, list_sort(list(_y) FILTER (_y IS NOT NULL)) AS _ys, count(_y) AS _trials,
+        _mean_of(_ys) AS _mean, sum(_unsound)::BIGINT AS _unsound
+    FROM _of_trials JOIN _groups USING (_trial)
+    GROUP BY _group, _bin
+),
+_report AS (
+    SELECT COLUMNS(_keys("by")), _x, _mean, _margin_of(_ys, _mean) AS _margin, _trials, _unsound
+    FROM _points JOIN (SELECT DISTINCT COLUMNS(_keys("by")), _group FROM query_table(chosen)) USING (_group)
+),
+_axes AS (SELECT *, _x::BIGINT AS iteration, _x AS wall_s FROM (SELECT DISTINCT _x FROM _report)),
+_axis AS (SELECT COLUMNS(['_x', if(along = 'time', 'wall_s', 'iteration')]) FROM _axes)
+SELECT * EXCLUDE (_all, _x, _mean, _margin, _trials, _unsound), _mean AS mean, _mean - _margin AS ci_low,
+    _mean + _margin AS ci_high, _trials AS trials, _unsound AS non_finite
+FROM _report JOIN _axis USING (_x)
+ORDER BY ALL;
+
+CREATE OR REPLACE TEMP MACRO curve(
+    metric := 'reward', "by" := [], points := NULL, along := 'iteration', tbl := 'trials'
+) AS TABLE
+WITH _chosen AS MATERIALIZED (FROM _numbered_trials("by", tbl)),
+_chosen_values AS (FROM _values_of(metric, '_chosen'))
+FROM _curve("by", points, along, '_chosen', '_chosen_values');
+
+COMMENT ON MACRO TABLE curve IS 'A signal or logged name along iterations, per group of the columns in by: iteration (the first in the bin), mean, ci_low and ci_high (95%, over trials; NULL for one), trials, and non_finite, which counts the values that are NaN, infinite or NULL. Values are averaged within each trial and bin, then across trials. A group has at most `points` bins of equal width, by default up to 100. With along := ''time'', wall_s takes the place of iteration. tbl names a view or CTE of trials, such as settings.';
