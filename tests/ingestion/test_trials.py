@@ -61,6 +61,36 @@ def test_a_job_with_two_loggers_in_distant_folders_is_one_trial_and_each_value_c
     )
 
 
+@pytest.mark.parametrize("form", [".2f", ".4f", ".4g", ".5g", "g"])
+@pytest.mark.parametrize(("seed", "jobs"), [(0, 1), (1, 2)])
+def test_a_text_log_that_rounds_is_of_the_job_whose_events_it_rounds(form, seed, jobs):
+    def scaled(seed):
+        return [
+            {"step": row["step"], "loss": 1 + row["loss"], "kl": 900 * row["kl"]}
+            for row in rows(seed, range(9), ["loss", "kl"])
+        ]
+
+    events("run/events.out.tfevents.1.x", scaled(0))
+    lines = [f"{row['step']},{row['loss']:{form}},{row['kl']:{form}}\n" for row in scaled(seed)]
+    write("run/results.csv", "step,loss,kl\n" + "".join(lines))
+    assert len(trials()) == jobs
+
+
+@pytest.mark.parametrize(("logged_at", "jobs"), [(None, 2), (1004, 2), (9000, 4)])
+def test_a_run_with_the_name_of_a_folder_of_events_is_that_job_unless_it_ran_at_another_time(logged_at, jobs):
+    for job in "ab":
+        events(f"run/runs/ppo_{job}/events.out.tfevents.1.x", rows(job, range(9)))
+        folder = f"run/mlruns/1/{job * 32}"
+        ids = f"experiment_id: '1'\nrun_id: {job * 32}\nrun_uuid: {job * 32}\n"
+        write(f"{folder}/meta.yaml", f"{ids}run_name: ppo_{job}\nstatus: 3\nlifecycle_stage: active\n")
+        write(f"{folder}/params/variant", job)
+        if logged_at:
+            write(f"{folder}/metrics/memory", f"{logged_at * 1000} 5.0 0\n")
+    assert len(trials()) == jobs
+    if jobs == 2:
+        assert params() == [("runs/ppo_a", "variant", "a"), ("runs/ppo_b", "variant", "b")]
+
+
 def test_equal_schedules_do_not_make_two_jobs_one():
     schedule = [{"step": step, "lr": 1 / step} for step in range(1, 9)]
     write("run/a/metrics.jsonl", [row | {"loss": noisy(0, row["step"])} for row in schedule])

@@ -3,6 +3,7 @@
 Logs that follow one another, each from a start or restart, make a *track*. A job has a track for each of its loggers.
 """
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -44,6 +45,10 @@ class Track:
     def start_time(self) -> float | None:
         return min((time for log in self.logs if (time := log.start_time) is not None), default=None)
 
+    @property
+    def end_time(self) -> float | None:
+        return max((time for log in self.logs if (time := log.end_time) is not None), default=None)
+
 
 @dataclass(eq=False)
 class Job:
@@ -59,6 +64,7 @@ def find_jobs(logs: Sequence[Log]) -> list[Job]:
     tracks = [track for alike in grouped(tracks, lambda each: (each.place, each.reader)) for track in _chained(alike)]
     job_of = {track: Job([track]) for track in tracks}
     _join_equal_curves(tracks, job_of)
+    _join_by_title(tracks, job_of)
     for neighbours in grouped(tracks, lambda track: track.place):
         if not _join_if_all_fit(neighbours, job_of):
             for namesakes in grouped(neighbours, lambda track: job_in_file_name(track.logs[0].source.source)):
@@ -169,6 +175,21 @@ def _join_equal_curves(tracks: list[Track], job_of: dict[Track, Job]) -> None:
 def _distance(first: Track, second: Track) -> tuple[bool, float]:
     ours, theirs = first.start_time, second.start_time
     return first.place != second.place, 0 if ours is None or theirs is None else abs(ours - theirs)
+
+
+def _join_by_title(tracks: list[Track], job_of: dict[Track, Job]) -> None:
+    """CleanRL gives its W&B run the name of its folder of events, which joins the two where they share no curve."""
+    for namesakes in grouped(tracks, lambda track: track.logs[0].title or posixpath.basename(track.place)):
+        if len(namesakes) != 2 or all(track.logs[0].title is None for track in namesakes):
+            continue
+        first, second = namesakes
+        if not _are_apart_in_time(first, second) and _can_join(job_of[first], job_of[second]):
+            _join(job_of[first], job_of[second], job_of)
+
+
+def _are_apart_in_time(first: Track, second: Track) -> bool:
+    pairs = ((first.end_time, second.start_time), (second.end_time, first.start_time))
+    return any(end is not None and start is not None and end < start for end, start in pairs)
 
 
 def _join_if_all_fit(tracks: list[Track], job_of: dict[Track, Job]) -> bool:

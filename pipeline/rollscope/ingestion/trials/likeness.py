@@ -6,15 +6,18 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from itertools import pairwise
 from statistics import median_low
 
 from rollscope.ingestion.trials.evidence import Series
 
-# Some loggers round to four places, and event files hold single precision.
-_TOLERANCE = 6e-5
-_RELATIVE_TOLERANCE = 1e-3
+# Event files hold single precision, and text logs round.
+_SINGLE_PRECISION = 1e-6
+_FEWEST_DECIMALS, _FEWEST_DIGITS = 2, 4
+# A column of zeros must not equal every curve of small values.
+_NEARLY_ZERO = 6e-5
 _POINTS_IN_A_MARK = 4
 _LARGEST_SINGLE = 3.4e38
 # A log whose steps begin within this share of another's range began at the start too.
@@ -105,9 +108,23 @@ def _agree(first: Series, second: Series) -> bool | None:
 def _is_close(first: float | None, second: float | None) -> bool:
     if first is None or second is None or math.isnan(first) or math.isnan(second):
         return True  # Loggers differ in what they make of a NaN.
-    if round(first, 4) == first or round(second, 4) == second:
-        return math.isclose(first, second, rel_tol=_RELATIVE_TOLERANCE, abs_tol=_TOLERANCE)
-    return math.isclose(first, second, rel_tol=1e-5)
+    return (
+        math.isclose(first, second, rel_tol=_SINGLE_PRECISION) or _rounds_to(first, second) or _rounds_to(second, first)
+    )
+
+
+def _rounds_to(value: float, written: float) -> bool:
+    """Whether a text log could have `written` for `value`, as 0.35 for 0.3456, or 12350 for 12348."""
+    if math.isinf(value) or math.isinf(written):
+        return False
+    if written == 0:
+        return abs(value) < _NEARLY_ZERO
+    # One in the last place that is written. A log has two decimals or four digits at least, less its trailing zeros.
+    digits = Decimal(repr(written)).normalize()
+    last_place = digits.adjusted() - len(digits.as_tuple().digits) + 1
+    coarsest_place = max(-_FEWEST_DECIMALS, digits.adjusted() - _FEWEST_DIGITS + 1)
+    unit = 10.0 ** min(last_place, coarsest_place)
+    return abs(value - written) <= unit / 2 + _SINGLE_PRECISION * abs(value)
 
 
 def _is_noisy(series: Series) -> bool:
