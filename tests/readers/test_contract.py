@@ -15,9 +15,12 @@ from tests.support import PROJECT, snapshot
 MODULES = [import_module(f"tests.samples.{path.stem}") for path in sorted(PROJECT.glob("tests/samples/[a-z]*.py"))]
 SAMPLES = {reader: make for module in MODULES for reader, make in module.SAMPLES.items()}
 DECLARED = {reader: declared for module in MODULES for reader, declared in module.DECLARED.items()}
-READ_UP_TO_A_CUT = [reader for reader, declared in DECLARED.items() if declared.before_cut]
+NORMAL_WHEN_CUT = [reader for reader, declared in DECLARED.items() if declared.cut_is_normal]
+READ_UP_TO_A_CUT = [
+    reader for reader, declared in DECLARED.items() if declared.before_cut and not declared.cut_is_normal
+]
 REFUSED_WHEN_CUT = [reader for reader, declared in DECLARED.items() if not declared.before_cut]
-WITHOUT_TIMES = ("trainer-state", "trl-console", "log-table", "config")
+WITHOUT_TIMES = ("trainer-state", "trl-console", "log-table", "config", "tensorboard", "wandb", "mlflow")
 
 
 @dataclass
@@ -139,6 +142,17 @@ def test_a_stored_file_that_is_cut_loses_the_cut_part(sample, cli):
     assert cli.rows("ingest", sample.folder)[0]["replaced"] == 1
     assert_holds(sample.declared.before_cut)
     assert is_partial()
+
+
+@pytest.mark.parametrize("sample", NORMAL_WHEN_CUT, indirect=True)
+def test_a_normal_cut_loses_only_the_cut_part_without_a_warning_until_the_rest_arrives(sample):
+    file, rest = sample.cut()
+    assert not rollscope.ingest(sample.folder, strict=True).warnings
+    assert_holds(sample.declared.before_cut)
+    with file.open("ab") as growing:
+        growing.write(rest)
+    rollscope.ingest(sample.folder)
+    assert_holds(sample.declared.whole)
 
 
 @pytest.mark.parametrize("reader", SAMPLES)

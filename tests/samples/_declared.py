@@ -25,11 +25,13 @@ class Declared:
         cut_at: Text in the sample's largest file. The test cuts the file just before the last place where it occurs.
             Without it the file is cut in half.
         before_cut: The rows of what is whole before the cut. Without them, the cut file must be refused.
+        cut_is_normal: Its writer leaves cut tails as a matter of course, so they are read without a warning.
     """
 
     whole: dict
     cut_at: str | None = None
     before_cut: dict | None = None
+    cut_is_normal: bool = False
 
 
 def rows_of_steps(*episodes):

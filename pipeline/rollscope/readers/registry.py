@@ -21,13 +21,14 @@ from rollscope.sources.source import Source
 
 # The first reader to find a source gets it, so the general ones come last.
 _BUILT_IN: tuple[Reader, ...] = (
+    # A sweep has thousands of event files, and their first bytes settle it.
+    tensorboard,
     # An Ascend capture can hold both forms of one recording. The database comes first.
     ascend_db,
     ascend_json,
     kineto,
     nsys_sqlite,
     nsys_jsonl,
-    tensorboard,
     wandb,
     mlflow,
     verl_metrics,

@@ -1,7 +1,7 @@
 """One event file as one source."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from copy import deepcopy
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,15 +23,15 @@ _OVER_SECONDS = ("Train/mean_reward/time", "Train/mean_episode_length/time")
 
 
 def read_event_file(reading: Reading, since: Cursor | None) -> Batches:
-    events = Events(**since.state["events"]) if since else Events()
+    events = Events(**deepcopy(since.state["events"])) if since else Events()
     placement: Placement | None = None
     with reading.open() as file:
         records = Records(file, reading.main.size, since.position if since else 0)
         for scalars in _large_tables(records, events):
             if placement is None:
-                has_one_step = not since and pc.count_distinct(scalars["iteration"]).as_py() <= 1
+                has_one_step = not since and len(pc.unique(scalars["iteration"])) <= 1
                 placement = placement_of(reading.path, events, has_one_step)
-            if since and asdict(placement) != since.state["placement"]:
+            if since and vars(placement) != since.state["placement"]:
                 raise CannotContinueError("its new tags show whose file it is")
             scalars = _without_seconds(scalars, events, reading)
             if scalars.num_rows:
@@ -45,7 +45,7 @@ def read_event_file(reading: Reading, since: Cursor | None) -> Batches:
     report_bad_checksums(reading, records.damaged)
     if events.scalar_tags and not records.damaged:
         # The params are stored by now, and would not be redacted here.
-        state = {"events": asdict(replace(events, params={})), "placement": asdict(placement)}
+        state = {"events": vars(events) | {"params": {}}, "placement": vars(placement)}
         yield Cursor(records.position, state)
     yield log_batch(folder=placement.folder, resumes_at=events.resumes_at)
 

@@ -4,6 +4,7 @@ A record is a length of 8 bytes, a check of those, a payload of that length, and
 bytes, and is a masked CRC-32C.
 """
 
+import io
 import struct
 from collections.abc import Iterator
 from functools import cache
@@ -19,7 +20,7 @@ _HEADER = struct.Struct("<QI")
 _LENGTH_BYTES = 8
 _CHECK_BYTES = 4
 _FRAME_BYTES = _HEADER.size + _CHECK_BYTES
-_BLOCK_BYTES = 2 << 20
+_BLOCK_BYTES = 1 << 20
 
 _MASK_OFFSET = 0xA282EAD8
 # Any bytes, followed by their own CRC-32C xor this number, have a CRC of 0: that of no bytes at all.
@@ -28,6 +29,12 @@ _RESETS_CRC = 0x9BE09BAB
 
 def starts_with_header(data: bytes) -> bool:
     return len(data) >= _HEADER.size and _length_at(data, 0) is not None
+
+
+def has_second_record(file: BinaryIO) -> bool:
+    header = file.read(_HEADER.size)
+    length = _length_at(header, 0) if len(header) == _HEADER.size else None
+    return length is not None and file.seek(0, io.SEEK_END) > _FRAME_BYTES + length
 
 
 class Records:
@@ -46,7 +53,7 @@ class Records:
         wanted = _HEADER.size
         while self.position + wanted <= self._size:
             self._file.seek(self.position)
-            block = self._file.read(max(wanted, _BLOCK_BYTES))
+            block = self._file.read(min(max(wanted, _BLOCK_BYTES), self._size - self.position))
             if len(block) < wanted:
                 return
             starts, ends, used, wanted = self._frames(block)
@@ -96,12 +103,16 @@ class Records:
 def _length_at(block: bytes, position: int) -> int | None:
     """The length in the header there, or None if it fails its check."""
     length, check = _HEADER.unpack_from(block, position)
-    return int(length) if check == _check_of_length(length) else None
+    return int(length) if check == _masked(_crc_of_length(length)) else None
 
 
-def _check_of_length(length: int) -> int:
-    crc = google_crc32c.value(length.to_bytes(_LENGTH_BYTES, "little"))
-    return int(((crc >> 15 | crc << 17) + _MASK_OFFSET) & 0xFFFFFFFF)
+def _crc_of_length(length: int) -> int:
+    return int(google_crc32c.value(length.to_bytes(_LENGTH_BYTES, "little")))
+
+
+def _masked(crc: Any) -> Any:
+    """The check for one CRC, or for an array of them."""
+    return ((crc >> 15 | crc << 17) + _MASK_OFFSET) & 0xFFFFFFFF
 
 
 def _unmasked(checks: NDArray[Any]) -> NDArray[Any]:
@@ -120,15 +131,19 @@ def _short_headers(block: bytes) -> tuple[Ints, Ints]:
     has_shape &= two_zeros[6 : count + 6]
     starts = np.flatnonzero(has_shape)
 
-    lengths = numbers_at(block, starts, "<u2").astype(np.int64)
-    is_used = np.bincount(lengths) > 0
-    checks = np.zeros(len(is_used), np.uint32)
-    checks[is_used] = [_check_of_short_length(length) for length in np.flatnonzero(is_used).tolist()]
-    is_header = np.flatnonzero(checks[lengths] == numbers_at(block, starts + _LENGTH_BYTES, "<u4"))
-    return starts[is_header], starts[is_header] + _FRAME_BYTES + lengths[is_header]
+    lengths = numbers_at(block, starts, "<u2")
+    is_header = _checks_of_short_lengths().take(lengths) == numbers_at(block, starts + _LENGTH_BYTES, "<u4")
+    chosen = np.flatnonzero(is_header)
+    starts = starts[chosen]
+    return starts, starts + _FRAME_BYTES + lengths[chosen]
 
 
-_check_of_short_length = cache(_check_of_length)
+@cache
+def _checks_of_short_lengths() -> NDArray[np.uint32]:
+    """A CRC is linear in its input, so that of each length follows from those of its two bytes alone."""
+    high = np.array([_crc_of_length(byte << 8) for byte in range(256)], np.uint32)
+    low = np.array([_crc_of_length(byte) ^ _crc_of_length(0) for byte in range(256)], np.uint32)
+    return np.asarray(_masked(np.bitwise_xor.outer(high, low).ravel()))
 
 
 def _are_intact(block: bytes, starts: Ints, ends: Ints) -> Flags:

@@ -5,11 +5,10 @@ from typing import Literal
 
 from rollscope.readers.scalars.tensorboard import hparams
 from rollscope.readers.scalars.tensorboard.events import Events
+from rollscope.readers.scalars.tensorboard.records import has_second_record
 from rollscope.sources.location import Location, printable
 
 _BESIDE_TRAIN = ("validation", "valid", "val", "eval", "evaluation", "test")
-# A file with nothing but its version record is no longer than this.
-_EMPTY_FILE_BYTES = 100
 _LONGEST_SESSION_BYTES = 1 << 16
 # A key of `add_scalars` may have slashes, and each makes one more folder.
 _MOST_LEVELS = 8
@@ -47,7 +46,7 @@ def placement_of(file: Location, events: Events, has_one_step: bool) -> Placemen
         return placement
     has_whole_session = {hparams.EXPERIMENT, hparams.SESSION_START, hparams.SESSION_END} <= events.plugins.keys()
     # A writer that logs nothing else calls `add_hparams` once for each trial of a search.
-    if has_whole_session and has_one_step and _has_events(folder.parent):
+    if has_whole_session and has_one_step and any(map(_has_events, _event_files(folder.parent))):
         return Placement("add_hparams", 1)
     if folder.name == "train" or (folder.name in _BESIDE_TRAIN and folder.with_name("train").is_dir()):
         return Placement("split", 1, folder.name)
@@ -66,8 +65,10 @@ def _event_files(folder: Location) -> list[Location]:
     return [path for path, info in folder.entries() if info.is_file and "tfevents" in path.name]
 
 
-def _has_events(folder: Location) -> bool:
-    return any(file.existing_info().size > _EMPTY_FILE_BYTES for file in _event_files(folder))
+def _has_events(file: Location) -> bool:
+    """Whether it holds more than its first record, which gives its version."""
+    with file.open() as opened:
+        return has_second_record(opened)
 
 
 def _of_add_scalars(folder: Location, tag: str) -> Placement | None:

@@ -7,13 +7,13 @@ from typing import Any
 
 from rollscope.readers.scalars.batches import Status
 from rollscope.readers.scalars.protobuf import Messages
-from rollscope.readers.scalars.wandb.privacy import Identity
+from rollscope.readers.scalars.wandb import privacy
 
 # The fields of Record, RunRecord, EnvironmentRecord, GitRepoRecord, ConfigRecord, ConfigItem, MetricRecord and
 # RunExitRecord, a line for each.
 _CONFIG, _METRIC, _RUN, _EXIT, _ENVIRONMENT = 5, 12, 17, 18, 26
 _RUN_ID, _ENTITY, _RUN_CONFIG, _DISPLAY_NAME, _RUN_HOST, _RUN_GIT = 1, 2, 4, 8, 13, 21
-_PROGRAM, _GIT, _EMAIL, _ROOT, _HOST, _USERNAME, _EXECUTABLE = 6, 9, 10, 11, 12, 13, 14
+_GIT, _EMAIL, _ROOT, _HOST, _USERNAME = 9, 10, 11, 12, 13
 _REMOTE_URL = 1
 _UPDATE, _REMOVE = 1, 2
 _KEY, _NESTED_KEY, _VALUE_JSON = 1, 2, 16
@@ -34,7 +34,7 @@ class Run:
         self.was_described = False
         self._title = title
         self._config: dict[str, Any] = {}
-        self._identity = Identity()
+        self._identity = privacy.Identity()
 
     @property
     def title(self) -> str | None:
@@ -60,13 +60,12 @@ class Run:
         self._title = next(reversed(runs.repeated(_DISPLAY_NAME).texts()), self._title)
 
         identity = self._identity
-        identity.add("host", runs.repeated(_RUN_HOST).texts() + environments.repeated(_HOST).texts())
-        identity.add("user", runs.repeated(_ENTITY).texts() + environments.repeated(_USERNAME).texts())
-        identity.add("email", environments.repeated(_EMAIL).texts())
+        identity.hide(runs.repeated(_RUN_HOST).texts() + environments.repeated(_HOST).texts(), privacy.HOST)
+        identity.hide(runs.repeated(_ENTITY).texts() + environments.repeated(_USERNAME).texts(), privacy.USER)
+        identity.hide(environments.repeated(_EMAIL).texts(), privacy.EMAIL)
+        identity.hide(environments.repeated(_ROOT).texts(), privacy.FOLDER)
         for git in (runs.children(_RUN_GIT), environments.children(_GIT)):
-            identity.add("remote", git.repeated(_REMOTE_URL).texts())
-        for number in (_PROGRAM, _ROOT, _EXECUTABLE):
-            identity.add("path", environments.repeated(number).texts())
+            identity.hide(git.repeated(_REMOTE_URL).texts(), privacy.REMOTE)
 
         names, globs, steps = (metrics.single(number).texts() for number in (_NAME, _GLOB_NAME, _STEP_METRIC))
         for name, glob, step in zip(names, globs, steps, strict=True):
