@@ -2,16 +2,17 @@
 
 import json
 import shutil
+import struct
 import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import google_crc32c
 import numpy as np
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
-from tensorboardX.record_writer import RecordWriter
 
 from benchmarks.harness import Row, agree, measure, race, rollscope
 
@@ -64,15 +65,25 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
 
 
 def write_events(path: Path, count: int, seed: int) -> None:
-    """An event for each value, as `add_scalar` makes, but without the queue that makes it slow."""
+    """An event for each value, as `add_scalar` makes. The peers verify the checksums, so they vouch for the file."""
     path.parent.mkdir(parents=True)
-    writer = RecordWriter(str(path))
-    writer.write(Event(wall_time=1.7e9, file_version="brain.Event:2").SerializeToString())
     event = Event(summary=Summary(value=[Summary.Value()]))
     (value,) = event.summary.value
-    for number, drawn in enumerate(np.random.default_rng(seed).normal(1, 1, count).tolist()):
-        update, tag = divmod(number, len(_TAGS))
-        event.wall_time, event.step = 1.7e9 + number / 100, _STEPS_APART * (update + 1)
-        value.tag, value.simple_value = _TAGS[tag], drawn
-        writer.write(event.SerializeToString())
-    writer.close()
+    with path.open("wb") as file:
+        file.write(_record(Event(wall_time=1.7e9, file_version="brain.Event:2")))
+        for number, drawn in enumerate(np.random.default_rng(seed).normal(1, 1, count).tolist()):
+            update, tag = divmod(number, len(_TAGS))
+            event.wall_time, event.step = 1.7e9 + number / 100, _STEPS_APART * (update + 1)
+            value.tag, value.simple_value = _TAGS[tag], drawn
+            file.write(_record(event))
+
+
+def _record(event: Event) -> bytes:
+    """tensorboardX's own writer takes its checksums in Python, which would last minutes."""
+    payload = event.SerializeToString()
+    return _checked(struct.pack("<Q", len(payload))) + _checked(payload)
+
+
+def _checked(data: bytes) -> bytes:
+    crc = google_crc32c.value(data)
+    return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)

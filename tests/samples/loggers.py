@@ -1,4 +1,4 @@
-"""Small files of TensorBoard, W&B and MLflow, written byte by byte. tests/readers/scalars also uses the real writers."""
+"""Small files of TensorBoard, W&B and MLflow, written byte by byte. Their own tests also use the real writers."""
 
 import json
 import struct
