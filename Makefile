@@ -4,19 +4,23 @@ PYTHON ?= python3
 VENV ?= .venv
 STORE ?= $(or $(ROLLSCOPE_STORE),rollscope-store)
 MAX_AGE ?= 26h
+METRIC ?= reward
 
 # Paths reach the commands through the environment, so they may hold spaces and quotes.
-export SRC STORE OUT BASELINE CANDIDATE RULES
+export SRC STORE OUT BASELINE CANDIDATE RULES METRIC
 
 BIN := $(VENV)/bin
 ROLLSCOPE := $(BIN)/rollscope
+extension = $(or $(subst latex,tex,$(subst markdown,md,$(FORMAT))),json)
 # With OUT, a result goes to a file in that folder. Without it, to the terminal.
-to = $(if $(FORMAT),--format $(FORMAT)) $(if $(OUT),-o "$$OUT/$(1).$(or $(subst markdown,md,$(FORMAT)),json)")
+to = $(if $(FORMAT),--format $(FORMAT)) $(if $(OUT),-o "$$OUT/$(1).$(extension)")
+is_figure = $(filter svg png pdf,$(FORMAT))
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .SILENT:
-.PHONY: help setup setup-dev demo test test-kills lint format bench lock shell ingest evaluate histograms nightly
+.PHONY: help setup setup-dev setup-figures demo test test-kills lint format bench lock shell ingest evaluate histograms nightly
+.PHONY: metrics curve params sweep
 
 help: ## List the targets
 	awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,6 +30,9 @@ setup: ## Install rollscope into .venv
 
 setup-dev:
 	$(PYTHON) .ci/environment.py $(VENV) dev
+
+setup-figures:
+	$(PYTHON) .ci/environment.py $(VENV) figures
 
 demo: setup ## Ingest the samples, generate the benchmarks, print reports and write out/report.html
 	PATH="$(abspath $(BIN)):$$PATH" sh data/demo.sh
@@ -39,6 +46,18 @@ evaluate: setup $(if $(SRC),ingest) ## Report on STORE, after ingesting SRC if g
 histograms: setup $(if $(SRC),ingest) ## The same for the histograms of reward and length
 	$(ROLLSCOPE) histogram reward --store "$$STORE" $(QUERY) $(call to,reward-histogram)
 	$(ROLLSCOPE) histogram length --store "$$STORE" $(QUERY) $(call to,length-histogram)
+
+metrics: setup $(if $(SRC),ingest) ## The same for the list of what each trial logged
+	$(ROLLSCOPE) metrics --store "$$STORE" $(QUERY) $(call to,metrics)
+
+params: setup $(if $(SRC),ingest) ## The same for the params that differ between trials
+	$(ROLLSCOPE) params --store "$$STORE" $(QUERY) $(call to,params)
+
+sweep: setup $(if $(SRC),ingest) ## The same for the settings of a sweep, best first by METRIC, which is reward unless given
+	$(ROLLSCOPE) sweep --metric "$$METRIC" --store "$$STORE" $(QUERY) $(call to,sweep)
+
+curve: $(if $(is_figure),setup-figures,setup) $(if $(SRC),ingest) ## The same for the curve of METRIC; FORMAT=svg, png or pdf draws it
+	$(ROLLSCOPE) curve "$$METRIC" --store "$$STORE" $(QUERY) $(if $(is_figure),-o "$${OUT:-out}/curve.$(FORMAT)",$(call to,curve))
 
 nightly: setup ## Ingest SRC, compare with BASELINE, check MAX_AGE and RULES, and write JSON and a report to OUT
 	$(ROLLSCOPE) nightly "$${SRC:?Give the folder to read, as in: make nightly SRC=logs}" --store "$$STORE" -o "$${OUT:-out}" \

@@ -15,6 +15,14 @@ show() {
     rollscope "$@"
 }
 
+show sweep data/sweep
+# A chart in a terminal. Into a pipe it is a table, which is kept short.
+if [ -t 1 ]; then
+    show curve reward data/sweep --by learning_rate
+else
+    show curve reward data/sweep --by learning_rate --points 4
+fi
+
 show ingest data/gymnasium
 show evaluate --run gymnasium --by env,policy
 show histogram reward --where "env = 'CartPole-v1'" --by policy --lower 0 --upper 200 --buckets 5

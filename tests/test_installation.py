@@ -40,7 +40,17 @@ print(json.dumps([exit_codes, missed]))
 
 def make(*arguments):
     """Runs make as cron would, but on the environment that the tests are in."""
-    command = [shutil.which("make"), "-C", PROJECT, "-o", "setup", f"VENV={sys.prefix}", *arguments]
+    command = [
+        shutil.which("make"),
+        "-C",
+        PROJECT,
+        "-o",
+        "setup",
+        "-o",
+        "setup-figures",
+        f"VENV={sys.prefix}",
+        *arguments,
+    ]
     return subprocess.run(
         command, env={"PATH": "/usr/bin:/bin"}, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
@@ -155,6 +165,19 @@ def test_the_scheduled_targets_take_awkward_paths(tmp_path):
     }
 
 
+def test_the_targets_for_logs_write_tables_and_figures(tmp_path):
+    places = (f"STORE={tmp_path}/my store", f"OUT={tmp_path}/o ut", "METRIC=rollout/ep_len_mean")
+    ran = make("metrics", "params", "sweep", "curve", f"SRC={PROJECT}/data/sweep", *places)
+    assert ran.returncode == 0, ran.stderr
+    rows = {path.stem: json.loads(path.read_text())["rows"] for path in Path("o ut").iterdir()}
+    assert [len(rows[name]) for name in ("params", "sweep", "curve")] == [9, 3, 40]
+    assert "train/approx_kl" in {row["name"] for row in rows["metrics"]}
+    assert make("sweep", "FORMAT=latex", *places).returncode == 0
+    assert Path("o ut/sweep.tex").read_text().startswith(r"\begin{tabular}")
+    assert make("curve", "FORMAT=svg", *places).returncode == 0
+    assert "rollout/ep_len_mean" in Path("o ut/curve.svg").read_text()
+
+
 def test_a_target_fails_when_its_command_does(tmp_path):
     assert "make ingest SRC=" in make("ingest").stderr
     assert make("evaluate", f"SRC={tmp_path}/absent", f"STORE={tmp_path}/store").returncode != 0
@@ -163,6 +186,7 @@ def test_a_target_fails_when_its_command_does(tmp_path):
 def test_the_demo_runs(tmp_path):
     ran = make("demo", f"DEMO_STORE={tmp_path}/store", f"OUT={tmp_path}/out")
     assert ran.returncode == 0, ran.stderr
+    assert "The best setting is learning_rate=0.003" in ran.stdout
     assert "CartPole-v1" in ran.stdout
     assert "short-horizon" in ran.stdout
     assert "Learning curve" in (tmp_path / "out/report.html").read_text()

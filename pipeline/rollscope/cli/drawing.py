@@ -2,7 +2,8 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -21,6 +22,18 @@ _NAMES = ("_id", "seed", "iteration", "rank", "pid", "_ns", "step", "_key", "_wi
 # Numbers of a size outside this range are written with an exponent.
 _SMALLEST, _LARGEST = 1e-5, 1e15
 _GAP = 2  # The spaces between two columns.
+
+
+class AllDigits(float):
+    """A number that names something, such as a learning rate. Rounding could make two of them look alike."""
+
+
+def with_all_digits(result: Result, names: Collection[str]) -> Result:
+    """The result, with the numbers of these columns marked to be drawn unrounded. It must not be a stream."""
+    records = result.records()
+    for record in records:
+        record |= {name: AllDigits(record[name]) for name in names if isinstance(record[name], float)}
+    return replace(result, rows=[tuple(record.values()) for record in records])
 
 
 def draw_table(result: Result, widest: int = 100) -> str:
@@ -103,6 +116,8 @@ def cell(value: Any, column: str = "", decimals: int | None = None) -> str:
         return str(value).lower()
     if isinstance(value, int):
         return str(value) if column.endswith(_NAMES) else f"{value:,}"
+    if isinstance(value, AllDigits):
+        return repr(value)
     if isinstance(value, float):
         if not math.isfinite(value) or (value and not _SMALLEST <= abs(value) < _LARGEST):
             return f"{value:.4g}"

@@ -1,7 +1,7 @@
 """A value with its interval in one cell, as papers print them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rollscope.query.result import Record, Result
 
@@ -39,14 +39,14 @@ def intervals_in(result: Result) -> dict[str, tuple[str, str]]:
 
 
 def with_estimates(result: Result, intervals: dict[str, tuple[str, str]]) -> Result:
-    """The values of these columns become estimates, on the rows that have both bounds."""
+    """The values of these columns become estimates, on the rows that have both bounds. It takes no stream."""
     records = result.records()
     for record in records:
         for name, (low, high) in intervals.items():
             parts = (record[name], record[low], record[high])
             if None not in parts:
                 record[name] = Estimate(*parts)
-    return Result(result.columns, [tuple(record.values()) for record in records], result.notices, result.keys)
+    return replace(result, rows=[tuple(record.values()) for record in records])
 
 
 def _has_equal_units(record: Record) -> bool:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from rollscope.cli.drawing import cell, decimals_of, is_number
+from rollscope.cli.drawing import AllDigits, cell, decimals_of, is_number
 from rollscope.cli.estimates import Estimate
 from rollscope.plaintext import for_latex
 from rollscope.query.result import Result
@@ -47,7 +47,7 @@ def _cell(value: Any, column: str, decimals: int) -> str:
         middle, low, high = (_cell(part, column, decimals) for part in value.parts)
         return f"{middle} [{low}, {high}]"
     text = cell(value, column, decimals)
-    return _number(text) if is_number(value) else for_latex(text)
+    return _number(text) if is_number(value) or isinstance(value, AllDigits) else for_latex(text)
 
 
 def _number(text: str) -> str:

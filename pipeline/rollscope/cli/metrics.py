@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from rollscope.cli import options
+from rollscope.cli.drawing import with_all_digits
 from rollscope.cli.metric_tables import draw_metric
 from rollscope.cli.options import Command, output_of, selection_of, session_of
 from rollscope.cli.parameters import option_for
@@ -40,11 +41,20 @@ def _command(metric: Metric) -> click.Command:
     @options.stacked(*decorators, options.filtered)
     def command(**given: Any) -> None:
         arguments = {parameter.name: given.pop(parameter.name) for parameter in metric.parameters}
+        if metric.name == "curve":
+            from rollscope.cli.curves import write_curve
+
+            write_curve(lambda session: metric.run(session, selection_of(given), **arguments), given)
+            return
         output = output_of(given)
         if output.format == "table" and not output.columns:
             arguments |= metric.for_drawing
         with session_of(given, whole=metric.reads_all_columns) as session:
             result = metric.run(session, selection_of(given), **arguments)
+            if metric.name == "sweep":
+                result = with_all_digits(result, result.keys)
+            elif metric.name == "params":
+                result = with_all_digits(result, result.columns)
             output.write(result, lambda result: draw_metric(metric, result, output.width))
 
     return command

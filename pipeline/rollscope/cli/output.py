@@ -13,7 +13,7 @@ from typing import Any, Self, TextIO
 
 import click
 
-from rollscope.cli.drawing import draw_markdown, draw_table
+from rollscope.cli.drawing import draw_markdown, draw_table, with_all_digits
 from rollscope.cli.estimates import intervals_in, with_estimates
 from rollscope.cli.latex import draw_latex
 from rollscope.cli.messages import ignoring_closed_pipe, warn
@@ -22,7 +22,7 @@ from rollscope.plaintext import for_spreadsheet
 from rollscope.query.arranging import column_named, sorted_by, with_columns
 from rollscope.query.documents import plain, write_json
 from rollscope.query.duckdb_errors import translated_errors
-from rollscope.query.result import Result
+from rollscope.query.result import Result, Stream
 from rollscope.store.durable import replacing
 
 FORMATS = ("table", "json", "csv", "markdown", "latex", "parquet")
@@ -87,9 +87,11 @@ class Output:
             return result
         shown = [column_named(name, result.columns, "--columns") for name in self.columns]
         result = sorted_by(result, self.sort)
+        if result.keys and (self.format == "latex" or shown):
+            result = with_all_digits(result, result.keys)
         if self._joins_intervals and "ci_low" in result.columns:
-            # A stream is read only once, and these formats hold all rows anyway, to align them.
-            result = Result(result.columns, list(result), result.notices, result.keys)
+            if isinstance(result, Stream):  # It is read only once, and these formats hold all rows anyway.
+                result = Result(result.columns, list(result), result.notices)
             intervals = {name: bounds for name, bounds in intervals_in(result).items() if not shown or name in shown}
             joined = {bound for bounds in intervals.values() for bound in bounds}
             result = with_estimates(result, intervals).without(joined)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rollscope.errors import UsageError, did_you_mean
+from rollscope.errors import UsageError, did_you_mean, listing
 from rollscope.plaintext import sql_name
 from rollscope.query.result import Result, Row, Stream
 
@@ -14,12 +14,17 @@ _POSITION = "_rollscope_position"
 
 
 def column_named(asked: str, columns: Collection[str], option: str) -> str:
-    """The name as the table spells it. As in SQL, letter case need not match."""
+    """The name as the table spells it. Letter case need not match, and `lr` will do for the only `optim.lr`."""
     if asked in columns:
         return asked
     for name in columns:
         if name.lower() == asked.lower():
             return name
+    dotted = [name for name in columns if name.lower().endswith(f".{asked.lower()}")]
+    if len(dotted) == 1:
+        return dotted[0]
+    if dotted:
+        raise UsageError(f"{option}: '{asked}' could be any of {listing(dotted)}. Give the whole name.")
     raise UsageError(f"{option}: there is no column '{asked}'. {did_you_mean(asked, columns)}")
 
 

@@ -66,7 +66,8 @@ class Result:
         kept = [index for index, name in enumerate(self.columns) if name not in dropped]
         columns = {name: kind for name, kind in self.columns.items() if name not in dropped}
         rows = [tuple(row[index] for index in kept) for row in self]
-        return Result(columns, rows, self.notices, tuple(key for key in self.keys if key not in dropped))
+        keys = tuple(key for key in self.keys if key not in dropped)
+        return Result(columns, rows, self.notices, keys, self.subject, self.conclusion)
 
     def warn(self, *notices: Notice) -> Self:
         """The result with these notices after its own, each once."""

@@ -1,0 +1,55 @@
+"""Where `curve` goes: into a figure, onto a terminal as a chart, or into a table like any other result."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from rollscope.cli.drawing import draw_table, with_all_digits
+from rollscope.cli.line_chart import NARROWEST, draw_chart
+from rollscope.cli.messages import warn
+from rollscope.cli.options import Given, output_of, session_of
+from rollscope.errors import UsageError
+from rollscope.figures.curve_figure import EXTENSIONS, figure_of, require_figure, save
+from rollscope.figures.lines import Chart
+from rollscope.query.result import Result
+from rollscope.query.session import Session
+
+# Any of these asks for a table.
+_TABLE_OPTIONS = ("format_", "shown_columns", "sort", "intervals")
+
+
+def write_curve(compute: Callable[[Session], Result], given: Given) -> None:
+    path = Path(given["output"] or "-")
+    if path.suffix.lower() in EXTENSIONS and not given["format_"]:
+        _write_figure(compute, given, path)
+        return
+    output = output_of(given)
+    width = None if _asks_for_table(given) else output.width
+    with session_of(given) as session:
+        curve = compute(session)
+        output.write(with_all_digits(curve, curve.keys), lambda shown: _draw(shown, width))
+
+
+def _write_figure(compute: Callable[[Session], Result], given: Given, path: Path) -> None:
+    if _asks_for_table(given):
+        raise UsageError(f"--columns, --sort and --intervals are for tables, and {path.name} is a figure.")
+    require_figure(path)
+    with session_of(given | {"output": None, "destination": path}) as session:
+        curve = compute(session)
+    warn(curve.warnings)
+    warn(notice.message for notice in save(figure_of(_chart_of(curve)), path))
+
+
+def _asks_for_table(given: Given) -> bool:
+    return any(given[name] for name in _TABLE_OPTIONS)
+
+
+def _draw(curve: Result, width: int | None) -> str:
+    if width is not None and width >= NARROWEST:
+        chart = _chart_of(curve)
+        if chart.drawn_points():
+            return draw_chart(chart, width)
+    return draw_table(curve)
+
+
+def _chart_of(curve: Result) -> Chart:
+    return Chart.of(curve, curve.subject or "mean")
