@@ -22,7 +22,7 @@ def selecting(
         yield session
 
 
-def measure(metric: Metric, data: Data, selection: Selection, reading: ReadArguments, **arguments: Any) -> Result:
+def measure(metric: Metric, data: Data, selection: Selection, reading: ReadArguments, /, **arguments: Any) -> Result:
     """Run a metric on any data."""
     with selecting(data, selection, reading, all_columns=metric.reads_all_columns) as session:
         return metric.run(session, selection, **arguments)
