@@ -209,6 +209,14 @@ def test_a_trial_has_its_own_config_over_a_shared_one_and_a_job_that_died_at_its
     ]
 
 
+def test_the_command_line_wins_over_the_config_beside_it_unless_it_gave_no_value():
+    for number, given in ((1, 500000), (2, 100), (3, -1)):
+        write(f"run/Ant-v4_{number}/Ant-v4/config.yml", "n_timesteps: 20000\n")
+        write(f"run/Ant-v4_{number}/Ant-v4/args.yml", f"n_timesteps: {given}\n")
+    trials()
+    assert [value for _, _, value in params()] == ["500000", "100", "20000"]
+
+
 def test_the_only_job_with_a_log_does_not_take_the_config_of_its_neighbour():
     for job in "ab":
         write(f"run/{job}/config.json", json.dumps({"lr": 0.1 if job == "a" else 0.2, "gamma": 1}))

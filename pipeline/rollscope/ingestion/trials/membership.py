@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from rollscope.ingestion.trials.evidence import Log, StoredSource
 from rollscope.ingestion.trials.jobs import Job, grouped
-from rollscope.ingestion.trials.places import place_of, upwards
+from rollscope.ingestion.trials.places import place_of, stem_of, upwards
 
 # A logger's own params win over a config in the job's folder, and that over one which several jobs share.
 _OWN_CONFIG, _SHARED_CONFIG = 1, 1000
@@ -122,7 +122,7 @@ class Layout:
         for alike in grouped(configs, lambda config: place_of(config.folder)):
             place = place_of(alike[0].folder)
             if not self.beneath(place) and any(_file_name(config) in known_names for config in alike):
-                self.add(Trial(Job(), [place], configs=[(config, _OWN_CONFIG) for config in alike]))
+                self.add(Trial(Job(), [place], configs=[(config, _precedence(config, 0)) for config in alike]))
             else:
                 self.stray_configs += alike
 
@@ -134,14 +134,21 @@ def _give_to_owner(rivals: list[tuple[Trial, Log, int]]) -> list[Log]:
     depth = max(place.count("/") for place in trial.places)
     on_its_way = [config for _, config, levels_up in rivals if levels_up == 0]
     for config in on_its_way:
-        trial.configs.append((config, _OWN_CONFIG + max(0, depth - config.folder.count("/"))))
+        trial.configs.append((config, _precedence(config, max(0, depth - config.folder.count("/")))))
     beside = [(config, levels_up) for _, config, levels_up in rivals if levels_up > 0]
     if len(beside) == 1 and not on_its_way:
         config, levels_up = beside[0]
-        trial.configs.append((config, _OWN_CONFIG + levels_up))
+        trial.configs.append((config, _precedence(config, levels_up)))
         return []
     # Copies deeper in the trial's own folder are no other job's, and add nothing to the one that it has.
     return [config for config, _ in beside if not (on_its_way and set(trial.places) & set(upwards(config.folder)))]
+
+
+def _precedence(config: Log, distance: int) -> int:
+    """Of a trial's own configs the nearer counts, and of two as near, the one that holds the command line."""
+    holds_command_line = stem_of(config.source.source).lower() in ("args", "arguments")
+    first_at_this_distance = _OWN_CONFIG + 2 * distance
+    return first_at_this_distance if holds_command_line else first_at_this_distance + 1
 
 
 def _file_name(config: Log) -> str:

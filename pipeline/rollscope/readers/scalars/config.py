@@ -61,6 +61,9 @@ def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
             if _is_isaac_lab(reading.path):
                 # Both files have a seed, and Isaac Lab's command line tells them apart in this way.
                 config = {reading.path.pure.stem: config}
+            if _is_zoo(reading.path) and config.get("n_timesteps") == -1:
+                # The zoo's command line says so where the number in config.yml holds.
+                del config["n_timesteps"]
             yield params_batch(config)
         except RecursionError:
             reading.damaged("damaged-config", "its params were left out: it is nested too deeply")
@@ -88,10 +91,14 @@ def _load(reading: Reading) -> dict[str, Any]:
 
 
 def _job_folder(path: Location) -> str | None:
-    """Several trainers keep the config in a subfolder of the job's. The SB3 zoo has ENV_1/ENV/config.yml."""
+    """Several trainers keep the config in a subfolder of the job's."""
+    return ".." if path.parent.name == ".hydra" or _is_zoo(path) or _is_isaac_lab(path) else None
+
+
+def _is_zoo(path: Location) -> bool:
+    """The SB3 zoo has ENV_1/ENV/config.yml."""
     folder = path.parent
-    is_zoo = path.suffix == ".yml" and folder.parent.name.startswith(f"{folder.name}_")
-    return ".." if folder.name == ".hydra" or is_zoo or _is_isaac_lab(path) else None
+    return path.suffix == ".yml" and folder.parent.name.startswith(f"{folder.name}_")
 
 
 def _is_isaac_lab(path: Location) -> bool:
