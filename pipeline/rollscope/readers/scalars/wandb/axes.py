@@ -125,10 +125,14 @@ class Axes(msgspec.Struct):
     def _usual_step(self) -> str:
         counter = self.courses.get(_COUNTER, Course())
         was_passed = 2 * counter.leaps > counter.rises
-        tiers = step_tiers(name for name in self.courses if name != _COUNTER and self._looks_like_step(name))
-        if was_passed or not tiers:
+        if was_passed:
             return _COUNTER
-        return max(tiers[0], key=lambda name: self.courses[name].points)
+        steps = sorted(name for name in self.courses if name != _COUNTER and self._looks_like_step(name))
+        tiers = step_tiers(steps)
+        # One that is declared for some names will do for the others, if most rows have it.
+        declared = [name for name in steps if name in self.declared.values()]
+        frequent = [name for name in declared if 2 * self.courses[name].points > counter.points]
+        return max(tiers[0] if tiers else frequent, key=lambda name: self.courses[name].points, default=_COUNTER)
 
     def _looks_like_step(self, name: str) -> bool:
         course = self.courses.get(name, Course())

@@ -55,7 +55,7 @@ def read_run_file(reading: Reading, since: Cursor | None) -> Batches:
             raise CannotContinueError("its new rows show that another metric is the step")
         for values in spool:
             scalars = axes.placed(values, chosen)
-            message = "left out {n} values that were logged before the first value of their step metric"
+            message = "values from before the first value of their step metric were left out: {n}"
             reading.inform("no-step-yet", message, scalars["iteration"].null_count)
             yield Batch("scalars", scalars.filter(pc.is_valid(scalars["iteration"])))
 
