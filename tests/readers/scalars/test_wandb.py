@@ -115,6 +115,13 @@ def test_a_step_that_is_declared_but_never_logged_gives_way_to_the_one_beside_th
     assert iterations(rows, *definitions) == {"train/kl": [5, 6], "eval/pass1": [4]}
 
 
+def test_a_step_that_is_declared_for_some_names_does_for_the_rest_if_most_rows_have_it():
+    rows = [{"clock": 10, "a/b": 0, "c": 0}, {"clock": 20, "c": 0}, {"c": 0}]
+    assert iterations(rows, metric("a/*", "clock")) == {"a/b": [10], "c": [10, 20, 20]}
+    rows = [{"c": 0}, {"c": 0}, {"clock": 10, "a/b": 0}]
+    assert iterations(rows, metric("a/*", "clock")) == {"a/b": [10], "c": [0, 1]}
+
+
 def test_a_name_goes_before_a_pattern_and_a_long_pattern_before_a_short_one():
     rows = [{"x": 10, "y": 20, "z": 30, "a/b": 0, "a/c": 0, "d": 0}]
     definitions = metric("a/b", "x"), metric("a/*", "y"), metric("*", "z")
@@ -135,7 +142,7 @@ def test_verls_validation_before_the_first_step_keeps_the_step_that_was_passed()
 
 
 def test_values_before_the_first_step_are_left_out_and_counted():
-    with pytest.warns(rollscope.RollscopeWarning, match="left out 1 value"):
+    with pytest.warns(rollscope.RollscopeWarning, match="were left out: 1"):
         assert iterations([{"loss": 1}, {"global_step": 500, "loss": 2}]) == {"loss": [500]}
 
 
