@@ -1,7 +1,7 @@
--- needs: _stored _trial_of trials params
+-- needs: _stored _trial_of _signal_choices trials params
 
 -- Returns of different envs are not on one scale. The env is a label, else a param, else that of the trial's episodes,
--- else a Gymnasium id such as CartPole-v1 in its name.
+-- else a Gymnasium id such as CartPole-v1 in its name or in that of its reward.
 CREATE OR REPLACE TEMP VIEW _trial_envs AS
 WITH labelled AS (
     SELECT run, trial, env FROM (FROM _stored('trials') UNION ALL BY NAME SELECT NULL::VARCHAR AS env WHERE false)
@@ -20,12 +20,14 @@ played AS (
     JOIN _trial_of AS t USING (run, source)
     GROUP BY t.run, t.trial
 )
-SELECT run, trial,
-    coalesce(l.env, c.env, p.env, nullif(regexp_extract(trial, '[A-Z][a-z][A-Za-z0-9]*-v\d+'), '')) AS env
+SELECT run, trial, coalesce(
+    l.env, c.env, p.env, nullif(regexp_extract(concat_ws(' ', trial, r.name), '[A-Z][a-z][A-Za-z0-9]*-v\d+'), '')
+) AS env
 FROM (SELECT run, trial FROM _stored('trials') UNION SELECT run, trial FROM _trial_of WHERE trial IS NOT NULL)
 LEFT JOIN labelled AS l USING (run, trial)
 LEFT JOIN configured AS c USING (run, trial)
-LEFT JOIN played AS p USING (run, trial);
+LEFT JOIN played AS p USING (run, trial)
+LEFT JOIN (FROM _signal_choices WHERE signal = 'reward') AS r USING (run, trial);
 
 -- Whether a param says which job this is, or where and when it ran, rather than how it trained. `words` is its name
 -- in lower case, with underscores between the words. The path of a model or a dataset is a choice like any other.
@@ -39,42 +41,61 @@ CREATE OR REPLACE TEMP MACRO _is_incidental(words) AS
     OR regexp_matches(words, '(dir|directory|folder|path|(^|_)(file|filename|output|out|tensorboard_log|resume_from_checkpoint))$')
         AND NOT (regexp_matches(words, 'model|data|pretrain') AND NOT regexp_matches(words, 'save|out|log|cache|data_?dir'));
 
-CREATE OR REPLACE TEMP MACRO varying_params(tbl := 'trials') AS TABLE
+-- An object is printed with its address, which differs between equal jobs.
+CREATE OR REPLACE TEMP MACRO _without_address(text) AS
+    if(contains(text, ' at 0x'), regexp_replace(text, ' at 0x[0-9a-fA-F]+', '', 'g'), text);
+
+-- The params that differ between trials of one scope. tbl has run, trial and _scope.
+CREATE OR REPLACE TEMP MACRO _varying_names(tbl) AS TABLE
 WITH _given AS MATERIALIZED (
-    -- An object is printed with its address, which differs between equal jobs.
-    SELECT run, trial, name, regexp_replace(value, ' at 0x[0-9a-fA-F]+', '', 'g') AS value
-    FROM params SEMI JOIN query_table(tbl) USING (run, trial)
+    SELECT _scope, run, trial, name, p.value FROM params AS p JOIN query_table(tbl) USING (run, trial)
 ),
-_configured AS (SELECT count(DISTINCT (run, trial)) AS _trials FROM _given),
-_names AS (
-    SELECT name, count(*) AS _having, count(DISTINCT value) + (count(value) < count(*))::INTEGER AS _values,
-        lower(regexp_replace(regexp_replace(name, '([a-z])([A-Z])', '\1_\2', 'g'), '[^A-Za-z0-9]+', '_', 'g')) AS _words
-    FROM _given
-    GROUP BY name
-    HAVING _values > 1 OR count(value) BETWEEN 1 AND (FROM _configured) - 1
-),
--- Whatever its name, a text that no two trials share is incidental if it holds a date, a Unix time or a long id.
-_stamped AS (
-    SELECT name FROM _given SEMI JOIN (FROM _names WHERE _values = _having AND _values > 1) USING (name)
-    GROUP BY name
-    HAVING bool_and(regexp_matches(value, '20\d\d-?[01]\d-?[0-3]\d[T _-]|^[0-9a-f-]{24,}$|(^|_)1\d{9}(\.\d+)?$'))
+_configured AS (SELECT _scope, count(DISTINCT hash(run, trial)) AS _trials FROM _given GROUP BY _scope),
+_spread AS (
+    SELECT _scope, name, count(*) AS _having, count(_value) AS _known,
+        count(DISTINCT _value) + if(_known < _having, 1, 0) AS _values,
+        -- Whatever its name, a text that no two trials share is incidental if it has a date, a Unix time or a long id.
+        _values = _having AND _values > 1
+            AND regexp_matches(min(_value), '20\d\d-?[01]\d-?[0-3]\d[T _-]|^[0-9a-f-]{24,}$|(^|_)1\d{9}\.\d+$|_1\d{9}$')
+            AS _is_stamped
+    FROM (SELECT *, _without_address(value) AS _value FROM _given)
+    GROUP BY _scope, name
 )
-SELECT run, trial, name, value, _values > 1 AS has_other_values,
-    NOT _is_incidental(_words) AND name NOT IN (FROM _stamped) AS is_setting
-FROM _given JOIN _names USING (name);
+SELECT _scope, name, _values > 1 AS has_other_values,
+    NOT _is_stamped AND NOT _is_incidental(
+        lower(regexp_replace(regexp_replace(name, '([a-z])([A-Z])', '\1_\2', 'g'), '[^A-Za-z0-9]+', '_', 'g'))
+    ) AS is_setting
+FROM _spread JOIN _configured USING (_scope)
+WHERE _values > 1 OR _known BETWEEN 1 AND _trials - 1;
+
+CREATE OR REPLACE TEMP MACRO varying_params(tbl := 'trials') AS TABLE
+WITH _as_one AS (SELECT run, trial, 0 AS _scope FROM query_table(tbl))
+SELECT run, trial, name, value, has_other_values, is_setting
+FROM params SEMI JOIN _as_one USING (run, trial) JOIN _varying_names('_as_one') USING (name);
+
+-- What makes up the setting of each trial in tbl, which has run, trial and env: its params that differ within its env.
+CREATE OR REPLACE TEMP MACRO _setting_params(tbl) AS TABLE
+WITH _by_env AS MATERIALIZED (SELECT run, trial, coalesce(env, '') AS _scope FROM query_table(tbl))
+SELECT run, trial, name, _without_address(value) AS value, has_other_values
+FROM params JOIN _by_env USING (run, trial) JOIN _varying_names('_by_env') USING (_scope, name)
+WHERE is_setting;
 
 CREATE OR REPLACE TEMP VIEW settings AS
 WITH described AS (
-    SELECT run, trial, string_agg(name || '=' || value, ', ' ORDER BY name) AS setting
-    FROM varying_params() WHERE is_setting
+    SELECT run, trial, string_agg(name || '=' || coalesce(value, 'null'), ', ' ORDER BY name) AS setting
+    FROM _setting_params('_trial_envs')
     GROUP BY run, trial
+),
+facts AS (
+    SELECT run, trial, e.env, t.family, d.setting, (run, trial) IN (SELECT (run, trial) FROM params) AS has_params
+    FROM trials AS t JOIN _trial_envs AS e USING (run, trial) LEFT JOIN described AS d USING (run, trial)
 )
-SELECT run, trial, e.env, if(EXISTS (FROM described), d.setting, t.family) AS setting
-FROM trials AS t JOIN _trial_envs AS e USING (run, trial) LEFT JOIN described AS d USING (run, trial);
+SELECT run, trial, env, if(has_params AND count(setting) OVER (PARTITION BY env) > 0, setting, family) AS setting
+FROM facts;
 
 COMMENT ON MACRO TABLE varying_params IS 'The params that differ between the trials of tbl: run, trial, name and value as in params; has_other_values, which is false if the trials differ only in whether they have it; and is_setting, which is false for seeds, names, paths and times.';
 COMMENT ON VIEW settings IS 'One row per trial, with what tells it from the store''s other trials.';
 COMMENT ON COLUMN settings.run IS 'The run.';
 COMMENT ON COLUMN settings.trial IS 'The trial.';
 COMMENT ON COLUMN settings.env IS 'From its label, else its params, else its episodes, else its name. NULL if none tells.';
-COMMENT ON COLUMN settings.setting IS 'Its params that differ, less seeds, names, paths and times, as in lr=0.001, gamma=0.9. Where none differ, its family. NULL if it has none of them.';
+COMMENT ON COLUMN settings.setting IS 'Its params that differ within its env, less seeds, names, paths and times, as in lr=0.001, gamma=0.9. Where none differ, or it has no params, its family. NULL if it has params, but none of those.';

@@ -11,17 +11,21 @@ CREATE OR REPLACE TEMP MACRO _early_share() AS 0.9;
 -- One row per trial. `chosen` is from _numbered_trials, and `logged` has the columns of _values_of.
 CREATE OR REPLACE TEMP MACRO _trial_scores("by", last_share, last_points, reach, is_lower_better, chosen, logged) AS TABLE
 WITH _points AS MATERIALIZED (
-    SELECT _trial, iteration AS _x, avg(value) AS _y FROM query_table(logged) WHERE value IS NOT NULL GROUP BY ALL
+    SELECT _trial, iteration AS _x, avg(value) AS _y FROM query_table(logged) GROUP BY ALL
 ),
 _ends AS (
-    SELECT _trial, min(_x) AS _first, max(_x) AS _last, count(*) AS _count FROM _points GROUP BY _trial
+    SELECT _trial, min(if(_y IS NULL, NULL, _x)) AS _first, max(if(_y IS NULL, NULL, _x)) AS _last, count(_y) AS _count,
+        bool_or(_y IS NULL OR NOT isfinite(_y)) AS _is_unsound
+    FROM _points
+    GROUP BY _trial
+    HAVING _count > 0
 ),
 _scopes AS (
     SELECT _trial, _group, hash(*COLUMNS(_keys([key FOR key IN "by" IF lower(key) = 'env']))) AS _scope
     FROM query_table(chosen)
 ),
 _frames AS MATERIALIZED (
-    SELECT _trial, _group, _first, _last, _count,
+    SELECT _trial, _group, _first, _last, _count, _is_unsound,
         max(_first) OVER _env AS _shared_from, min(_last) OVER _env AS _shared_to, min(_first) OVER _env AS _start,
         -- The sign makes it the later of two middle ones.
         greatest(-quantile_disc(-_last, 0.5) OVER _env, -quantile_disc(-_last, 0.5) OVER (PARTITION BY _group))
@@ -35,6 +39,7 @@ _segments AS (
     SELECT *, lag(_x) OVER _in_order AS _x_before, lag(_y) OVER _in_order AS _y_before,
         row_number() OVER _in_order AS _position
     FROM _points
+    WHERE _y IS NOT NULL
     WINDOW _in_order AS (PARTITION BY _trial ORDER BY _x)
 ),
 _parts AS (
@@ -47,8 +52,7 @@ _parts AS (
 _sums AS (
     SELECT _trial, favg(if(_is_in_tail, _y, NULL)) AS _value,
         fsum(if(_right > _left, _height * (_right - _left), NULL)) AS _area,
-        min(if(isfinite(_y) AND if(is_lower_better, _y <= reach, _y >= reach), _x, NULL)) AS _reached_at,
-        bool_or(NOT isfinite(_y)) AS _is_unsound
+        min(if(isfinite(_y) AND if(is_lower_better, _y <= reach, _y >= reach), _x, NULL)) AS _reached_at
     FROM _parts
     GROUP BY _trial
 )

@@ -15,7 +15,6 @@ from rollscope.query.trial_keys import last_part
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _ASCII_BLOCKS = "_.,-=+*#"
 _NOT_FINITE = "!"
-_SENTENCE_WIDTH = 120
 
 
 def draw_metrics(result: Result) -> str:
@@ -41,9 +40,10 @@ def draw_sweep(result: Result, width: int | None) -> str:
     shown = _shortened(_with_params_as_text(result, result.keys), result.keys)
     if not any(result.column("ended_early")):
         shown = shown.without(["ended_early"])
-    sentences = (for_terminal(sentence) for sentence in (result.conclusion or "").split("\n"))
-    wrapped = (textwrap.fill(each, width or _SENTENCE_WIDTH, break_on_hyphens=False) for each in sentences)
-    return "\n".join([draw_table(shown), "", *wrapped])
+    sentences = [for_terminal(sentence) for sentence in (result.conclusion or "").split("\n")]
+    if width:
+        sentences = [textwrap.fill(sentence, width, break_on_hyphens=False) for sentence in sentences]
+    return "\n".join([draw_table(shown), "", *sentences])
 
 
 def sparkline(values: Sequence[float | None]) -> str:

@@ -14,6 +14,7 @@ from rollscope.options import numbers
 from rollscope.query.result import Result
 from rollscope.query.selection import Names, Selection, names_in
 from rollscope.query.session import Session
+from rollscope.schema.tables import TABLES
 
 STATUSES = ("never-solved", "always-solved", "learned", "forgotten", "mixed")
 
@@ -79,8 +80,8 @@ def _lengths(session: Session, selection: Selection, *, include_incomplete: bool
 
 def _waste(session: Session, selection: Selection, *, include_incomplete: bool, tolerance: float) -> Result:
     by = tuple(dict.fromkeys(("run", *(key.lower() for key in selection.by))))
-    if other := set(by) - {"run", "role", "iteration"}:
-        raise UsageError(f"waste goes --by run, role and iteration, not {listing(sorted(other))}.")
+    if other := set(by) - {"run", "role", "iteration"} - _of_whole_trials(session, selection):
+        raise UsageError(f"waste goes --by run, role and iteration, or trials' params, not {listing(sorted(other))}.")
     if selection.window or Selection(where=selection.where).words() & {"role", "task"}:
         raise UsageError("waste takes no window, and its --where selects responses, not roles or tasks.")
     result = session.call("waste", replace(selection, by=by), responses_view(include_incomplete), tolerance=tolerance)
@@ -95,6 +96,13 @@ def _waste(session: Session, selection: Selection, *, include_incomplete: bool, 
         )
         notices.append(Notice("no-timed-responses", message))
     return result.warn(*notices)
+
+
+def _of_whole_trials(session: Session, selection: Selection) -> set[str]:
+    """Those keys that cannot differ between the responses of one trial."""
+    labels = {name.lower() for name in session.manifest.columns("trials")} - TABLES["trials"].keys()
+    keys = {key.column.lower() for key in session.widening(selection).keys}
+    return keys | labels
 
 
 def _checked_tries(given: str | int | Sequence[int]) -> list[int]:

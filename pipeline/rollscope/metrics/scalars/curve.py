@@ -38,7 +38,7 @@ def _curve(session: Session, selection: Selection, *, metric: str, points: int |
         notices += _untimed(values, tables, parameters)
     if unsound := sum(result.column("non_finite")):
         message = (
-            f"{metric} has {counted(unsound, 'value')} that are NaN, infinite or no number. "
+            f"NaN, infinite or no number: {counted(unsound, 'value')} of {metric}. "
             "A point with NaN or infinity is not finite either; see the column non_finite."
         )
         notices.append(Notice("non-finite-values", message))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from rollscope.errors import counted, listing
+from rollscope.errors import counted
 from rollscope.metrics.scalars.trials import Column, Trial
 from rollscope.query.result import Record
 from rollscope.statistics.intervals import Sample
@@ -85,7 +85,9 @@ def conclusion(settings: Sequence[Setting], found: Sequence[Verdict], keys: Sequ
     place = f" on {first.env or 'an unknown env'}" if has_envs else ""
     if not first.is_ranked:
         return f"No setting{place} can be ranked."
-    name = _name_of(first, keys[1:] if has_envs else keys)
+    # Only the keys in which this env's settings differ name them.
+    keys = [key for key in keys if len({key.of(setting.trials[0]) for setting in settings}) > 1]
+    name = _name_of(first, keys)
     figure = (
         f"{first.figures['value']:,.4g}" if abs(first.figures["value"]) < 1000 else f"{first.figures['value']:,.0f}"
     )
@@ -100,8 +102,8 @@ def conclusion(settings: Sequence[Setting], found: Sequence[Verdict], keys: Sequ
     tied = [setting for setting, verdict in zip(settings, found, strict=True) if verdict == "tied"]
     unknown = found.count("unknown")
     if tied:
-        names = listing((f"[{_name_of(setting, keys[1:] if has_envs else keys)}]" for setting in tied), 2)
-        return f"{lead} Its lead over {names} is within noise."
+        more = f" and {counted(len(tied) - 1, 'other setting')}" if len(tied) > 1 else ""
+        return f"{lead} Its lead over {_name_of(tied[0], keys)}{more} is within noise."
     if unknown == len(others):
         return f"{lead} No other setting has two trials that count, so its lead may be noise."
     if unknown:

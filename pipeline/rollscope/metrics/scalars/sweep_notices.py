@@ -27,8 +27,8 @@ def notices_of(
         yield Notice("trials-failed", f"By its own log, the job failed or was killed in {named(failed)}.")
     if unsound := [score.trial for score in scores if score.is_unsound]:
         message = (
-            f"{values.metric} is NaN or infinite somewhere in {named(unsound)}. A figure over such a value is not "
-            'finite either, and is not ranked. To leave those values out, pass --where "isfinite(value)".'
+            f"{values.metric} is NaN, infinite or no number somewhere in {named(unsound)}. A figure over NaN is "
+            'NaN, and is not ranked. To leave those values out, pass --where "isfinite(value)".'
         )
         yield Notice("non-finite-values", message)
     for _, of_env in groupby(scores, key=lambda score: score.trial.env):

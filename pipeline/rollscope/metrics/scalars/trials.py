@@ -10,13 +10,15 @@ import msgspec
 from rollscope.errors import counted, listing
 from rollscope.plaintext import sql_name
 from rollscope.query.conditions import Condition
+from rollscope.query.result import Record
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 from rollscope.query.trial_keys import kind_of
 
 # A condition that names one of these selects values, and not only trials.
 _OF_VALUES = {"iteration", "value", "elapsed_s", "name"}
-_LISTED = """SELECT unnest(from_json($listed, '[{"run": "VARCHAR", "trial": "VARCHAR"}]'), recursive := true)"""
+_LISTED = """
+SELECT unnest(from_json($listed, '[{"run": "VARCHAR", "trial": "VARCHAR", "env": "VARCHAR"}]'), recursive := true)"""
 _FROM_TEXT: dict[str, Any] = {"BIGINT": int, "DOUBLE": float, "BOOLEAN": lambda text: text == "true", "VARCHAR": str}
 
 
@@ -28,6 +30,10 @@ class Trial:
     status: str | None
     seed: int | None
     env: str | None
+
+    @property
+    def id(self) -> tuple[str, str]:
+        return self.run, self.trial
 
 
 @dataclass(frozen=True)
@@ -46,10 +52,10 @@ class Column:
 
     @classmethod
     def of_field(cls, name: str, trials: Sequence[Trial]) -> "Column":
-        return cls(name, "VARCHAR", {(each.run, each.trial): getattr(each, name) for each in trials})
+        return cls(name, "VARCHAR", {each.id: getattr(each, name) for each in trials})
 
     def of(self, trial: Trial) -> Any:
-        return self.values.get((trial.run, trial.trial))
+        return self.values.get(trial.id)
 
 
 def selects_values(session: Session, selection: Selection) -> bool:
@@ -75,30 +81,41 @@ def selected_trials(session: Session, selection: Selection) -> tuple[list[Trial]
 
 
 def setting_columns(session: Session, trials: Sequence[Trial]) -> list[Column]:
-    """The params that make up the trials' settings. Where none differ, that is the family."""
-    columns, optional = [], []
-    for column, has_other_values in _varying(session, trials, "is_setting"):
-        if has_other_values:
-            columns.append(column)
-        else:
-            optional.append(column)
+    """What makes up the trials' settings, as in the view `settings`: params, or else the family."""
+    found = _fetch_params(
+        session, trials, "SELECT name, run, trial, value, has_other_values FROM _setting_params('_listed')"
+    )
+    with_other_values = {record["name"] for record in found if record["has_other_values"]}
+    env = Column.of_field("env", trials)
+    params = _columns_of(found)
+    columns = [column for column in params if column.name in with_other_values]
     # Two algorithms each have dozens of params that the other lacks. Such a one is shown only if it tells more apart.
-    for column in optional:
-        if len(grouped(trials, [*columns, column])) > len(grouped(trials, columns)):
+    for column in params:
+        is_optional = column.name not in with_other_values
+        if is_optional and len(grouped(trials, [env, *columns, column])) > len(grouped(trials, [env, *columns])):
             columns.append(column)
-    return columns or [Column.of_field("family", trials)]
+
+    described = {(record["run"], record["trial"]) for record in found}
+    described_envs = {trial.env for trial in trials if trial.id in described}
+    others = [trial for trial in trials if trial.id not in described]
+    # Beside trials that have a param, one that has others but not that one is of the setting without it.
+    configured = _fetch_params(
+        session, others, "SELECT DISTINCT run, trial FROM params SEMI JOIN _listed USING (run, trial)"
+    )
+    with_params = {(record["run"], record["trial"]) for record in configured}
+    by_family = [trial for trial in others if trial.id not in with_params or trial.env not in described_envs]
+    if by_family:
+        columns.append(Column.of_field("family", by_family))
+    return columns
 
 
 def varying_columns(session: Session, trials: Sequence[Trial]) -> list[Column]:
-    return [column for column, _ in _varying(session, trials, "true")]
+    return _columns_of(_fetch_params(session, trials, "SELECT name, run, trial, value FROM varying_params('_listed')"))
 
 
 def all_columns(session: Session, trials: Sequence[Trial]) -> list[Column]:
-    query = f"SELECT name, run, trial, value FROM params SEMI JOIN ({_LISTED}) USING (run, trial) ORDER BY name"
-    texts: dict[str, dict[tuple[str, str], str | None]] = defaultdict(dict)
-    for name, run, trial, value in session.fetch(query, {"listed": _as_json(trials)}):
-        texts[name][run, trial] = value
-    return [Column.of_param(name, of_name) for name, of_name in texts.items()]
+    query = "SELECT name, run, trial, value FROM params SEMI JOIN _listed USING (run, trial)"
+    return _columns_of(_fetch_params(session, trials, query))
 
 
 def with_env_first(trials: Sequence[Trial], columns: Sequence[Column]) -> list[Column]:
@@ -106,7 +123,7 @@ def with_env_first(trials: Sequence[Trial], columns: Sequence[Column]) -> list[C
     if len({trial.env for trial in trials}) < 2:
         return list(columns)
     env = Column.of_field("env", trials)
-    others = [column for column in columns if any(column.of(trial) != trial.env for trial in trials)]
+    others = [column for column in columns if any(column.of(trial) not in (None, trial.env) for trial in trials)]
     return [env, *(replace(column, name="by_env") if column.name.lower() == "env" else column for column in others)]
 
 
@@ -121,13 +138,9 @@ def grouped(trials: Sequence[Trial], columns: Sequence[Column]) -> list[list[Tri
 
 def named(trials: Sequence[Trial]) -> str:
     """Such as '2 trials (a and b)'."""
-    names = (trial.trial if trial.trial == trial.run else f"{trial.run}/{trial.trial}" for trial in trials)
+    is_one_run = len({trial.run for trial in trials}) == 1
+    names = (each.trial if is_one_run or each.trial == each.run else f"{each.run}/{each.trial}" for each in trials)
     return f"{counted(len(trials), 'trial')} ({listing(names, 4)})"
-
-
-def _as_json(trials: Sequence[Trial]) -> str:
-    """DuckDB takes one text many times faster than a list of Python values."""
-    return msgspec.json.encode([{"run": trial.run, "trial": trial.trial} for trial in trials]).decode()
 
 
 def _trials_query(rows: str, by: Sequence[str]) -> str:
@@ -138,15 +151,17 @@ def _trials_query(rows: str, by: Sequence[str]) -> str:
     )
 
 
-def _varying(session: Session, trials: Sequence[Trial], condition: str) -> list[tuple[Column, bool]]:
-    """Each param that differs, and whether it has several values."""
-    if not session.manifest.files_of("params"):
+def _fetch_params(session: Session, trials: Sequence[Trial], query: str) -> list[Record]:
+    """The query has the trials as the table `_listed`."""
+    if not trials or not session.manifest.files_of("params"):
         return []
-    query = (
-        f"WITH _listed AS ({_LISTED}) SELECT name, has_other_values, run, trial, value "
-        f"FROM varying_params('_listed') WHERE {condition} ORDER BY name"
-    )
-    texts: dict[tuple[str, bool], dict[tuple[str, str], str | None]] = defaultdict(dict)
-    for name, has_other_values, run, trial, value in session.fetch(query, {"listed": _as_json(trials)}):
-        texts[name, has_other_values][run, trial] = value
-    return [(Column.of_param(name, of_name), differs) for (name, differs), of_name in texts.items()]
+    # DuckDB takes one text many times faster than a list of Python values.
+    listed = msgspec.json.encode([{"run": each.run, "trial": each.trial, "env": each.env} for each in trials]).decode()
+    return session.fetch(f"WITH _listed AS MATERIALIZED ({_LISTED}) {query}", {"listed": listed}).records()
+
+
+def _columns_of(params: Sequence[Record]) -> list[Column]:
+    texts: dict[str, dict[tuple[str, str], str | None]] = defaultdict(dict)
+    for param in params:
+        texts[param["name"]][param["run"], param["trial"]] = param["value"]
+    return [Column.of_param(name, texts[name]) for name in sorted(texts)]

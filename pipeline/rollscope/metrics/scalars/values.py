@@ -48,26 +48,27 @@ class Values:
         if of_trials != selection:
             rows, parameters = _selected_values(session, selection, metric)
             with_values = set(session.fetch(f"SELECT DISTINCT run, trial {rows}", parameters).rows)
-            trials = [trial for trial in trials if (trial.run, trial.trial) in with_values]
+            trials = [trial for trial in trials if trial.id in with_values]
 
         query = "SELECT run, trial, name, rivals FROM _names_chosen($metric)"
         choices = {
             (run, trial): (name, rivals) for run, trial, name, rivals in session.fetch(query, {"metric": metric})
         }
         having = set(choices)
-        if session.manifest.files_of("episodes") and any((each.run, each.trial) not in having for each in trials):
+        if session.manifest.files_of("episodes") and any(each.id not in having for each in trials):
             query = "SELECT DISTINCT run, trial FROM _episode_signals WHERE signal = $metric"
             having.update(session.fetch(query, {"metric": metric}).rows)
-        kept = [trial for trial in trials if (trial.run, trial.trial) in having]
+        kept = [trial for trial in trials if trial.id in having]
         if not kept:
             raise _nothing_logged(session, selection, metric, is_in_store=bool(having))
 
         notices = []
-        if lacking := [trial for trial in trials if (trial.run, trial.trial) not in having]:
+        if lacking := [trial for trial in trials if trial.id not in having]:
             notices.append(Notice("not-logged", f"Left out, since there is no {metric}: {named(lacking)}."))
-        chosen = [choices.get((trial.run, trial.trial), (None, 0)) for trial in kept]
+        chosen = [choices.get(trial.id, (None, 0)) for trial in kept]
         notices += _choice_notices(metric, chosen)
         notices += _unused_names(session, selection, metric, {name for name, _ in chosen})
+        notices += _pooled_episodes(session, metric, [trial for trial in kept if trial.id not in choices])
         names = sorted({name for name, _ in chosen if name})
         return cls(session, selection, metric, kept, keys, notices, names)
 
@@ -107,6 +108,17 @@ def _choice_notices(metric: str, chosen: Sequence[tuple[str | None, int]]) -> It
     if contested := sorted({name for name, rivals in chosen if name and rivals}):
         message = f"Several logged names fit {metric} equally well, and only {listing(contested, 3)} counts. {advice}"
         yield Notice("signal-guessed", message)
+
+
+def _pooled_episodes(session: Session, metric: str, supplied: Sequence[Trial]) -> Iterator[Notice]:
+    """For the trials whose episodes supply the metric."""
+    mixed = set(session.fetch("FROM _mixed_trials").rows) if supplied else set()
+    if pooled := [trial for trial in supplied if trial.id in mixed]:
+        message = (
+            f"In {named(pooled)}, {metric} is a mean over episodes of several envs or policies. "
+            "`rollscope evaluate --by env,policy,iteration` keeps those apart."
+        )
+        yield Notice("envs-pooled", message)
 
 
 def _unused_names(session: Session, selection: Selection, metric: str, used: set[str | None]) -> Iterator[Notice]:
