@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -63,10 +64,9 @@ def pandas_sweep(frame: pd.DataFrame) -> pd.DataFrame:
     freedom = (table["count"] - 1).sum()
     pooled = (table["var"] * (table["count"] - 1)).sum() / freedom
     t = (best["mean"] - table["mean"]) / np.sqrt(pooled * (1 / best["count"] + 1 / table["count"]))
-    welch = stats.ttest_ind_from_stats(
-        best["mean"], best["var"] ** 0.5, best["count"], table["mean"], table["var"] ** 0.5, table["count"], False
-    )
-    is_worse = (2 * stats.t.sf(t, freedom) < 0.05 / (others * (others + 1) / 2)) & (welch.pvalue < 0.05 / others)
+    means, variances, counts = table[["mean", "var", "count"]].to_numpy().T
+    welch = stats.ttest_ind_from_stats(means[0], variances[0] ** 0.5, counts[0], means, variances**0.5, counts, False)
+    is_worse = (2 * stats.t.sf(t, freedom) < 0.025 / math.comb(len(table), 2)) & (welch.pvalue < 0.05 / others)
     return table.assign(is_worse=is_worse)
 
 

@@ -47,7 +47,7 @@ def test_a_condition_can_spell_a_param_in_any_way(store):
 
 def test_a_column_wins_and_an_ambiguous_name_says_so(store, cli):
     assert rollscope.evaluate(store, by="length")["length"].to_list() == [5, 6]
-    assert "actor.clip and critic.clip" in cli("evaluate", "--by", "clip", code=2).err
+    assert "actor.clip, critic.clip" in cli("evaluate", "--by", "clip", code=2).err
     assert "Did you mean 'ent_coef'" in cli("evaluate", "--by", "ent_cof", code=2).err
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from rollscope.errors import UsageError, listing
 from rollscope.plaintext import sql_name, sql_text
@@ -28,18 +28,31 @@ class TrialKey:
 
     column: str
     name: str
-    is_param: bool = False
+    origin: Literal["trials", "env", "label of trials", "label of sources", "param"]
     kind: str = "VARCHAR"
+
+    @property
+    def is_param(self) -> bool:
+        return self.origin == "param"
+
+    @property
+    def is_label(self) -> bool:
+        return self.origin in ("label of trials", "label of sources")
 
     @property
     def query(self) -> str:
         """It has _run, _trial and _value."""
-        if self.is_param:
+        column, agreed = sql_name(self.name), f"_agreed_label({sql_text(self.name)})"
+        if self.origin == "param":
             rows = f"value::{self.kind} AS _value FROM params WHERE name = {sql_text(self.name)}"
-        elif self.name == "env":
+        elif self.origin == "env":
             rows = "env AS _value FROM _trial_envs"
+        elif self.origin == "label of sources":
+            rows = f"_agreed AS _value FROM {agreed}"
+        elif self.origin == "label of trials":
+            rows = f"coalesce({column}, _agreed) AS _value FROM trials LEFT JOIN {agreed} USING (run, trial)"
         else:
-            rows = f"{sql_name(self.name)} AS _value FROM trials"
+            rows = f"{column} AS _value FROM trials"
         return f"SELECT run AS _run, trial AS _trial, {rows}"
 
 
@@ -53,7 +66,7 @@ class TrialKeys:
     def names(self, runs: Sequence[str]) -> list[str]:
         """For a hint. A param goes by the last part of its name too."""
         params = self._params_of(runs)
-        return list(dict.fromkeys([*self._columns(runs), *params, *map(last_part, params)]))
+        return list(dict.fromkeys([*_OF_TRIALS, "env", *self._label_values, *params, *map(last_part, params)]))
 
     @cached_property
     def param_words(self) -> set[str]:
@@ -63,7 +76,10 @@ class TrialKeys:
 
     def find(self, asked: str, runs: Sequence[str]) -> list[TrialKey]:
         """All that a name may mean. What the selected runs have goes before what only others have."""
-        return self._find_in(asked, runs) or self._find_in(asked, ())
+        found = self._find_in(asked, runs) or self._find_in(asked, ())
+        if not found and self.values_of_label(asked):
+            return [TrialKey(asked, asked, "label of sources")]
+        return found
 
     def only(self, asked: str, runs: Sequence[str]) -> TrialKey | None:
         found = self.find(asked, runs)
@@ -73,7 +89,7 @@ class TrialKeys:
         return found[0] if found else None
 
     def param(self, name: str, column: str) -> TrialKey:
-        return TrialKey(column, name, is_param=True, kind=kind_of(self.values_of_param(name)))
+        return TrialKey(column, name, "param", kind_of(self.values_of_param(name)))
 
     def values_of_param(self, name: str) -> list[str]:
         if name not in self._param_values:
@@ -86,9 +102,13 @@ class TrialKeys:
 
     def _find_in(self, asked: str, runs: Sequence[str]) -> list[TrialKey]:
         lowered = asked.lower()
-        for name in self._columns(runs):
+        if lowered in _OF_TRIALS:
+            return [TrialKey(lowered, lowered, "trials")]
+        if lowered == "env":
+            return [TrialKey("env", "env", "env")]
+        for name in self._labels_of_trials(runs):
             if name.lower() == lowered:
-                return [TrialKey(name, name)]
+                return [TrialKey(name, name, "label of trials")]
         params = self._params_of(runs)
         if asked in params:
             return [self.param(asked, asked)]
@@ -96,13 +116,9 @@ class TrialKeys:
         ending = [name for name in params if name.lower().endswith((f".{lowered}", f"/{lowered}"))]
         return [self.param(name, name[-len(asked) :]) for name in whole or ending]
 
-    def _columns(self, runs: Sequence[str]) -> list[str]:
+    def _labels_of_trials(self, runs: Sequence[str]) -> list[str]:
         files = self._session.manifest.files_of("trials")
-        return [
-            *_OF_TRIALS,
-            "env",
-            *(name for file in files if not runs or file.run in runs for name in file.extra_columns),
-        ]
+        return [name for file in files if not runs or file.run in runs for name in file.extra_columns]
 
     def _params_of(self, runs: Sequence[str]) -> list[str]:
         return sorted({name for run, names in self._param_names.items() if not runs or run in runs for name in names})
@@ -116,9 +132,7 @@ class TrialKeys:
     @cached_property
     def _label_values(self) -> dict[str, list[str]]:
         query = (
-            "SELECT lower(name), list(DISTINCT value ORDER BY value) "
-            "FROM (SELECT unnest(labels) AS name, unnest(label_values) AS value FROM _stored('sources')) "
-            "WHERE value IS NOT NULL GROUP BY ALL"
+            "SELECT name, list(DISTINCT value ORDER BY value) FROM _source_labels WHERE value IS NOT NULL GROUP BY ALL"
         )
         return dict(self._session.fetch(query).rows)
 

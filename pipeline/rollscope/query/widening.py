@@ -41,7 +41,8 @@ def widening_for(session: "Session", selection: Selection, view: str) -> Widenin
         key = trial_key(session, selection, view, name)
         if key:
             keys[name.lower()] = key
-        if _may_be_label(session, name) and (spellings := one_spelling(session.trial_keys.values_of_label(name))):
+        is_label = key.is_label if key else _may_be_label(session, name)
+        if is_label and (spellings := one_spelling(session.trial_keys.values_of_label(name))):
             respelled[name] = spellings
     if condition:
         _respell_literals(session, condition, keys)
@@ -81,11 +82,20 @@ def _with_keys(session: "Session", view: str, rows: str, keys: Sequence[TrialKey
             continue
         table = f"_fact{index}"
         joins.append(f"LEFT JOIN ({key.query}) AS {table} ON {table}._run = _row.run AND {table}._trial = {trial}")
-        added.append(f"{table}._value AS {sql_name(key.column)}")
+        value = f"{table}._value"
+        if key.is_label and "source" in session.columns(view):
+            # The traces of one trial can each have a label of their own.
+            own = f"_label{index}"
+            joins.append(
+                f"LEFT JOIN _source_labels AS {own} ON {own}.run = _row.run AND {own}.source = _row.source "
+                f"AND {own}.name = {sql_text(key.name.lower())}"
+            )
+            value = f"coalesce({own}.value, {value})"
+        added.append(f"{value} AS {sql_name(key.column)}")
     # The view may have a column of a key's name that only other runs fill.
     replaced = ", ".join(sql_text(key.column.lower()) for key in keys)
-    own = f"SELECT COLUMNS(lambda name: lower(name) NOT IN ({replaced})) FROM {rows}"
-    return f"SELECT _row.*, {', '.join(added)} FROM ({own}) AS _row {' '.join(joins)}"
+    kept = f"SELECT COLUMNS(lambda name: lower(name) NOT IN ({replaced})) FROM {rows}"
+    return f"SELECT _row.*, {', '.join(added)} FROM ({kept}) AS _row {' '.join(joins)}"
 
 
 def _is_of_trial(session: "Session", selection: Selection, view: str, name: str) -> bool:
@@ -102,8 +112,8 @@ def _is_of_trial(session: "Session", selection: Selection, view: str, name: str)
     if not session.trial_keys.find(name, selection.runs):
         return False
     if view == "trials":
-        # A label is only one of the things that tell a trial's env.
-        return lowered == "env" or lowered not in _stored_columns(session, "trials", selection.runs)
+        # Its columns of labels are NULL for a run without stored trials.
+        return lowered not in TABLES["trials"]
     return lowered not in map(str.lower, session.columns(view))
 
 
@@ -128,5 +138,5 @@ def _respell_literals(session: "Session", condition: Condition, keys: dict[str, 
             stored = session.trial_keys.values_of_param(key.name)
             same = [value for value in stored if number_in(value) == number_in(text)]
             literal.update(kind="STRING", text=text if text in stored or not same else same[0])
-        elif literal["kind"] == "STRING" and _may_be_label(session, name):
+        elif literal["kind"] == "STRING" and (key.is_label if key else _may_be_label(session, name)):
             literal["text"] = one_spelling([*session.trial_keys.values_of_label(name), text]).get(text, text)

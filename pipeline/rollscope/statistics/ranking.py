@@ -11,7 +11,8 @@ def differs_from_leader(leader: Sample, others: Sequence[Sample], alpha: float =
     """If all are drawn alike, the chance that any is said to differ is at most alpha.
 
     Two tests must agree. The first takes the spread of all samples together, and divides alpha among all pairs, since
-    any sample could have led. It is not misled by a few seeds that happen to agree. The second is Welch's, which is
+    any sample could have led. It is not misled by a few seeds that happen to agree, and it spends only half of alpha,
+    since returns are far from normal where a seed either solves the task or does not. The second is Welch's, which is
     not misled by one sample that is noisier than the rest.
     """
     samples = [leader, *others]
@@ -24,6 +25,7 @@ def differs_from_leader(leader: Sample, others: Sequence[Sample], alpha: float =
         error = math.sqrt(variance * (1 / leader.n + 1 / other.n))
         if gap == 0 or error == 0:
             return gap > 0
-        return 2 * t_tail(gap / error, freedom) < alpha / pairs and welch(leader, other).p_value < alpha / len(others)
+        pooled_p_value = 2 * t_tail(gap / error, freedom)
+        return pooled_p_value < alpha / 2 / pairs and welch(leader, other).p_value < alpha / len(others)
 
     return [differs(other) for other in others]
