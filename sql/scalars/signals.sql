@@ -1,11 +1,11 @@
--- needs: _stored _trial_of _signal_choices trainer_metrics is_validation _sum
+-- needs: _stored _trial_of _signal_choices trainer_metrics is_validation _sum _placed_episodes
 
 -- What episodes say of each iteration, for the signals that their trial did not log.
 CREATE OR REPLACE TEMP VIEW _episode_signals AS
 WITH placed AS NOT MATERIALIZED (
     SELECT e.run, t.trial, e.iteration, e.split, e.env, e.policy, e.seed, e.group_id, e.total_reward, e.length,
         e.truncated, is_validation(e.split) AS is_held_out
-    FROM _stored('episodes') AS e JOIN _trial_of AS t ON t.source_id = e.episode_id // 1000000000
+    FROM _placed_episodes() AS e JOIN _trial_of AS t ON t.source_id = e.episode_id // 1000000000
     WHERE e.iteration IS NOT NULL AND t.trial IS NOT NULL
 ),
 means AS (

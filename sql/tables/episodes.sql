@@ -1,10 +1,10 @@
--- needs: _stored _task_lookup _trial_of
+-- needs: _stored _task_lookup _trial_of _placed_episodes
 
 CREATE OR REPLACE TEMP VIEW episodes AS
 SELECT
     e.* REPLACE (coalesce(t.task, e.task) AS task),
     r.framework, r.algorithm, r.backend, t.role, m.micro_batch_type, o.* EXCLUDE (source_id)
-FROM _stored('episodes') AS e
+FROM _placed_episodes() AS e
 LEFT JOIN _run_lookup() AS r ON r.run = e.run
 LEFT JOIN _task_lookup() AS t ON t.run = e.run AND t.name = e.task
 LEFT JOIN _micro_batch_lookup() AS m ON m.run = e.run AND m.name = e.task AND m.micro_batch = e.micro_batch
@@ -27,7 +27,7 @@ COMMENT ON COLUMN episodes.env IS 'The environment or dataset. NULL if unknown.'
 COMMENT ON COLUMN episodes.policy IS 'The policy. NULL if unknown.';
 COMMENT ON COLUMN episodes.seed IS 'The seed. NULL if unknown.';
 COMMENT ON COLUMN episodes.split IS 'The split, such as train or validation. NULL if unknown.';
-COMMENT ON COLUMN episodes.iteration IS 'The trainer step or checkpoint. NULL if unknown.';
+COMMENT ON COLUMN episodes.iteration IS 'The trainer step or checkpoint. For a training monitor, the environment steps of its trial when it ended. NULL if unknown.';
 COMMENT ON COLUMN episodes.group_id IS 'Shared by the responses to one prompt in one iteration. NULL outside LLM runs.';
 COMMENT ON COLUMN episodes.prompt_id IS 'Shared by the responses to one prompt in all iterations. NULL outside LLM runs.';
 COMMENT ON COLUMN episodes.length IS 'The length, in length_unit. NULL if unknown.';

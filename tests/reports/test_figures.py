@@ -16,6 +16,7 @@ from rollscope.reports import timeline
 from tests.reports.reading import SECOND, Read, empty_store, episodes, page, traced
 from tests.samples import llm
 from tests.support import PROJECT, write
+from tests.verdicts.test_logged import FINALS, monitors, sweep
 
 
 def banded(series):
@@ -78,12 +79,34 @@ def test_many_iterations_are_windowed_and_policies_are_compared_on_their_last_te
     assert [each["mean_reward"] for each in read.series("Policy comparison").values()] == [950.5, 19.5]
 
 
-def test_monitor_files_line_up_by_their_workers_steps_whatever_is_selected():
+def test_monitor_files_line_up_by_their_trials_steps_whatever_is_selected():
     head = '#{"t_start": 1.0, "env_id": "e"}\nr,l,t\n'
     write("run/0.monitor.csv", head + "1,2,0.1\n10,2,0.2\n20,2,0.3\n")
     write("run/1.monitor.csv", head + "30,4,0.1\n40,2,0.2\n")
-    curve = page("run", where="total_reward > 1").series("Learning curve, in episode order")["all"]
-    assert (curve["x"], curve["y"]) == ([4, 6], [20, 30])
+    curve = page("run", where="total_reward > 1").series("Learning curve")["all"]
+    assert (curve["x"], curve["y"]) == ([7, 11], [20, 30])
+
+
+@pytest.mark.notices("time-of-whole-runs", "envs-kept-apart")
+def test_a_sweep_shows_its_settings_and_their_curves_beside_its_episodes():
+    sweep(FINALS)
+    read = page("sweep", metric="reward_mean")
+    assert [(row["optimizer.learning_rate"], row["Value"], row["Verdict"]) for row in read.table("Settings")] == [
+        ("0.001", "11", "best"),
+        ("0.01", "4", "worse"),
+    ]
+    best = read.series("Logged reward")["optimizer.learning_rate 0.001"]
+    # The seeds end at 11, 13 and 12, and t is 4.303 for three.
+    assert (best["y"][-1], best["low"][-1]) == (12, pytest.approx(12 - 4.303 / 3**0.5, abs=1e-3))
+    assert [chart["title"] for chart in read.charts] == ["reward_mean", "Logged reward", "Loss"]
+    assert not read.text.count("episode")
+
+    for seed, final in enumerate(FINALS[0.01]):
+        monitors(f"sweep/lr0.01-s{seed}", [(final, 1), (final, 1)])
+    both = page("sweep", where="total_reward > 0")
+    curve = both.series("Learning curve")["all"]
+    assert (curve["y"], curve["low"], curve["high"]) == ([4, 4], [3, 3], [6, 6])
+    assert both.series("Logged reward on e")["optimizer.learning_rate 0.01"]["y"][-1] == 5
 
 
 def test_the_widest_returns_still_give_a_page():

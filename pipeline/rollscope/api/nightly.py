@@ -55,7 +55,7 @@ def nightly(
     run: str | None = None,
     baseline: str | None = None,
     candidate: str | None = None,
-    metric: Literal["reward", "success", "length", "time"] | None = None,
+    metric: str | None = None,
     fail_on: Literal["regressed", "inconclusive"] | None = None,
     margin: float | None = None,
     paired: bool = False,
@@ -87,20 +87,20 @@ def nightly(
         run: The run to put the paths in. By default each is a run, named after it.
         baseline: What to compare with, written as for `compare`. A range alone, such as '@1..10', is of the paths' run.
         candidate: What to compare. By default the paths' run.
-        metric: What to compare. By default the reward.
+        metric: What to compare: reward, success, length, time, a signal or a logged name. By default the reward.
         fail_on: The comparison fails on this verdict, or a worse one. By default `regressed`.
         margin: A loss of up to this much, in the metric's own unit, is `no_worse`.
         paired: The two sides share their seeds, so test the differences seed by seed.
-        better: Which way is better. By default lower for length and time, and otherwise higher.
+        better: Which way is better. By default lower for length, time, losses and the like, and otherwise higher.
         min: The least that each figure may be, such as {'mean_reward': 100, 'pass_at_4': 0.5}.
-        max: The most that each figure may be.
+        max: The most that each figure may be. A figure may be a signal or a logged name, as in {'grad_norm': 10}.
         max_age: How long ago the newest selected file may have been written: seconds, or a duration such as '26h'.
-        last: Check only this many of the latest iterations of each run, split and group.
+        last: Check only this many of the latest iterations of each trial, split and group.
         rules: A TOML file with more limits.
         success_threshold: A return of this or more is a success. By default the source's own flag says.
         tolerance: Rewards this close count as equal within a group. By default 1e-6.
         confidence: The level of intervals. By default 0.95.
-        unit: What is independent. By default seeds if there are several, else prompts, else episodes.
+        unit: What is independent. By default seeds if there are several, else trials, else prompts, else episodes.
         where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
         by: One group for each value of these columns or labels, written as 'env,policy' or as a list.
         pool_splits: Pool training and validation episodes, which are otherwise kept apart.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rollscope.ingestion.report import Ingested, Progress
-from rollscope.metrics.evaluation.summary import EVALUATE
+from rollscope.metrics.evaluation.summary import EVALUATE, NO_EPISODES
 from rollscope.notices import Notice
 from rollscope.options import IngestOptions, StrPath
 from rollscope.query.documents import write_json
@@ -115,6 +115,9 @@ def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) ->
 
         selection, threshold = gates.described(session), job.rule.success_threshold
         evaluation = EVALUATE.run(session, replace(selection, by=("run", *selection.by)), success_threshold=threshold)
+        if not evaluation.rows and any(map(session.has_logs, runs)):  # A job that leaves only logs lacks nothing.
+            kept = tuple(notice for notice in evaluation.notices if notice.code != NO_EPISODES.code)
+            evaluation = replace(evaluation, notices=kept)
         folder.write_json("evaluate.json", evaluation)
         banners = tuple(Banner.read(file) for file in files)
         request = Request(folder.path / _REPORT, None, threshold, banners, job.rule.tolerance)

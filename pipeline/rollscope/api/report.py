@@ -22,6 +22,7 @@ def report(
     success_threshold: float | None = None,
     verdicts: Sequence[Verdict | StrPath | Mapping[str, Any]] = (),
     tolerance: float | None = None,
+    metric: Names = None,
     run: Names = None,
     where: str | None = None,
     by: Names = None,
@@ -29,7 +30,7 @@ def report(
     pool_splits: bool = False,
     **reading: Unpack[ReadArguments],
 ) -> Reported:
-    """Write one HTML page that works offline: returns, groups, time and a timeline of ranks.
+    """Write one HTML page that works offline: curves, returns, groups, time and a timeline of ranks.
 
     Args:
         output: The page to write, such as 'report.html'.
@@ -38,6 +39,7 @@ def report(
         success_threshold: A return of this or more is a success. By default the source's own flag says.
         verdicts: Gates to show at the top, each as its `Verdict`, the path of its JSON file, or that file's content.
         tolerance: Rewards this close count as equal within a group. By default 1e-6.
+        metric: Signals or logged names to draw besides the main ones. The first also ranks the settings.
         run: Only this run, or these runs.
         where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
         by: Columns or labels that divide the series, besides run, env, policy, split and unit of length.
@@ -48,7 +50,8 @@ def report(
     from rollscope.reports.report import write_report
 
     banners = tuple(_banner(each, index) for index, each in enumerate(verdicts))
-    request = Request(Path(output), title, success_threshold, banners, tolerance)
+    metrics = (metric,) if isinstance(metric, str) else tuple(metric or ())
+    request = Request(Path(output), title, success_threshold, banners, tolerance, metrics)
     selection = Selection.of(run, where, by, pool_splits, window)
     with selecting(data, selection, reading, all_columns=True) as session:
         done = write_report(session, selection, request)

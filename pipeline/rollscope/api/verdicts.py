@@ -46,7 +46,7 @@ def compare(
     baseline: str,
     data: Data = None,
     *,
-    metric: Literal["reward", "success", "length", "time"] = "reward",
+    metric: str = "reward",
     success_threshold: float | None = None,
     margin: float | None = None,
     paired: bool = False,
@@ -64,16 +64,16 @@ def compare(
     """Say whether a candidate improved on a baseline, or regressed.
 
     Args:
-        candidate: A run, or labels such as 'policy=ppo,lr=0.1'. Add '@FIRST..LAST' for a range of iterations, in
-            which -1 is the latest.
+        candidate: A run, a trial, or labels and params such as 'policy=ppo,lr=0.1'. Add '@FIRST..LAST' for a range of
+            iterations, in which -1 is the latest.
         baseline: What to compare it with, written in the same way.
         data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
-        metric: What to compare. By default the reward.
+        metric: What to compare: reward, success, length, time, a signal or a logged name. By default the reward.
         success_threshold: A return of this or more is a success. By default the source's own flag says.
         margin: A loss of up to this much, in the metric's own unit, is `no_worse`.
         paired: The two sides share their seeds, so test the differences seed by seed.
-        unit: What is independent. By default seeds if there are several, else prompts, else episodes.
-        better: Which way is better. By default lower for length and time, and otherwise higher.
+        unit: What is independent. By default seeds if there are several, else trials, else prompts, else episodes.
+        better: Which way is better. By default lower for length, time, losses and the like, and otherwise higher.
         confidence: The level of intervals. By default 0.95.
         fail_on: The comparison fails on this verdict, or a worse one. By default `regressed`.
         run: Only this run, or these runs.
@@ -119,14 +119,14 @@ def check(
     Args:
         data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
         min: The least that each figure may be, such as {'mean_reward': 100, 'pass_at_4': 0.5}.
-        max: The most that each figure may be.
+        max: The most that each figure may be. A figure may be a signal or a logged name, as in {'grad_norm': 10}.
         max_age: How long ago the newest selected file may have been written: seconds, or a duration such as '26h'.
         rules: A TOML file with more limits.
-        last: Check only this many of the latest iterations of each run, split and group.
+        last: Check only this many of the latest iterations of each trial, split and group.
         success_threshold: A return of this or more is a success. By default the source's own flag says.
         tolerance: Rewards this close count as equal within a group. By default 1e-6.
         confidence: The level of intervals. By default 0.95.
-        unit: What is independent. By default seeds if there are several, else prompts, else episodes.
+        unit: What is independent. By default seeds if there are several, else trials, else prompts, else episodes.
         run: Only this run, or these runs.
         where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
         by: One group for each value of these columns or labels, written as 'env,policy' or as a list.
@@ -158,6 +158,7 @@ def aggregate(
     data: Data = None,
     *,
     baselines: StrPath | Mapping[str, tuple[float, float]] | None = None,
+    metric: str = "reward",
     improvement: bool = False,
     profile: str | float | Sequence[float] = (),
     draws: int = 50_000,
@@ -175,6 +176,7 @@ def aggregate(
     Args:
         data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
         baselines: Each env's low and high return, which become 0 and 1: a mapping, or a CSV file of env, low and high.
+        metric: A signal or a logged name to score. By default the reward.
         improvement: Add the probability that each policy improves on each other.
         profile: Add the share of scores above each of these.
         draws: How many bootstrap draws to make.
@@ -182,7 +184,7 @@ def aggregate(
         confidence: The level of intervals. By default 0.95.
         run: Only this run, or these runs.
         where: Only the episodes for which this SQL is true, such as "env = 'CartPole-v1'".
-        by: The columns or labels that name what is scored. By default the policy, or where none is known the run.
+        by: The columns or labels that name what is scored. By default the policy, else the setting, else the run.
         window: One group for each this many iterations.
         pool_splits: Pool training and validation episodes, which are otherwise kept apart.
         **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
@@ -191,7 +193,7 @@ def aggregate(
     from rollscope.verdicts.aggregate import Aggregation, aggregate
 
     scale = baselines if baselines is None or isinstance(baselines, Mapping) else read_baselines(Path(baselines))
-    asked = Aggregation(scale, improvement, numbers(profile, float, "profile"), draws, seed, confidence)
+    asked = Aggregation(scale, improvement, numbers(profile, float, "profile"), draws, seed, confidence, metric)
     selection = Selection.of(run, where, by, pool_splits, window)
     with selecting(data, selection, reading) as session:
         return frame(aggregate(session, selection, asked))

@@ -33,6 +33,9 @@ from rollscope.reports.request import Request
     metavar="FILE",
     help="Show a gate's JSON as a banner at the top. Can be repeated.",
 )
+@click.option(
+    "--metric", "metrics", multiple=True, metavar="NAME", help="Also draw this signal or logged name. Can be repeated."
+)
 @options.stacked(
     parameters.success_threshold,
     parameters.tolerance,
@@ -44,10 +47,10 @@ from rollscope.reports.request import Request
     options.store,
     options.reading,
 )
-def report(title: str | None, verdicts: tuple[Path, ...], **given: Any) -> None:
-    """Write one HTML page that works offline: returns, groups, time and a timeline of ranks."""
+def report(title: str | None, verdicts: tuple[Path, ...], metrics: tuple[str, ...], **given: Any) -> None:
+    """Write one HTML page that works offline: curves, returns, groups, time and a timeline of ranks."""
     banners = tuple(Banner.read(path) for path in verdicts)
-    request = Request(given["destination"], title, given["success_threshold"], banners, given["tolerance"])
+    request = Request(given["destination"], title, given["success_threshold"], banners, given["tolerance"], metrics)
     from rollscope.reports.report import write_report
 
     with session_of(given, whole=True) as session:

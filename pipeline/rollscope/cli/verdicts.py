@@ -27,11 +27,19 @@ def _limits(ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
         raise click.BadParameter("write it as FIGURE=NUMBER, such as mean_reward=100.") from None
 
 
+class _OpenChoice(click.Choice[str]):
+    """The shell completes its choices, and any other text is taken too."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return str(value)
+
+
 comparing = options.stacked(
     click.option(
         "--metric",
-        type=click.Choice(["reward", "success", "length", "time"]),
-        help="[default: reward]",
+        type=_OpenChoice(["reward", "success", "length", "time"]),
+        metavar="NAME",
+        help="reward, success, length, time, a signal or a logged name. [default: reward]",
     ),
     click.option(
         "--fail-on",
@@ -41,7 +49,9 @@ comparing = options.stacked(
     click.option("--margin", type=float, metavar="X", help="A loss of up to X is no_worse."),
     click.option("--paired", is_flag=True, help="The two sides share their seeds."),
     click.option(
-        "--better", type=click.Choice(["higher", "lower"]), help="[default: lower for length and time, else higher]"
+        "--better",
+        type=click.Choice(["higher", "lower"]),
+        help="[default: lower for length, time, losses and the like, else higher]",
     ),
 )
 intervals = options.stacked(parameters.unit, parameters.confidence)
@@ -53,7 +63,7 @@ checking = options.stacked(
         "--max", "most", multiple=True, callback=_limits, metavar="FIGURE=X", help="The figure must be X or less."
     ),
     click.option("--max-age", type=Duration(), help="The newest selected file must be this recent, such as 26h."),
-    click.option("--last", type=int, metavar="N", help="Only the latest N iterations of each run, split and group."),
+    click.option("--last", type=int, metavar="N", help="Only the latest N iterations of each trial, split and group."),
     click.option("--rules", metavar="FILE", help="A TOML file with more limits."),
     parameters.tolerance,
 )
@@ -66,8 +76,8 @@ checking = options.stacked(
 def compare(**given: Any) -> int:
     """Say whether CANDIDATE improved on BASELINE, or regressed.
 
-    Each is a run, labels such as policy=ppo,lr=0.1, or a folder. Add @FIRST..LAST for a range of iterations, in which
-    -1 is the latest. Too little data for a verdict exits 4.
+    Each is a run, a trial, labels or params such as policy=ppo,lr=0.1, or a folder. Add @FIRST..LAST for a range of
+    iterations, in which -1 is the latest. Too little data for a verdict exits 4.
     """
     from rollscope.verdicts import compare as comparison
 
@@ -85,7 +95,11 @@ def compare(**given: Any) -> int:
 @click.command(cls=Command)
 @options.stacked(checking, intervals, parameters.success_threshold, options.by, options.pool_splits, options.filtered)
 def check(**given: Any) -> int:
-    """Hold figures against limits. Exits 1 if one fails, and 4 if the data is absent, unknown or too old."""
+    """Hold figures against limits. Exits 1 if one fails, and 4 if the data is absent, unknown or too old.
+
+    A FIGURE may be a signal or a logged name. A limit on a reward is on its mean at the end of training, and on any
+    other name on every value. NAME:final and NAME:every say otherwise.
+    """
     from rollscope.verdicts import check as checking
 
     rules = gather_rules(rule_of(given), selection_of(given), given["rules"])
@@ -97,6 +111,7 @@ def check(**given: Any) -> int:
 
 @click.command(cls=Command)
 @click.option("--baselines", type=Path, metavar="FILE", help="A CSV file of env, low and high, which become 0 and 1.")
+@click.option("--metric", metavar="NAME", help="Score a signal or a logged name. [default: reward]")
 @click.option("--improvement", is_flag=True, help="Add the probability that each policy improves on each other.")
 @click.option(
     "--profile",

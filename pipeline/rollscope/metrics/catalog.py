@@ -27,16 +27,29 @@ class FoundFigure(NamedTuple):
 
 def find_figure(name: str) -> FoundFigure:
     """The figure that a limit names, such as mean_reward or pass_at_4."""
-    known = []
+    if found := _figure(name):
+        return found
+    raise UsageError(f"There is no figure '{name}'. {did_you_mean(name, figure_names())}")
+
+
+def is_figure(name: str) -> bool:
+    return _figure(name) is not None
+
+
+def figure_names() -> list[str]:
+    """For a hint. A numbered figure has the number 1."""
+    figures = [figure for metric in METRICS.values() for figure in metric.figures]
+    return [f"{each.name.removesuffix(each.numbered_by)}1" if each.numbered_by else each.name for each in figures]
+
+
+def _figure(name: str) -> FoundFigure | None:
     for metric in METRICS.values():
         for figure in metric.figures:
             if figure.numbered_by is None:
                 if name == figure.name:
                     return FoundFigure(metric, figure, dict(figure.needs))
-                known.append(figure.name)
             else:
                 stem = figure.name.removesuffix(figure.numbered_by)
                 if match := re.fullmatch(rf"{stem}([1-9]\d{{0,8}})", name):
                     return FoundFigure(metric, figure, {**figure.needs, figure.numbered_by: [int(match[1])]})
-                known.append(f"{stem}1")
-    raise UsageError(f"There is no figure '{name}'. {did_you_mean(name, known)}")
+    return None

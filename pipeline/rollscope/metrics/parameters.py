@@ -43,6 +43,6 @@ CONFIDENCE = Parameter(
 UNIT = Parameter(
     "unit",
     str,
-    "What is independent. [default: seeds if there are several, else prompts, else episodes]",
+    "What is independent. [default: seeds if there are several, else trials, else prompts, else episodes]",
     choices=get_args(Unit),
 )

@@ -1,6 +1,9 @@
-"""The independent units behind a figure: seeds, prompts or episodes."""
+"""The independent units behind a figure: seeds, trials, prompts or episodes."""
 
-from dataclasses import dataclass
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
 
 from rollscope.metrics.parameters import checked_threshold
 from rollscope.notices import Notice
@@ -11,13 +14,15 @@ from rollscope.statistics.intervals import Sample
 
 # The id under which unit_samples gathers the episodes that have no seed, or no prompt.
 UNKNOWN_ID = ""
+# Means by run and trial.
+_ByTrial = dict[tuple[str, str | None], float]
 
 
 @dataclass(frozen=True)
 class Observed:
     """One group's values of one metric."""
 
-    # The mean of each seed, run or prompt, by unit and id.
+    # The mean of each seed, trial, run or prompt, by unit and id.
     means: dict[str, dict[str, float]]
     # Every episode by itself. None if there are fewer than two.
     episodes: Sample | None = None
@@ -47,25 +52,39 @@ NOTHING = Observed({})
 def observe(
     session: Session, selection: Selection, metric: str, threshold: float | None, *, any_seed: bool = False
 ) -> tuple[dict[str, str], dict[Row, Observed]]:
-    """The key columns, and each group's values. `any_seed` also counts the seeds that only reset an episode."""
-    if not session.reset_seeded_sources:  # With none to leave out, the query need not look for them again.
-        any_seed = True
-    result = session.call(
-        "unit_samples", selection, metric=metric, success_threshold=checked_threshold(threshold), any_seed=any_seed
-    )
-    return result.key_columns, {result.key_of(record): _observed(record) for record in result.records()}
+    """The key columns, and each group's values.
+
+    `any_seed` also counts the seeds that only reset an episode and, where episodes have none, those of their trials.
+    """
+    arguments = {
+        "metric": metric,
+        "success_threshold": checked_threshold(threshold),
+        # With none to leave out, the query need not look for them again.
+        "any_seed": any_seed or not session.reset_seeded_sources,
+    }
+    result = session.call("unit_samples", selection, "episodes", **arguments)
+    groups = {result.key_of(record): _observed(record) for record in result.records()}
+    if not session.trial_keys.runs_with_several:
+        return result.key_columns, {key: _with(group, "trials", group.means["runs"]) for key, group in groups.items()}
+    for key, by_trial in _means_of_trials(session, selection, arguments).items():
+        means = {f"{run}/{trial}": mean for (run, trial), mean in by_trial.items()}
+        groups[key] = _with(groups[key], "trials", means)
+        if any_seed and groups[key].means["seeds"].keys() == {UNKNOWN_ID}:
+            groups[key] = _with_seeds_of_trials(session, groups[key], by_trial)
+    return result.key_columns, groups
 
 
 def natural_unit(*sides: Observed) -> str:
-    """Seeds where there are several, else prompts, else episodes."""
-    for unit in ("seeds", "prompts"):
-        if any(side.size(unit) > 1 for side in sides):
-            return unit
-    return "episodes"
+    """Seeds where there are several, else the trials of a sweep, else prompts, else episodes."""
+    if any(side.size("seeds") > 1 for side in sides):
+        return "seeds"
+    if any(side.size("trials") > side.size("runs") for side in sides):
+        return "trials"
+    return "prompts" if any(side.size("prompts") > 1 for side in sides) else "episodes"
 
 
 def unit_notices(unit: str, *sides: Observed) -> list[Notice]:
-    if unit == "seeds" and all(side.size(unit) == side.count for side in sides):
+    if unit == "seeds" and all(side.episodes and side.size(unit) == side.count for side in sides):
         message = (
             "Each seed has one episode. If they are reset seeds, as in Minari, this says nothing of training seeds."
         )
@@ -82,6 +101,33 @@ def unit_notices(unit: str, *sides: Observed) -> list[Notice]:
         message = f"Intervals over {unit} say nothing of other seeds. {remedy}."
         notices.append(Notice("not-over-seeds", message, "info"))
     return notices
+
+
+def _means_of_trials(session: Session, selection: Selection, arguments: dict[str, Any]) -> dict[Row, _ByTrial]:
+    """For each group. A run's episodes that are of no trial count as one."""
+    keys = session.checked(selection).by
+    finer = session.checked(replace(selection, by=(*selection.by, "run", "trial")))
+    means: dict[Row, _ByTrial] = defaultdict(dict)
+    result = session.call("unit_samples", finer, "episodes", **arguments)
+    for record in result.records():
+        values = dict(zip(finer.by, result.key_of(record), strict=True))
+        if record["n"]:
+            means[tuple(values[key] for key in keys)][values["run"], values["trial"]] = record["mean"]
+    return means
+
+
+def _with_seeds_of_trials(session: Session, group: Observed, by_trial: _ByTrial) -> Observed:
+    seeds = {(run, trial): seed for run, trial, seed in session.fetch("SELECT run, trial, seed FROM trials")}
+    by_seed: dict[str, list[float]] = defaultdict(list)
+    for trial, mean in by_trial.items():
+        if seeds.get(trial) is None:
+            return group
+        by_seed[str(seeds[trial])].append(mean)
+    return _with(group, "seeds", {seed: math.fsum(means) / len(means) for seed, means in by_seed.items()})
+
+
+def _with(group: Observed, unit: str, means: dict[str, float]) -> Observed:
+    return replace(group, means=group.means | {unit: means})
 
 
 def _observed(record: Record) -> Observed:

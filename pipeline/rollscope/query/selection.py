@@ -8,7 +8,7 @@ from typing import Literal, Self
 from rollscope.errors import UsageError
 
 WINDOW = "iteration_window"
-Unit = Literal["seeds", "runs", "prompts", "episodes"]
+Unit = Literal["seeds", "runs", "prompts", "episodes", "trials"]
 Names = str | Sequence[str] | None
 
 

@@ -33,6 +33,7 @@ _WITHOUT_JOIN = {
     "episodes": "_stored('episodes') AS episodes",
     "responses(True)": "(FROM _stored('episodes') WHERE group_id IS NOT NULL) AS responses",
 }
+_PLACED = "_placed_episodes() AS episodes"
 
 
 class Session:
@@ -53,6 +54,7 @@ class Session:
             run.signals |= signals or {}
         self.resources = resources = resources or Resources()
         self.is_throwaway = False
+        self._has_monitors = self.manifest.has_monitors
         # What an ingest just before this session had to say. `data_notices` passes it on.
         self.notices: tuple[Notice, ...] = ()
         self._spill = Path(tempfile.gettempdir()) / f"rollscope-{os.urandom(6).hex()}"
@@ -67,6 +69,7 @@ class Session:
         self._loaded: set[SqlFile] = set()
         self._commented: set[SqlFile] = set()
         self._columns: dict[str, list[str]] = {}
+        self._fetched: dict[str, Result] = {}
         self._widenings: dict[tuple[Selection, str], Widening] = {}
         self.trial_keys = TrialKeys(self)
 
@@ -98,6 +101,7 @@ class Session:
 
     def need(self, query: str) -> None:
         """Create the views and macros that a query mentions, or all of them if it asks the catalog."""
+        query = query.replace(_PLACED, "_placed_episodes")
         for unjoined in _WITHOUT_JOIN.values():
             query = query.replace(unjoined, "_stored")
         query = query.replace('AS "episodes"', "")  # The alias of a widened view.
@@ -120,6 +124,12 @@ class Session:
         with translated_errors():
             cursor = self.connection.execute(query, parameters)
             return Result({name: str(kind) for name, kind, *_ in cursor.description}, cursor.fetchall())
+
+    def fetch_once(self, query: str) -> Result:
+        """The same, for a query that several parts of one command need. A snapshot does not change."""
+        if query not in self._fetched:
+            self._fetched[query] = self.fetch(query)
+        return self._fetched[query]
 
     def stream(self, query: str, parameters: Mapping[str, Any] | None = None) -> Result:
         """Bind a query with a result of any size. Read it inside `translated_errors`."""
@@ -165,6 +175,8 @@ class Session:
         rows = view
         if not joined and not _NEEDS_JOIN.intersection(selection.words()):
             rows = _WITHOUT_JOIN.get(view, view)
+            if view == "episodes" and self._has_monitors:
+                rows = _PLACED
         rows = widened(self, view, rows, widening)
         if selection.window:
             # It comes first, since of two columns with one name DuckDB renames the second, which is then the source's.

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -73,6 +73,14 @@ class TrialKeys:
         """In lower case, the words of which a selection has one if it names a param."""
         params = self._params_of(())
         return {word.lower() for name in params for word in (name, last_part(name))}
+
+    @cached_property
+    def runs_with_several(self) -> set[str]:
+        """The runs that have more than one trial."""
+        rows: Counter[str] = Counter()
+        for file in self._session.manifest.files_of("trials"):
+            rows[file.run] += file.rows
+        return {run for run, count in rows.items() if count > 1}
 
     def find(self, asked: str, runs: Sequence[str]) -> list[TrialKey]:
         """All that a name may mean. What the selected runs have goes before what only others have."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from rollscope.errors import counted, listing
 from rollscope.metrics.evaluation import curves
 from rollscope.metrics.evaluation.summary import EVALUATE
+from rollscope.metrics.scalars.trials import setting_params
 from rollscope.notices import Notice
 from rollscope.query.result import Result, messages_of
 from rollscope.query.scopes import Scope, kept_apart, scopes
@@ -14,6 +15,7 @@ from rollscope.reports import returns
 from rollscope.reports.blocks import Chart, Section, shortened
 from rollscope.reports.extremes import best_and_worst
 from rollscope.reports.groups import group_blocks
+from rollscope.reports.logs import log_sections
 from rollscope.reports.notices import source_notices
 from rollscope.reports.page import Page, render
 from rollscope.reports.request import Reported, Request
@@ -40,11 +42,14 @@ def write_report(session: Session, selection: Selection, request: Request) -> Re
 
 def _page(session: Session, selection: Selection, request: Request) -> tuple[Page, list[Notice]]:
     """The page, and the notices that stand at its top."""
-    apart = kept_apart(session, selection)
+    apart = kept_apart(session, _by_setting(session, selection))
     report = EVALUATE.compute(session, apart, success_threshold=request.success_threshold)
     with_episodes = set(report.column("run"))
-    # A run of traces alone is no cause for a warning that it has no episodes.
-    notices = list(report.notices) if report.rows or selection.where else []
+    notices: list[Notice] = []
+    logs = log_sections(session, selection, request.metrics, with_episodes, notices)
+    # A run of traces or logs alone is no cause for a warning that it has no episodes.
+    if report.rows or (selection.where and not logs):
+        notices += report.notices
     chosen, count = scopes(session, apart, MAX_SCOPES, MAX_SERIES)
     if count > len(chosen):
         message = f"Charts are drawn for {len(chosen)} of {count:,} envs and runs. Choose with --where or --run."
@@ -52,20 +57,29 @@ def _page(session: Session, selection: Selection, request: Request) -> tuple[Pag
     timed = _timed(session, selection, with_episodes, notices)
 
     sections = [summary(report, apart.by, request.success_threshold)] if report.rows else []
+    sections += logs.values()
     sections += _scope_and_time_sections(session, selection, chosen, timed, request)
     named_runs = selection.runs or session.manifest.runs
-    runs = sorted({*with_episodes, *timed.runs} if selection.where else named_runs)
+    runs = sorted({*with_episodes, *timed.runs, *logs} if selection.where else named_runs)
     notices += source_notices(session, selection, selection.runs or tuple(runs))
     title = request.title or (listing(runs) if 0 < len(runs) <= 3 else "rollscope report")
-    facts = _facts(runs, report, selection.where)
+    facts = _facts(runs, report, selection.where, has_logs=bool(logs))
     return Page(shortened(title), facts, request.verdicts, list(messages_of(notices)), sections), notices
 
 
-def _facts(runs: list[str], report: Result, where: str | None) -> list[str]:
+def _by_setting(session: Session, selection: Selection) -> Selection:
+    """Unless it has keys, the selection with those of its sweeps' settings."""
+    if selection.by or not session.manifest.files_of("episodes"):
+        return selection
+    return replace(selection, by=setting_params(session, selection))
+
+
+def _facts(runs: list[str], report: Result, where: str | None, *, has_logs: bool) -> list[str]:
     facts = [counted(len(runs), "run")]
     if envs := set(report.column("env")) - {None}:
         facts.append(counted(len(envs), "env"))
-    facts.append(counted(sum(report.column("episodes")), "episode"))
+    if report.rows or not has_logs:
+        facts.append(counted(sum(report.column("episodes")), "episode"))
     if where:
         facts.append(f"where {where}")
     return facts

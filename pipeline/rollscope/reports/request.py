@@ -17,6 +17,8 @@ class Request:
     success_threshold: float | None = None
     verdicts: tuple[Banner, ...] = ()
     tolerance: float | None = None
+    # Signals or logged names to draw besides the main ones.
+    metrics: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.output.is_dir():

@@ -32,11 +32,9 @@ def learning_curves(session: Session, scope: Scope, window: int | None, notices:
     if window:
         result = curves.by_iteration(session, scope.selection, window)
         notices += result.notices
-        yield from _curve(scope, result, "Learning curve", "Iteration", windows_note(window))
-    if found := curves.by_worker_steps(session, scope.selection, POINTS):
-        result, steps = found
-        note = " Episodes are in the order of their monitor files." + windows_note(steps, "step")
-        yield from _curve(scope, result, "Learning curve, in episode order", "Steps of one worker", note)
+        is_of_monitors = curves.episodes_per_monitor(session, scope.selection) > 0
+        axis, noun = ("Environment steps", "step") if is_of_monitors else ("Iteration", "iteration")
+        yield from _curve(scope, result, "Learning curve", axis, windows_note(window, noun))
 
 
 def comparison(session: Session, scope: Scope) -> Iterator[Chart]:

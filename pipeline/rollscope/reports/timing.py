@@ -14,7 +14,7 @@ from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 from rollscope.reports.blocks import Chart, Section, Table, identifier, percent, plotted, shortened, table
-from rollscope.reports.returns import POINTS, windows_note
+from rollscope.reports.returns import POINTS
 from rollscope.reports.timeline import timeline
 
 _BASES = {"trace": "traces", "log": "the trainer's log"}
@@ -30,8 +30,6 @@ def time_section(
     config = [known.framework, known.algorithm, known.backend if known.backend != "unknown" else None]
     section = Section(f"Time: {shortened(run)}", shortened(" · ".join(filter(None, config))))
     has_episodes = bool(session.manifest.files_of("episodes", run))
-    if not has_episodes:
-        section.blocks += _logged_reward(session, timed)
     by_task = TIME.compute(session, timed)
     section.notices += by_task.notices
     if not by_task.rows:
@@ -60,21 +58,6 @@ def _windows(iterations: set[int]) -> tuple[int, list[list[int]]]:
     for iteration in sorted(iterations):
         windows.setdefault((iteration - first) // size, []).append(iteration)
     return size, list(windows.values())
-
-
-def _logged_reward(session: Session, selection: Selection) -> Iterator[Chart]:
-    if not session.has_logs(selection.runs[0]):
-        return
-    rows, parameters = session.selected(selection, "iterations")
-    query = f"SELECT iteration, avg(logged_reward) FROM ({rows}) WHERE isfinite(logged_reward) GROUP BY iteration"
-    rewards: dict[int, float] = dict(session.fetch(query, parameters).rows)
-    if len(rewards) > 1:
-        size, windows = _windows(set(rewards))
-        means = [plotted(math.fsum(rewards[each] for each in window) / len(window)) for window in windows]
-        line = {"name": "logged", "colour": 0, "x": [window[0] for window in windows], "y": means}
-        caption = "The trainer's own critic/score/mean. The run has no episodes, so there is no band."
-        data = {"series": [line], "x": "Iteration", "y": "Logged reward"}
-        yield Chart("Logged reward", caption + windows_note(size), "lines", data, wide=True)
 
 
 def _per_iteration(result: Result, basis: str, notices: list[Notice]) -> Iterator[Chart]:

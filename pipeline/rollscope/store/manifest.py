@@ -107,6 +107,8 @@ class Run:
     notices: list[RunNotice] = field(default_factory=list)
     # Some source has a notice that queries repeat.
     has_warnings: bool = False
+    # Some source is an SB3 monitor file. None in a store of format 1.
+    has_monitors: bool | None = None
 
 
 @dataclass
@@ -135,6 +137,14 @@ class Manifest:
                 kinds[spelling] = common_type(kinds.get(spelling, kind), kind)
         return TABLES[table] | {name: kinds[name] for name in sorted(kinds, key=str.lower)}
 
+    @property
+    def has_monitors(self) -> bool:
+        """Whether there may be monitor files. A store of format 1 tells that only by their column of times."""
+        unknown = {run.run for run in self.runs.values() if run.has_monitors is None}
+        return any(run.has_monitors for run in self.runs.values()) or any(
+            file.run in unknown and "t" in file.extra_columns for file in self.files
+        )
+
     def selected_runs(self, runs: Sequence[str]) -> list[Run]:
         """The named runs, or with no name all."""
         self.require_runs(runs)
@@ -151,7 +161,7 @@ class Manifest:
             for table in TABLES
             for name, kind in self.columns(table).items()
         ]
-        fields = vars(self) | {"runs": list(self.runs.values())}
+        fields = vars(self) | {"runs": list(self.runs.values()), "has_monitors": self.has_monitors}
         return msgspec.json.encode({"format_version": FORMAT_VERSION, **fields, "columns": columns}).decode()
 
 

@@ -107,6 +107,7 @@ def summarize_sources(run: Run, sources: pa.Table) -> None:
     run.length_units = sorted(_distinct(sources["length_units"]))
     run.has_outcomes = not sources["has_outcomes"].null_count
     run.partial_sources = pc.sum(sources["is_partial"]).as_py() or 0
+    run.has_monitors = "sb3-monitor" in pc.unique(sources["reader"]).to_pylist()
     run.has_warnings = "warning" in _distinct(sources["notice_severities"])
     run.notices = [notice for notice in run.notices if notice.code != SAME_TOTALS] + twin_notices(sources)
 

@@ -10,13 +10,17 @@ import numpy as np
 
 from rollscope.errors import InsufficientDataError, UsageError, counted, listing
 from rollscope.metrics.parameters import CONFIDENCE, checked_confidence
+from rollscope.metrics.scalars.trials import setting_keys, setting_params
 from rollscope.notices import Notice
-from rollscope.query.notices import with_data_notices
+from rollscope.query.notices import tables_behind, with_data_notices
 from rollscope.query.result import Record, Result, Row
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 from rollscope.query.splits import separate_splits
 from rollscope.statistics import aggregates
+from rollscope.verdicts import trial_values
+from rollscope.verdicts.episode_trials import trial_gaps
+from rollscope.verdicts.trial_values import has_episodes
 
 _COLUMNS = {"metric": "VARCHAR"} | dict.fromkeys(("value", "ci_low", "ci_high", "threshold"), "DOUBLE")
 _COLUMNS |= {"versus": "VARCHAR", "envs": "BIGINT", "scores": "BIGINT"}
@@ -37,6 +41,7 @@ class Aggregation:
     draws: int = 50_000
     seed: int = 0
     confidence: float = CONFIDENCE.default
+    metric: str = "reward"
 
     def __post_init__(self) -> None:
         checked_confidence(self.confidence)
@@ -45,8 +50,14 @@ class Aggregation:
 
 
 def aggregate(session: Session, selection: Selection, asked: Aggregation) -> Result:
-    selection, notices = _by_policy(session, selection)
-    keys, returns = _returns(session, selection, notices)
+    is_of_logs = asked.metric != "reward" or (session.has_logs() and not has_episodes(session, selection))
+    notices: list[Notice] = []
+    if is_of_logs:
+        keys, returns = _logged_returns(session, selection, asked.metric, notices)
+    else:
+        selection, notices = _by_policy(session, selection)
+        keys, returns = _returns(session, selection, notices)
+        notices += trial_gaps(session, selection).notices
     envs = _shared_envs(returns, notices)
     scores = {
         policy: [_normalised(by_env[env], env, asked.baselines) for env in envs] for policy, by_env in returns.items()
@@ -57,7 +68,8 @@ def aggregate(session: Session, selection: Selection, asked: Aggregation) -> Res
         record |= {"envs": len(envs), "scores": sum(map(len, scores[policy]))}
         rows.append((*policy, *map(record.get, _COLUMNS)))
     result = Result.keyed(keys, _COLUMNS, rows).warn(*notices)
-    return with_data_notices(result, session, replace(selection, by=()), ["episodes"])
+    tables = tables_behind("logged_values") if is_of_logs else ["episodes"]
+    return with_data_notices(result, session, replace(selection, by=()), tables)
 
 
 def _estimates(scores: dict[Row, Scores], asked: Aggregation) -> Iterator[tuple[Row, Record]]:
@@ -92,17 +104,19 @@ def _random(seed: int, *policies: Row) -> np.random.Generator:
 
 
 def _by_policy(session: Session, selection: Selection) -> tuple[Selection, list[Notice]]:
-    """The selection, grouped by what is scored: the policy unless it has keys, and the run where no policy is known."""
+    """The selection, grouped by what is scored: its keys, else the policy, else the run and a sweep's setting."""
     rows, parameters = session.selected(selection)
-    ((policies, iterations),) = session.fetch(f"SELECT count(policy), count(DISTINCT iteration) {rows}", parameters)
-    if not selection.by:
-        selection = replace(selection, by=("policy",) if policies else ("run",))
+    query = f"SELECT count(policy), count(seed), count(DISTINCT env), count(DISTINCT iteration) {rows}"
+    ((policies, seeds, envs, iterations),) = session.fetch(query, parameters)
+    if not selection.by and policies:
+        selection = replace(selection, by=("policy",))
+    elif not selection.by:
+        # Params are often tuned for each env, and then no setting would have them all.
+        setting = setting_params(session, selection) if not seeds and envs < 2 else ()
+        selection = replace(selection, by=("run", *setting))
     selection, notices = separate_splits(session, selection)
     selection = session.checked(selection)
-    if {"env", "seed"} & set(selection.by):
-        raise UsageError(
-            "aggregate works across envs and seeds, so those cannot be keys. Use `evaluate --ci --by env`."
-        )
+    _refuse_keys(selection)
     if iterations > 1 and "iteration" not in selection.by and not selection.window:
         message = f"{iterations:,} iterations are pooled. For final scores, select the last with --where."
         notices.append(Notice("iterations-pooled", message))
@@ -110,13 +124,14 @@ def _by_policy(session: Session, selection: Selection) -> tuple[Selection, list[
 
 
 def _returns(session: Session, selection: Selection, notices: list[Notice]) -> tuple[dict[str, str], Returns]:
-    """The key columns, and the returns. A seed may be spread over runs. Where seeds are unknown, each run is one."""
+    """The key columns, and the returns. A seed may span runs. Where seeds are unknown, each trial is one."""
     reset_seeded = session.reset_seeded_sources
     finest = ("env", "seed", "run", "source") if reset_seeded else ("env", "seed", "run")
-    result = session.call("evaluate", replace(selection, by=(*selection.by, *finest)))
+    sweeps = session.trial_keys.runs_with_several
+    result = session.call("evaluate", replace(selection, by=(*selection.by, *finest, *(["trial"] if sweeps else []))))
     keys = {name: result.columns[name] for name in result.keys[: len(selection.by)]}
 
-    parts: dict[tuple[Row, str | None, int | str], list[Record]] = defaultdict(list)
+    parts: dict[tuple[Row, str | None, int | Row], list[Record]] = defaultdict(list)
     reset_sources = set()
     for record in result.records():
         seed = record["seed"]
@@ -125,7 +140,8 @@ def _returns(session: Session, selection: Selection, notices: list[Notice]) -> t
             seed = None
         if record["total_reward"] is not None:
             policy = tuple(record[key] for key in keys)
-            parts[policy, record["env"], record["run"] if seed is None else seed].append(record)
+            trial = (record["run"], record["trial"] if record["run"] in sweeps else None)
+            parts[policy, record["env"], trial if seed is None else seed].append(record)
     returns: Returns = defaultdict(lambda: defaultdict(list))
     for (policy, env, _), records in parts.items():
         total = sum(record["total_reward"] for record in records)
@@ -142,13 +158,51 @@ def _returns(session: Session, selection: Selection, notices: list[Notice]) -> t
     return keys, returns
 
 
+def _refuse_keys(selection: Selection) -> None:
+    if selection.is_by("env") or selection.is_by("seed"):
+        raise UsageError(
+            "aggregate works across envs and seeds, so those cannot be keys. Use `evaluate --ci --by env`."
+        )
+
+
+def _logged_returns(
+    session: Session, selection: Selection, metric: str, notices: list[Notice]
+) -> tuple[dict[str, str], Returns]:
+    """The key columns, and each trial's value. Training and validation rewards are told apart by the key `split`."""
+    trial_values.require_name(session, metric, "metric")
+    _refuse_keys(selection)
+    selection = replace(selection, by=selection.by or _what_logs_are_scored_by(session, selection))
+    names = trial_values.logged_rewards(session, selection) if metric == "reward" else [metric]
+    has_splits = metric == "reward" and "validation_reward" in names
+    keys = {"split": "VARCHAR"} if has_splits else {}
+    returns: Returns = defaultdict(lambda: defaultdict(list))
+    for name in names:
+        columns, groups = trial_values.trial_groups(session, selection, name)
+        keys |= columns
+        for key, group in groups.items():
+            policy = (trial_values.REWARDS[name], *key) if has_splits else key
+            notices += [*trial_values.gaps(group, name), *trial_values.passing_faults(group, name)]
+            for each in group.values:
+                if each.finite_mean is not None:
+                    returns[policy][each.trial.env].append(each.finite_mean)
+    if not returns:
+        raise InsufficientDataError(f"No episode with a return, and no finite logged {metric}, is selected.")
+    return keys, returns
+
+
+def _what_logs_are_scored_by(session: Session, selection: Selection) -> tuple[str, ...]:
+    if any(not key.is_param for key in session.trial_keys.find("policy", selection.runs)):
+        return ("policy",)
+    return ("run", *setting_keys(session, selection))
+
+
 def _shared_envs(returns: Returns, notices: list[Notice]) -> list[str | None]:
     if not returns:
         raise InsufficientDataError("No episode with a return is selected.")
     every = sorted({env for by_env in returns.values() for env in by_env}, key=str)
     shared = [env for env in every if all(env in by_env for by_env in returns.values())]
     if not shared:
-        raise InsufficientDataError("No env has scores of every policy. Choose some with --where.")
+        raise InsufficientDataError("No env has scores of every policy. Choose some with --where, or others with --by.")
     if lacking := [str(env) for env in every if env not in shared]:
         message = f"Left out: {counted(len(lacking), 'env')} that some lack ({listing(lacking, 4)})."
         notices.append(Notice("envs-not-shared", message))

@@ -1,4 +1,4 @@
-"""Holds the figures of declared metrics against limits."""
+"""Holds the figures of declared metrics, and what trials logged, against limits."""
 
 import math
 from collections.abc import Sequence
@@ -11,12 +11,14 @@ from rollscope.metrics.declaration import Figure
 from rollscope.metrics.statistics import observe
 from rollscope.notices import Notice
 from rollscope.options import seconds
-from rollscope.query.notices import data_notices
+from rollscope.query.notices import data_notices, tables_behind
 from rollscope.query.result import Record, Result, Row
 from rollscope.query.selection import Selection, label_of
 from rollscope.query.session import Session
 from rollscope.query.splits import separate_splits
 from rollscope.verdicts import freshness
+from rollscope.verdicts.episode_trials import trial_gaps
+from rollscope.verdicts.logged_limits import LoggedCheck, logged_behind
 from rollscope.verdicts.rules import METRIC_SETTINGS, Limit, Rule
 from rollscope.verdicts.sides import no_such_run, within
 from rollscope.verdicts.verdict import Judged, Outcome, overall
@@ -55,21 +57,50 @@ class _RuleCheck:
     notices: list[Notice] = field(default_factory=list)
     # Limits on several figures of one metric share its result.
     _results: dict[str, Result] = field(default_factory=dict)
+    _lacks_trials: bool = False
 
     def rows(self) -> list[Record]:
         # A run that never wrote anything is no slip of the user's: it is what a gate is for.
-        if gaps := self._gaps():
-            self.notices += [*data_notices(self.session, self.selection, tables=()), *gaps]
-            return [{"selection": self._label or "all", "figure": "episodes", "verdict": "undecided"}]
-        if self.rule.last is not None:
-            keys = [key for key in self.session.checked(self.selection).by if key != "iteration"]
-            self.selection = within(self.session, self.selection, -self.rule.last, None, ["run", "split", *keys])
-        tables = {table for limit in self.rule.limits for table in find_figure(limit.figure).metric.tables}
+        if absent := [run for run in self.selection.runs if run not in self.session.manifest.runs]:
+            return self._undecided([no_such_run(self.session, run) for run in absent])
+        for limit in self.rule.limits:
+            if math.isnan(limit.value):
+                raise UsageError(f"The limit on {limit.figure} cannot be NaN.")
+        logged = {limit: logged_behind(self.session, self.selection, limit.figure) for limit in self.rule.limits}
+        of_episodes = [limit for limit in self.rule.limits if not logged[limit]]
+        of_logs = LoggedCheck(self.session, self.rule, self.selection, self._label, self.notices)
+        if of_episodes or not logged:
+            if gaps := self._gaps():
+                return self._undecided(gaps)
+            self._narrow_episodes(has_limits=bool(of_episodes))
+        tables = {table for limit in of_episodes for table in find_figure(limit.figure).metric.tables}
+        if any(logged.values()):
+            tables |= tables_behind("logged_values")
         self.notices += data_notices(self.session, self.selection, tables | {"sources"})
-        rows = [row for limit in self.rule.limits for row in self._rows_of(limit)]
+
+        rows = []
+        for limit in self.rule.limits:
+            if logged[limit]:
+                rows += [row for each in logged[limit] for row in of_logs.rows(limit, each)]
+            else:
+                rows += self._rows_of(limit)
         if self.rule.max_age is not None:
             rows += freshness.ages(self.session, self.selection, seconds(self.rule.max_age), self.notices)
         return rows
+
+    def _undecided(self, reasons: list[Notice]) -> list[Record]:
+        self.notices += [*data_notices(self.session, self.selection, tables=()), *reasons]
+        return [{"selection": self._label or "all", "figure": "episodes", "verdict": "undecided"}]
+
+    def _narrow_episodes(self, *, has_limits: bool) -> None:
+        """Notes the trials that have few episodes or none, and then applies --last."""
+        if has_limits:
+            gaps = trial_gaps(self.session, self.selection)
+            self.notices += gaps.notices
+            self._lacks_trials = gaps.is_unsound
+        if self.rule.last is not None:
+            keys = [key for key in self.session.checked(self.selection).by if key != "iteration"]
+            self.selection = within(self.session, self.selection, -self.rule.last, None, ["run", "split", *keys])
 
     @property
     def _label(self) -> str:
@@ -81,10 +112,8 @@ class _RuleCheck:
         return " ".join(parts)
 
     def _gaps(self) -> list[Notice]:
-        """Why the rule cannot cover all that it selects."""
+        """Why the episodes cannot cover all that the rule selects."""
         runs = self.selection.runs
-        if absent := [run for run in runs if run not in self.session.manifest.runs]:
-            return [no_such_run(self.session, run) for run in absent]
         rows, parameters = self.session.selected(self.selection)
         query = f"SELECT run, count(iteration) {rows} GROUP BY run ORDER BY run"
         with_iteration: dict[str, int] = dict(self.session.fetch(query, parameters).rows)
@@ -100,8 +129,6 @@ class _RuleCheck:
 
     def _rows_of(self, limit: Limit) -> list[Record]:
         """One row for each group."""
-        if math.isnan(limit.value):
-            raise UsageError(f"The limit on {limit.figure} cannot be NaN.")
         found = find_figure(limit.figure)
         result = self._result(found)
         patchy = self._patchy_groups(found.figure, result)
@@ -119,16 +146,9 @@ class _RuleCheck:
                 verdict = "undecided"
                 message = f"{limit.figure} leaves out more than a tenth of the episodes of '{name}', so cannot pass."
                 self.notices.append(Notice("too-many-left-out", message))
-            rows.append(
-                {
-                    "selection": name,
-                    "figure": limit.figure,
-                    "value": float(value) if value else value,
-                    "bound": limit.bound,
-                    "limit": float(limit.value),
-                    "verdict": verdict,
-                }
-            )
+            if verdict == "passed" and self._lacks_trials:
+                verdict = "undecided"
+            rows.append(limit.row(name, value, verdict))
         return rows
 
     def _result(self, found: FoundFigure) -> Result:
@@ -167,5 +187,4 @@ def _says_nothing_is_left_out(result: Result) -> bool:
 def _verdict(value: float | None, limit: Limit) -> Outcome:
     if value is None:
         return "undecided"
-    holds = value >= limit.value if limit.bound == "min" else value <= limit.value
-    return "passed" if holds else "failed"
+    return "passed" if limit.is_met_by(value) else "failed"

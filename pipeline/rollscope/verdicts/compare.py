@@ -5,19 +5,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from rollscope.errors import UsageError, counted, did_you_mean
+from rollscope.errors import UsageError, counted
 from rollscope.metrics.parameters import CONFIDENCE, checked_confidence
 from rollscope.metrics.statistics import NOTHING, UNKNOWN_ID, Observed, natural_unit, unit_notices
 from rollscope.notices import Notice
 from rollscope.query.notices import tables_behind, with_data_notices
-from rollscope.query.result import Record, Result, unknown_last
+from rollscope.query.result import Record, Result, Row, unknown_last
 from rollscope.query.selection import Selection, Unit
 from rollscope.query.session import Session
 from rollscope.statistics.intervals import Sample, Test, difference, holm, more_cautious, newcombe, one_sample, welch
-from rollscope.verdicts import side_samples
-from rollscope.verdicts.sides import missing_run, narrowed
+from rollscope.verdicts import logged_sides, side_samples, trial_values
+from rollscope.verdicts.sides import OVERLAP, missing_run, narrowed, refuse_overlap, without_range
 from rollscope.verdicts.verdict import Judged, Outcome, overall
 
+# Any other metric is a signal or a logged name.
 METRICS = ("reward", "success", "length", "time")
 # The verdicts that fail a gate, for each value of --fail-on.
 _FAILING = {"regressed": ("regressed",), "inconclusive": ("regressed", "inconclusive")}
@@ -46,8 +47,6 @@ class Comparison:
 
     def __post_init__(self) -> None:
         checked_confidence(self.confidence)
-        if self.metric not in METRICS:
-            raise UsageError(f"There is no metric '{self.metric}'. {did_you_mean(self.metric, METRICS)}")
         if self.fail_on not in _FAILING:
             raise UsageError(f"--fail-on is {' or '.join(_FAILING)}.")
         if self.margin is not None and not 0 <= self.margin < math.inf:
@@ -55,18 +54,14 @@ class Comparison:
         if self.metric == "time" and self.unit not in (None, "runs"):
             raise UsageError("Time is compared over iterations, or over runs.")
 
-    @property
-    def higher_is_better(self) -> bool:
-        if self.better:
-            return self.better == "higher"
-        return self.metric not in ("length", "time")
-
 
 @dataclass
 class _Group:
     """The comparison within one group."""
 
     row: Record
+    key: Row = ()
+    higher_is_better: bool = True
     # None where there is too little data for one.
     test: Test | None = None
     # It was tested, and neither side leaves out too many episodes.
@@ -74,41 +69,82 @@ class _Group:
 
 
 def compare(session: Session, selection: Selection, asked: Comparison) -> Judged:
+    if asked.candidate == asked.baseline:
+        raise UsageError(OVERLAP)
+    if names := _logged_names(session, selection, asked):
+        return _compare_logs(session, selection, asked, names)
     view = "timings" if asked.metric == "time" else "episodes"
     sides = {side: narrowed(session, selection, side, view) for side in (asked.candidate, asked.baseline)}
-    if len(sides) < 2 or _overlap(session, sides[asked.candidate], sides[asked.baseline], view):
-        raise UsageError("The candidate and the baseline overlap. Narrow them, as in RUN@1..10 and RUN@11..20.")
+    refuse_overlap(session, list(sides.values()), view)
     if asked.metric == "time":
         sampled = side_samples.of_time(session, list(sides.values()))
     else:
         # Sides can be paired by the seeds that reset their episodes too.
         any_seed = asked.paired or asked.unit == "seeds"
         sampled = side_samples.of_episodes(session, sides, asked.metric, asked.success_threshold, any_seed=any_seed)
-    notices = list(sampled.notices)
+    notices: list[Notice] = []
+    groups = _groups(session, sampled, asked, notices, higher_is_better=asked.metric not in ("length", "time"))
+    judged = _judged(sampled.keys, groups, asked, notices)
+    both_sides = side_samples.either(*sides.values())
+    return replace(judged, result=with_data_notices(judged.result, session, both_sides, tables_behind(view)))
+
+
+def _logged_names(session: Session, selection: Selection, asked: Comparison) -> list[str]:
+    """The signals or the logged name to compare. There are none for a comparison of episodes or of time."""
+    if asked.metric in ("reward", "length"):
+        return logged_sides.logged_names(session, selection, (asked.candidate, asked.baseline), asked.metric)
+    if asked.metric in METRICS:
+        return []
+    trial_values.require_name(session, asked.metric, "metric", METRICS)
+    return [asked.metric]
+
+
+def _compare_logs(session: Session, selection: Selection, asked: Comparison, names: list[str]) -> Judged:
+    if asked.unit in ("episodes", "prompts"):
+        raise UsageError("Logged values are compared over trials, seeds or runs. A curve's points are not independent.")
+    sides = (asked.candidate, asked.baseline)
+    samples = logged_sides.of_logs(session, selection, sides, names)
+    notices: list[Notice] = []
+    groups = []
+    for name, sampled in samples.items():
+        higher_is_better = trial_values.higher_is_better(session, name)
+        if not asked.better and not trial_values.is_reward(session, name):
+            message = f"A {'higher' if higher_is_better else 'lower'} {name} counts as better. --better says otherwise."
+            notices.append(Notice("better-assumed", message, "info"))
+        of_name = replace(asked, metric=name, unit=asked.unit or ("seeds" if asked.paired else "trials"))
+        groups += _groups(session, sampled, of_name, notices, higher_is_better=higher_is_better)
+    judged = _judged(samples[names[0]].keys, groups, asked, notices)
+    view = trial_values.view_of(session, names[0])
+    both_sides = side_samples.either(*(narrowed(session, selection, without_range(session, s), view) for s in sides))
+    return replace(judged, result=with_data_notices(judged.result, session, both_sides, tables_behind("logged_values")))
+
+
+def _groups(
+    session: Session, sampled: side_samples.Sampled, asked: Comparison, notices: list[Notice], *, higher_is_better: bool
+) -> list[_Group]:
+    """`higher_is_better` is the metric's own direction, which --better overrules."""
+    notices += sampled.notices
     notices += _side_notices(session, asked.candidate, sampled.candidate, asked.metric)
     notices += _side_notices(session, asked.baseline, sampled.baseline, asked.metric)
+    keys = sorted(sampled.candidate.keys() | sampled.baseline.keys(), key=unknown_last)
+    groups = []
+    for key in keys or [(None,) * len(sampled.keys)]:
+        group = _tested(sampled.candidate.get(key, NOTHING), sampled.baseline.get(key, NOTHING), asked, notices)
+        group.key = key
+        group.higher_is_better = asked.better == "higher" if asked.better else higher_is_better
+        group.is_sound = group.is_sound and key not in sampled.unsound
+        groups.append(group)
+    return groups
 
-    names = sorted(sampled.candidate.keys() | sampled.baseline.keys(), key=unknown_last)
-    if not names:
-        names = [(None,) * len(sampled.keys)]
-    groups = [
-        _tested(sampled.candidate.get(name, NOTHING), sampled.baseline.get(name, NOTHING), asked, notices)
-        for name in names
-    ]
+
+def _judged(keys: dict[str, str], groups: list[_Group], asked: Comparison, notices: list[Notice]) -> Judged:
     _add_verdicts(groups, asked)
-    rows = [(*name, *map(group.row.get, _COLUMNS)) for name, group in zip(names, groups, strict=True)]
-    result = Result.keyed(sampled.keys, _COLUMNS, rows).warn(*notices)
-    both_sides = side_samples.either(*sides.values())
+    rows = [(*group.key, *map(group.row.get, _COLUMNS)) for group in groups]
     return Judged(
-        with_data_notices(result, session, both_sides, tables_behind(view)),
+        Result.keyed(keys, _COLUMNS, rows).warn(*notices),
         overall(_outcome(group, asked) for group in groups),
         is_complete=all(group.is_sound for group in groups),
     )
-
-
-def _overlap(session: Session, first: Selection, second: Selection, view: str) -> bool:
-    rows, parameters = session.selected(first.narrowed(second.where or "true"), view)
-    return bool(session.fetch(f"SELECT 1 {rows} LIMIT 1", parameters).rows)
 
 
 def _side_notices(session: Session, side: str, groups: side_samples.Groups, metric: str) -> Iterator[Notice]:
@@ -133,7 +169,9 @@ def _tested(candidate: Observed, baseline: Observed, asked: Comparison, notices:
     mine, theirs = candidate.means.get(unit, {}), baseline.means.get(unit, {})
     shared = sorted((mine.keys() & theirs.keys()) - {UNKNOWN_ID})
     shares_most_prompts = unit == "prompts" and len(shared) >= max(2, min(len(mine), len(theirs)) / 2)
-    paired = asked.paired or shares_most_prompts
+    # Two ranges of the same trials are not independent.
+    shares_trials = unit == "trials" and bool(shared)
+    paired = asked.paired or shares_most_prompts or shares_trials
     if paired:
         if alone := len(mine) + len(theirs) - 2 * len(shared):
             notices.append(
@@ -152,8 +190,10 @@ def _tested(candidate: Observed, baseline: Observed, asked: Comparison, notices:
     first, second = candidate.sample(unit), baseline.sample(unit)
     if not (first and second and math.isfinite(first.variance + second.variance)):
         message = f"Too little data for a verdict: each side needs two {unit} or more."
-        if unit == "seeds" and has_both_sides and not paired:
+        if unit == "seeds" and candidate.episodes and baseline.episodes and not paired:
             message += " For these very seeds alone, pass --unit episodes."
+        elif unit == "trials" and has_both_sides:
+            message += " The points of one curve are not independent, and say nothing of how another trial would go."
         notices.append(Notice("too-little-data", message))
         return _Group(row)
     notices += unit_notices(unit, candidate, baseline)
@@ -173,7 +213,8 @@ def _tested(candidate: Observed, baseline: Observed, asked: Comparison, notices:
         elif not (differences and differences.variance):
             # Units that all agree have no spread, but prove no more than their episodes would if independent.
             test = more_cautious(test, rates)
-    return _Group(row | {"candidate": first.mean, "baseline": second.mean, "test": name}, test, is_sound=not is_patchy)
+    row |= {"candidate": first.mean, "baseline": second.mean, "test": name}
+    return _Group(row, test=test, is_sound=not is_patchy)
 
 
 def _require_one_length_unit(candidate: Observed, baseline: Observed) -> None:
@@ -191,6 +232,8 @@ def _unit(candidate: Observed, baseline: Observed, asked: Comparison) -> str:
     if asked.metric == "time":
         return "runs" if has_several_runs else "iterations"
     unit = natural_unit(candidate, baseline)
+    if unit == "trials" and asked.paired:
+        return "seeds"
     if unit != "episodes":
         return unit
     if not asked.paired:
@@ -208,7 +251,7 @@ def _add_verdicts(groups: list[_Group], asked: Comparison) -> None:
     adjusted = holm([test.p_value for _, test in tested], alpha)
     for (group, test), (p_value, level) in zip(tested, adjusted, strict=True):
         low, high = test.interval(level)
-        gain, least_gain = (test.delta, low) if asked.higher_is_better else (-test.delta, -high)
+        gain, least_gain = (test.delta, low) if group.higher_is_better else (-test.delta, -high)
         verdict = _verdict(gain, least_gain, p_value < alpha, asked.margin)
         if not group.is_sound and verdict != "regressed":
             verdict = "inconclusive"

@@ -10,6 +10,7 @@ from rollscope.plaintext import sql_name
 from rollscope.query.result import Record
 from rollscope.query.selection import Selection, label_of
 from rollscope.query.session import Session
+from rollscope.verdicts.trial_values import has_episodes
 
 # The clocks of a file server and its clients may differ by this many seconds.
 _CLOCK_SKEW = 600
@@ -47,15 +48,16 @@ def leftovers(session: Session, runs: Sequence[str], absent_ids: Collection[int]
     found = Leftovers([])
     if not absent_ids:
         return found
-    stored = session.fetch(
-        "SELECT run, source, source_id, coalesce(last, -1) AS last FROM sources JOIN "
-        "(SELECT run, source, max(iteration) AS last FROM _stored('episodes') WHERE run IN $runs GROUP BY ALL) "
-        "USING (run, source) ORDER BY source_id",
-        {"runs": list(runs)},
-    ).records()
     for run in runs:
-        absent = [row for row in stored if row["run"] == run and row["source_id"] in absent_ids]
-        present = [row for row in stored if row["run"] == run and row["source_id"] not in absent_ids]
+        view = "_stored('episodes')" if session.manifest.files_of("episodes", run) else "trainer_metrics"
+        stored = session.fetch(
+            "SELECT source, source_id, coalesce(last, -1) AS last FROM sources JOIN "
+            f"(SELECT run, source, max(iteration) AS last FROM {view} WHERE run = $run GROUP BY ALL) "
+            "USING (run, source) ORDER BY source_id",
+            {"run": run},
+        ).records()
+        absent = [row for row in stored if row["source_id"] in absent_ids]
+        present = [row for row in stored if row["source_id"] not in absent_ids]
         if not absent:
             continue
         names = tuple(row["source"] for row in absent)
@@ -74,12 +76,15 @@ def _last_iteration(sources: list[Record]) -> int:
 
 def _newest(session: Session, selection: Selection) -> dict[str, datetime | None]:
     """When each group's newest file was written, by the group's label."""
-    by = [key for key in session.checked(selection).by if key not in ("run", "iteration")]
+    is_narrowed = selection.where or set(selection.by) - {"run"}
+    is_of_logs = is_narrowed and session.has_logs() and not has_episodes(session, selection)
+    view = "trainer_metrics" if is_of_logs else "episodes"
+    by = [key for key in session.checked(selection, view).by if key not in ("run", "iteration")]
     is_by_run = bool(selection.runs) or selection.is_by("run")
-    rows, parameters = session.selected(replace(selection, by=tuple(by)))
+    rows, parameters = session.selected(replace(selection, by=tuple(by)), view)
     keys = "".join(f", {sql_name(key)} AS _key{index}" for index, key in enumerate(by))
     files = f"SELECT DISTINCT run, source{keys} {rows}"
-    if not selection.where:  # A run of logs or traces alone has no episode to select.
+    if not selection.where and not is_of_logs:  # A run of logs or traces alone has no episode to select.
         files += " UNION ALL BY NAME SELECT run, source FROM sources"
         files += " WHERE run NOT IN (SELECT run FROM sources WHERE episodes > 0)"
         if selection.runs:

@@ -11,6 +11,7 @@ from rollscope.errors import InputError, UsageError, listing
 from rollscope.options import StrPath
 from rollscope.plaintext import sql_name
 from rollscope.query.selection import Selection, Unit, all_of, names_in
+from rollscope.verdicts.verdict import Outcome
 
 # The fields of a rule that are passed on to a metric with a parameter of that name.
 METRIC_SETTINGS = ("success_threshold", "tolerance", "confidence", "unit")
@@ -20,6 +21,21 @@ class Limit(NamedTuple):
     figure: str
     bound: Literal["min", "max"]
     value: float
+
+    def is_met_by(self, value: float) -> bool:
+        """NaN meets none."""
+        return value >= self.value if self.bound == "min" else value <= self.value
+
+    def row(self, selection: str, value: float | None, verdict: Outcome) -> dict[str, Any]:
+        """A row of the result of `check`."""
+        return {
+            "selection": selection,
+            "figure": self.figure,
+            "value": float(value) if value else value,
+            "bound": self.bound,
+            "limit": float(self.value),
+            "verdict": verdict,
+        }
 
 
 class Rule(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):

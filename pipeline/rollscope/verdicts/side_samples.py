@@ -11,6 +11,7 @@ from rollscope.query.result import Record, Row
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 from rollscope.query.splits import mixes_splits, separate_splits
+from rollscope.verdicts.episode_trials import trial_gaps
 from rollscope.verdicts.sides import names_column
 
 Groups = dict[Row, Observed]
@@ -23,6 +24,8 @@ class Sampled:
     candidate: Groups
     baseline: Groups
     notices: list[Notice]
+    # The groups that cannot pass, since some of their trials are missing or cut short.
+    unsound: frozenset[Row] = frozenset()
 
 
 def either(first: Selection, second: Selection) -> Selection:
@@ -56,7 +59,13 @@ def of_episodes(
             )
     keys, candidate = observe(session, replace(first, by=by), metric, threshold, any_seed=any_seed)
     _, baseline = observe(session, replace(second, by=by), metric, threshold, any_seed=any_seed)
-    return Sampled(keys, candidate, baseline, notices)
+    unsound: set[Row] = set()
+    for side in (first, second):
+        gaps = trial_gaps(session, side)
+        notices += gaps.notices
+        if gaps.is_unsound:
+            unsound |= candidate.keys() | baseline.keys()
+    return Sampled(keys, candidate, baseline, notices, frozenset(unsound))
 
 
 def of_time(session: Session, sides: list[Selection]) -> Sampled:

@@ -1,14 +1,17 @@
-"""One side of a comparison: a run or some labels, and perhaps a range of iterations."""
+"""One side of a comparison: a run, a trial, or some labels and params, and perhaps a range of iterations."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rollscope.errors import UsageError, did_you_mean
 from rollscope.notices import Notice
 from rollscope.plaintext import sql_name, sql_text
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
+from rollscope.query.trial_keys import TrialKey, number_in
 
+OVERLAP = "The candidate and the baseline overlap. Narrow them, as in RUN@1..10 and RUN@11..20."
 # NAME@7, NAME@1..10, NAME@-10.. and so on. A colon or a hyphen can stand for the two dots.
 _RANGE = re.compile(r"(?P<name>.*)@(?P<first>-?\d{1,18})?(?:(?P<dots>\.\.|:|-)(?P<last>-?\d{1,18})?)?")
 # A comma that is followed by NAME=. Any other is part of a value.
@@ -22,12 +25,21 @@ def split_range(side: str) -> tuple[str, str]:
     return name, side.removeprefix(name)
 
 
+def has_range(session: Session, side: str) -> bool:
+    return without_range(session, side) != side
+
+
+def without_range(session: Session, side: str) -> str:
+    """A run's own name may end in what looks like a range."""
+    return side if side in session.manifest.runs else split_range(side)[0]
+
+
 def names_column(side: str, column: str) -> bool:
     return re.search(rf"(^|,)\s*{column}\s*=", side, re.IGNORECASE) is not None
 
 
 def narrowed(session: Session, selection: Selection, side: str, view: str = "episodes") -> Selection:
-    """`side` is RUN or NAME=VALUE,NAME=VALUE, then perhaps @FIRST..LAST. Iteration -1 is each run's latest."""
+    """`side` is RUN, TRIAL or NAME=VALUE,NAME=VALUE, then perhaps @FIRST..LAST. -1 is each trial's latest iteration."""
     match = _RANGE.fullmatch(side)
     if match is None or side in session.manifest.runs:
         return selection.narrowed(*_conditions(session, side, view))
@@ -35,6 +47,13 @@ def narrowed(session: Session, selection: Selection, side: str, view: str = "epi
     first = _number(match["first"])
     last = _number(match["last"]) if match["dots"] else first
     return within(session, selection, first, last, ["run"], view)
+
+
+def refuse_overlap(session: Session, sides: Sequence[Selection], view: str) -> None:
+    first, second = sides
+    rows, parameters = session.selected(first.narrowed(second.where or "true"), view)
+    if session.fetch(f"SELECT 1 {rows} LIMIT 1", parameters).rows:
+        raise UsageError(OVERLAP)
 
 
 def within(
@@ -45,11 +64,14 @@ def within(
     keys: Sequence[str],
     view: str = "episodes",
 ) -> Selection:
-    """The selection from one iteration to another. A negative one counts back among those of each group of `keys`."""
+    """The selection from one iteration to another. A negative one counts back in each trial and group of `keys`."""
     if min(first or 0, last or 0) >= 0:
         return selection.narrowed(_between(first, last, []))
+    if session.trial_keys.runs_with_several:
+        keys = [*keys, "trial"]
     group = f"hash({', '.join(map(sql_name, keys))})"
-    rows, parameters = session.selected(selection.narrowed("iteration IS NOT NULL"), view, joined=True)
+    placed = replace(selection, by=tuple(keys)).narrowed("iteration IS NOT NULL")
+    rows, parameters = session.selected(placed, view, joined=True)
     found = session.fetch(f"SELECT {group}, list(DISTINCT iteration) {rows} GROUP BY 1 ORDER BY 1", parameters)
     ranges = {digest: _between(first, last, sorted(iterations)) for digest, iterations in found}
     distinct = set(ranges.values())
@@ -64,8 +86,11 @@ def within(
 def runs_of(session: Session, side: str) -> list[str]:
     if side in session.manifest.runs:
         return [side]
-    rows, parameters = session.selected(narrowed(session, Selection(), side))
-    return session.fetch(f"SELECT DISTINCT run {rows} ORDER BY run", parameters).column("run")
+    found = set()
+    for view in ("episodes", "trainer_metrics") if session.has_logs() else ("episodes",):
+        rows, parameters = session.selected(narrowed(session, Selection(), side, view), view)
+        found.update(session.fetch(f"SELECT DISTINCT run {rows}", parameters).column("run"))
+    return sorted(found)
 
 
 def missing_run(session: Session, side: str) -> Notice | None:
@@ -73,7 +98,7 @@ def missing_run(session: Session, side: str) -> Notice | None:
     name, _ = split_range(side)
     names_a_run = name and "=" not in name
     if names_a_run and side not in session.manifest.runs and name not in session.manifest.runs:
-        return no_such_run(session, name)
+        return None if _is_trial(session, name) else no_such_run(session, name)
     return None
 
 
@@ -100,9 +125,11 @@ def _between(first: int | None, last: int | None, iterations: list[int]) -> str:
 
 
 def _conditions(session: Session, text: str, view: str) -> list[str]:
-    """The SQL for RUN, or for NAME=VALUE,NAME=VALUE."""
+    """The SQL for RUN, for TRIAL, or for NAME=VALUE,NAME=VALUE."""
     if not text:
         return []
+    if text not in session.manifest.runs and _is_trial(session, text):
+        return [f"trial = {sql_text(text)}"]
     if text in session.manifest.runs or "=" not in text:
         return [f"run = {sql_text(text)}"]
     in_view = {name.lower() for name in session.columns(view)}
@@ -110,16 +137,36 @@ def _conditions(session: Session, text: str, view: str) -> list[str]:
     conditions, on_episodes = [], []
     for part in filter(None, _BETWEEN_LABELS.split(text)):
         name, _, value = (each.strip() for each in part.partition("="))
-        if name.lower() not in in_view and name.lower() not in in_episodes:
-            hint = did_you_mean(name, in_episodes.values())
-            raise UsageError(f"'{part}': there is no column or label '{name}'. {hint}")
+        key = session.trial_keys.only(name, ()) if name.lower() not in in_view else None
+        if key is None and name.lower() not in in_view and name.lower() not in in_episodes:
+            hint = did_you_mean(name, dict.fromkeys([*in_episodes.values(), *session.trial_keys.names(())]))
+            raise UsageError(f"'{part}': there is no column or label '{name}', and no such param. {hint}")
         if name.lower() in ("seed", "iteration") and not value.isdecimal():
             raise UsageError(f"'{part}': the {name} is a whole number from 0 up.")
-        condition = f"{sql_name(name)} = {sql_text(value)}"
-        if name.lower() in in_view:
+        condition = _of_param(session, key, value) if key and key.is_param else f"{sql_name(name)} = {sql_text(value)}"
+        is_of_bare_episodes = view == "timings" and name.lower() in in_episodes
+        if name.lower() in in_view or (key and not is_of_bare_episodes):
             conditions.append(condition)
         else:
             on_episodes.append(condition)
     if on_episodes:  # Time has no labels. It goes with the runs whose episodes have them.
         conditions.append(f"run IN (SELECT run FROM episodes WHERE {' AND '.join(on_episodes)})")
     return conditions
+
+
+def _is_trial(session: Session, name: str) -> bool:
+    if not session.trial_keys.runs_with_several:
+        return False
+    return bool(session.fetch("FROM _stored('trials') WHERE trial = $name LIMIT 1", {"name": name}).rows)
+
+
+def _of_param(session: Session, key: TrialKey, value: str) -> str:
+    """A param is stored in one spelling, which 1e-3, True and None are not. A value that no trial has selects none."""
+    column = sql_name(key.column)
+    stored = session.trial_keys.values_of_param(key.name)
+    if value not in stored and value.lower() in ("none", "null"):
+        return f"{column} IS NULL"
+    number = number_in(value)
+    alike = [each for each in stored if each == value.lower() or (number is not None and number_in(each) == number)]
+    spelled = value if value in stored else next(iter(alike), None)
+    return "false" if spelled is None else f"{column} = {sql_text(spelled)}"

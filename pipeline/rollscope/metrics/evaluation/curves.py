@@ -1,6 +1,7 @@
-"""Mean returns with a band: along iterations, along a monitor file's steps, and at the end."""
+"""Mean returns with a band: along iterations, and at the end."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from rollscope.errors import counted
@@ -28,11 +29,29 @@ def iteration_window(session: Session, selection: Selection, points: int) -> int
     rows, parameters = session.selected(selection)
     query = f"SELECT min(iteration), max(iteration), count(DISTINCT iteration) {rows}"
     ((first, last, distinct),) = session.fetch(query, parameters)
-    return window_for(first, last, distinct, points) if distinct > 1 else None
+    if distinct < 2:
+        return None
+    if episodes := episodes_per_monitor(session, selection):
+        # Each ends at a step of its own, so a window must be wide enough to hold several.
+        return window_for(1, last, last, min(points, max(_FEWEST_POINTS, episodes // _EPISODES_PER_POINT)))
+    return window_for(first, last, distinct, points)
+
+
+def episodes_per_monitor(session: Session, selection: Selection) -> int:
+    """How many of the selected episodes a monitor file has on average. 0 if there is none."""
+    if not session.manifest.has_monitors:
+        return 0
+    rows, parameters = session.selected(selection)
+    query = (
+        f"SELECT coalesce(count(*) // nullif(count(DISTINCT (run, source)), 0), 0) FROM ({rows}) "
+        "SEMI JOIN (FROM sources WHERE reader = 'sb3-monitor') USING (run, source)"
+    )
+    ((episodes,),) = session.fetch(query, parameters)
+    return int(episodes)
 
 
 def by_iteration(session: Session, selection: Selection, window: int) -> Result:
-    rows, parameters = session.selected(selection)
+    rows, parameters = _with_trials_as_seeds(session, selection)
     result = _curve(session, selection, f"SELECT *, iteration_window(iteration, {window:d}) AS _at {rows}", parameters)
     query = f"SELECT count(*) - count(iteration), count(iteration) FILTER (isfinite(total_reward)) {rows}"
     ((unplaced, placed),) = session.fetch(query, parameters)
@@ -45,25 +64,12 @@ def by_iteration(session: Session, selection: Selection, window: int) -> Result:
     return result
 
 
-def by_worker_steps(session: Session, selection: Selection, points: int) -> tuple[Result, int] | None:
-    """The curve of SB3 monitor files, with its window of steps. None if there are none."""
-    rows, parameters = session.selected(selection)
-    rows = f"FROM ({rows}) JOIN _monitor_progress USING (episode_id)"
-    ((last, episodes),) = session.fetch(f"SELECT max(_worker_steps), count(_worker_steps) {rows}", parameters)
-    if episodes < 2:
-        return None
-    points = min(points, max(_FEWEST_POINTS, episodes // _EPISODES_PER_POINT))
-    window = window_for(1, last, last, points)
-    placed = f"SELECT *, iteration_window(_worker_steps, {window:d}) AS _at {rows}"
-    return _curve(session, selection, placed, parameters), window
-
-
 def latest(session: Session, selection: Selection) -> Result:
     """One point for each group: the last tenth of its iterations, since one alone is noisy, or all if it has none.
 
     x holds the first and the last of those iterations.
     """
-    rows, parameters = session.selected(selection)
+    rows, parameters = _with_trials_as_seeds(session, selection)
     group = f"OVER (PARTITION BY {', '.join(map(sql_name, selection.by)) or 'true'})"
     spanned = f"SELECT *, min(iteration) {group} AS _first, max(iteration) {group} AS _last FROM ({rows})"
     placed = (
@@ -71,6 +77,17 @@ def latest(session: Session, selection: Selection) -> Result:
         "WHERE _last IS NULL OR iteration >= _last - (_last - _first) // 10"
     )
     return _curve(session, selection, placed, parameters)
+
+
+def _with_trials_as_seeds(session: Session, selection: Selection) -> tuple[str, dict[str, Any]]:
+    """The selected episodes. In a sweep whose episodes have no seeds, each trial stands for one."""
+    sweeps = session.trial_keys.runs_with_several
+    if not sweeps or selection.is_by("seed"):
+        return session.selected(selection)
+    rows, parameters = session.selected(replace(selection, by=(*selection.by, "trial")))
+    lacks_seeds = "list_contains($sweeps, run) AND count(seed) OVER (PARTITION BY run) = 0"
+    seeded = f"SELECT * REPLACE (if({lacks_seeds}, hash(run, trial), seed) AS seed) {rows}"
+    return f"FROM ({seeded})", parameters | {"sweeps": sorted(sweeps)}
 
 
 def _curve(session: Session, selection: Selection, placed: str, parameters: dict[str, Any]) -> Result:

@@ -109,6 +109,27 @@ def setting_columns(session: Session, trials: Sequence[Trial]) -> list[Column]:
     return columns
 
 
+def setting_keys(session: Session, selection: Selection) -> tuple[str, ...]:
+    """What --by would name to tell the settings of the selected runs' sweeps apart, less their envs."""
+    sweeps = session.trial_keys.runs_with_several.intersection(selection.runs or session.manifest.runs)
+    if not sweeps:
+        return ()
+    trials, _ = selected_trials(session, Selection(tuple(sorted(sweeps))))
+    columns = setting_columns(session, trials)
+    return tuple(
+        column.name
+        for column in columns
+        if len(grouped(trials, [column])) > 1 and any(column.of(trial) != trial.env for trial in trials)
+    )
+
+
+def setting_params(session: Session, selection: Selection) -> tuple[str, ...]:
+    """The same, where only params count, and no names of trials."""
+    if not session.manifest.files_of("params"):
+        return ()
+    return tuple(key for key in setting_keys(session, selection) if key != "family")
+
+
 def varying_columns(session: Session, trials: Sequence[Trial]) -> list[Column]:
     return _columns_of(_fetch_params(session, trials, "SELECT name, run, trial, value FROM varying_params('_listed')"))
 

@@ -1,0 +1,155 @@
+"""Limits on what trials logged.
+
+A limit on a reward is on where training ended, since every curve starts low. A limit on anything else is on every
+logged value, so that no spike hides in a mean. NAME:final and NAME:every say which is meant.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rollscope.errors import UsageError
+from rollscope.metrics.catalog import figure_names, is_figure
+from rollscope.metrics.parameters import CONFIDENCE, checked_confidence
+from rollscope.notices import Notice
+from rollscope.query.result import Record
+from rollscope.query.selection import Selection, label_of
+from rollscope.query.session import Session
+from rollscope.statistics.intervals import Sample, one_sample
+from rollscope.verdicts import trial_values
+from rollscope.verdicts.rules import Limit, Rule
+from rollscope.verdicts.sides import within
+from rollscope.verdicts.trial_values import REWARDS, TrialGroup, has_episodes, has_rows, view_of
+from rollscope.verdicts.verdict import Outcome
+
+# The figures of `evaluate` that the logged reward can give too, and what each is of the trials' values.
+_OF_REWARD = {"mean_reward": "final", "unit_mean": "final", "ci_low": "ci_low", "ci_high": "ci_high", "units": "units"}
+_ONE_TRIAL = Notice("too-little-data", "An interval needs two trials. The points of one curve are not independent.")
+_UNSOUND = Notice(
+    "too-many-left-out", "With such trials a limit can fail, but not pass. Leave them out with --where, or use --by."
+)
+
+
+class Logged(NamedTuple):
+    """What a limit is on."""
+
+    name: str
+    # every, or a value of _OF_REWARD.
+    summary: str
+    # Set where one limit is held against training and validation apart.
+    split: str | None = None
+
+
+def logged_behind(session: Session, selection: Selection, figure: str) -> list[Logged]:
+    """Empty for a figure of episodes. It is those that a name means wherever any are selected."""
+    if is_figure(figure):
+        if not session.has_logs() or has_episodes(session, selection):
+            return []
+        if figure in _OF_REWARD:
+            names = trial_values.logged_rewards(session, selection)
+            return [Logged(name, _OF_REWARD[figure], REWARDS[name] if names != ["reward"] else None) for name in names]
+        if not has_rows(session, selection, view_of(session, figure)):
+            return []
+    name, _, summary = figure.rpartition(":")
+    if summary not in ("final", "every") or figure in trial_values.known_names(session):
+        name, summary = figure, ""
+    trial_values.require_name(session, name, "figure", figure_names())
+    return [Logged(name, summary or ("final" if trial_values.is_reward(session, name) else "every"))]
+
+
+@dataclass
+class LoggedCheck:
+    """Judges limits of one rule, and adds to `notices` on the way."""
+
+    session: Session
+    rule: Rule
+    selection: Selection
+    label: str
+    notices: list[Notice]
+
+    def rows(self, limit: Limit, logged: Logged) -> Iterator[Record]:
+        keys, groups = trial_values.trial_groups(self.session, self.selection, logged.name, self._latest(logged.name))
+        if not groups:
+            self.notices.append(Notice("trials-missing", f"No value of {logged.name} is selected."))
+            yield limit.row(self.label or "all", None, "undecided")
+        for key, group in groups.items():
+            named = ({"split": logged.split} if logged.split else {}) | dict(zip(keys, key, strict=True))
+            if logged.summary == "every":
+                value, verdict = self._of_every_value(limit, logged.name, group)
+            else:
+                value, verdict = self._of_final_values(limit, logged, group)
+            yield limit.row(label_of(self.label, named) or "all", value, verdict)
+
+    def _latest(self, name: str) -> Selection | None:
+        if self.rule.last is None:
+            return None
+        return within(self.session, self.selection, -self.rule.last, None, ["run"], view_of(self.session, name))
+
+    def _of_every_value(self, limit: Limit, name: str, group: TrialGroup) -> tuple[float | None, Outcome]:
+        """The worst value. A trial that ended early counts with all that it logged."""
+        self.notices += trial_values.early_ends(group)
+        gaps = [trial_values.missing_notice(group.missing, f"selected value of {name}")] if group.missing else []
+        for each in group.values:
+            if each.first_null is not None:
+                message = f"{name} is null at iteration {each.first_null:,} of {each.trial.label}, as NaN is in JSON."
+                gaps.append(Notice("non-finite-values", message))
+                break
+        self.notices += gaps
+
+        points = []
+        for each in group.values:
+            if each.first_nan is not None:
+                self._tell_break(name, math.nan, each.first_nan, each.trial.label)
+                return math.nan, "failed"
+            if point := each.lowest if limit.bound == "min" else each.highest:
+                points.append((point, each.trial.label))
+        if not points:
+            return None, "undecided"
+        worst, trial = min(points) if limit.bound == "min" else max(points)
+        if not limit.is_met_by(worst.value):
+            self._tell_break(name, worst.value, worst.iteration, trial)
+            return worst.value, "failed"
+        return worst.value, self._unless(gaps)
+
+    def _tell_break(self, name: str, value: float, iteration: int, trial: str) -> None:
+        message = (
+            f"{name} was {value:.6g} at iteration {iteration:,} of {trial}. "
+            f"The limit is on every value; {name}:final is the mean at the end."
+        )
+        self.notices.append(Notice("limit-broken-at", message, "info"))
+
+    def _of_final_values(self, limit: Limit, logged: Logged, group: TrialGroup) -> tuple[float | None, Outcome]:
+        gaps = list(trial_values.gaps(group, logged.name))
+        self.notices += [*gaps, *trial_values.passing_faults(group, logged.name)]
+        value = self._summary(logged.summary, group)
+        if value is None:
+            return None, "undecided"
+        return value, self._unless(gaps) if limit.is_met_by(value) else "failed"
+
+    def _summary(self, summary: str, group: TrialGroup) -> float | None:
+        """NaN if a trial's value is not finite, which meets no limit."""
+        means = [each.mean for each in group.values if each.mean is not None]
+        if not means:
+            return None
+        if summary == "units":
+            return len(means)
+        if not all(map(math.isfinite, means)):
+            return math.nan
+        if summary == "final":
+            return math.fsum(means) / len(means)
+        if self.rule.unit not in (None, "trials"):
+            raise UsageError("The interval of a limit on a logged reward is over trials. Leave --unit out.")
+        if len(means) < 2:
+            self.notices.append(_ONE_TRIAL)
+            return None
+        confidence = checked_confidence(CONFIDENCE.default if self.rule.confidence is None else self.rule.confidence)
+        low, high = one_sample(Sample.of(means)).interval(1 - confidence)
+        return low if summary == "ci_low" else high
+
+    def _unless(self, gaps: list[Notice]) -> Outcome:
+        """The verdict on a limit that is met."""
+        if not gaps:
+            return "passed"
+        self.notices.append(_UNSOUND)
+        return "undecided"

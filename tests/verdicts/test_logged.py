@@ -1,0 +1,208 @@
+"""Gates on trials that have only logs."""
+
+import json
+import math
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+import rollscope
+from tests.support import write
+
+
+def trial(folder, final, steps=20, config=None, **names):
+    """The reward is 0 until its last two steps, which are `final` - 1 and + 1. A name maps some steps to values."""
+    rows = [{"step": step, "reward_mean": 0.0, "loss": 1.0} for step in range(1, steps + 1)]
+    rows[-2]["reward_mean"], rows[-1]["reward_mean"] = final - 1, final + 1
+    for name, values in names.items():
+        for row in rows:
+            row[name] = values.get(row["step"], values.get("else", 1.0))
+    write(f"{folder}/metrics.jsonl", rows)
+    if config:
+        write(f"{folder}/config.json", json.dumps(config))
+
+
+def sweep(finals, **more):
+    """For each learning rate, the final rewards of seeds 0, 1 and so on."""
+    for rate, of_seeds in finals.items():
+        for seed, final in enumerate(of_seeds):
+            trial(f"sweep/lr{rate}-s{seed}", final, config=config(rate, seed) | more)
+    return "sweep"
+
+
+def config(rate, seed):
+    return {"optimizer": {"learning_rate": rate}, "seed": seed, "gamma": 0.99, "batch_size": 8}
+
+
+def codes(ran):
+    return {notice["code"] for notice in ran["notices"]}
+
+
+SIDES = ("learning_rate=1e-3", "learning_rate=0.01")
+FINALS = {0.001: [10, 12, 11], 0.01: [3, 6, 3]}
+
+
+def test_params_are_sides_and_each_trial_gives_the_mean_of_its_last_tenth(cli):
+    rollscope.ingest(sweep(FINALS))
+    (row,) = cli.rows("compare", *SIDES)
+    expected = stats.ttest_ind(*FINALS.values(), equal_var=False)
+    assert (row["candidate"], row["baseline"], row["unit"], row["n_candidate"]) == (11, 4, "trials", 3)
+    assert (row["p_value"], row["ci_low"]) == pytest.approx((expected.pvalue, expected.confidence_interval().low))
+    assert row["verdict"] == "improved"
+    assert [each["value"] for each in cli.rows("sweep")] == [row["candidate"], row["baseline"]]
+    (row,) = cli.rows("compare", *SIDES, "--paired")
+    assert (row["unit"], row["p_value"]) == ("seeds", pytest.approx(stats.ttest_rel(*FINALS.values()).pvalue))
+    # Steps 17 to 20 are 0, 0, final - 1 and final + 1.
+    (row,) = cli.rows("compare", f"{SIDES[0]}@-4..", f"{SIDES[1]}@17..20")
+    assert (row["candidate"], row["baseline"]) == (5.5, 2)
+    # Two ranges of the same trials are paired.
+    (row,) = cli.rows("compare", f"{SIDES[0]}@19..", f"{SIDES[0]}@1..2")
+    assert (row["test"], row["delta"]) == ("paired t", 11)
+
+    one_each = cli.json("compare", "lr0.001-s0", "lr0.01-s0", code=4)
+    assert one_each["verdict"] == "undecided"
+    assert "points of one curve are not independent" in one_each["warnings"][-1]
+    assert "not independent" in cli("compare", *SIDES, "--unit", "episodes", code=2).err
+    assert "Did you mean 'loss'" in cli("compare", *SIDES, "--metric", "los", code=2).err
+    assert cli.json("compare", "learning_rate=many", SIDES[1], code=4)["verdict"] == "undecided"
+
+
+def test_validation_is_judged_apart_and_a_lower_loss_is_better(cli):
+    for seed in range(3):
+        trial(f"new/s{seed}", 10 + seed, loss={"else": 1 + seed / 10}, **{"eval/reward": {"else": seed / 10}})
+        trial(f"old/s{seed}", seed, loss={"else": 5 + seed / 10}, **{"eval/reward": {"else": 5 + seed / 10}})
+    rollscope.ingest(["new", "old"])
+    ran = cli.json("compare", "new", "old", "--fail-on", "regressed", code=1)
+    assert [(row["metric"], row["verdict"]) for row in ran["rows"]] == [
+        ("reward", "improved"),
+        ("validation_reward", "regressed"),
+    ]
+    assert cli.rows("compare", "new", "old", "--metric", "loss")[0]["verdict"] == "improved"
+    assert cli.rows("compare", "new", "old", "--metric", "loss", "--better", "higher")[0]["verdict"] == "regressed"
+    rows = cli.json("check", "--run", "new", "--min", "mean_reward=1", code=1)["rows"]
+    assert [(row["selection"], row["verdict"]) for row in rows] == [
+        ("new split=train", "passed"),
+        ("new split=validation", "failed"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fault", "code", "exit_of_check"),
+    [("early", "ended-early", 4), ("nan", "non-finite-values", 1), ("no log", "trials-missing", 4)],
+)
+def test_a_broken_trial_keeps_every_gate_from_passing_and_is_named(cli, fault, code, exit_of_check):
+    sweep(FINALS)
+    trial("sweep/broken", math.nan if fault == "nan" else 11, 8 if fault == "early" else 20, config(0.001, 3))
+    if fault == "no log":
+        Path("sweep/broken/metrics.jsonl").unlink()
+    cli("ingest", "sweep")
+    compared = cli.json("compare", *SIDES, code=4)
+    checked = cli.json("check", "--where", "learning_rate = 0.001", "--min", "reward=5", code=exit_of_check)
+    for ran in (compared, checked, cli.json("aggregate", "--draws", 10)):
+        assert any(each["code"] == code and "sweep/broken" in each["message"] for each in ran["notices"])
+    assert cli.json("compare", *reversed(SIDES), "--fail-on", "regressed", code=1)["verdict"] == "failed"
+    assert cli.json("compare", *SIDES, "--where", "trial <> 'broken'")["verdict"] == "passed"
+
+
+def test_a_trial_that_never_reached_the_selected_iterations_does_not_drop_out(cli):
+    sweep(FINALS)
+    trial("sweep/broken", 11, 8, config(0.001, 3))
+    cli("ingest", "sweep")
+    assert "trials-missing" in codes(cli.json("compare", *(f"{side}@19.." for side in SIDES), code=4))
+    assert "trials-missing" in codes(cli.json("check", "--where", "iteration > 18", "--max", "loss=2", code=4))
+    # Up to step 5 it is as good as any.
+    assert cli.json("compare", *(f"{side}@1..5" for side in SIDES))["verdict"] == "passed"
+
+
+def test_a_side_that_stopped_halfway_as_a_whole_is_no_baseline(cli):
+    for seed in range(2):
+        trial(f"new/s{seed}", 50 + seed)
+        trial(f"old/s{seed}", seed, steps=10)
+    assert "ended-early" in codes(cli.json("compare", "new", "old", code=4))
+
+
+@pytest.mark.parametrize(("spike", "code"), [(9.5, 0), (50.0, 1), (math.nan, 1), (math.inf, 1)])
+def test_a_limit_on_a_logged_name_is_on_every_value(cli, spike, code):
+    trial("run", 5, **{"actor/grad_norm": {7: spike}})
+    cli("ingest", "run")
+    ran = cli("check", "--max", "actor/grad_norm=10", code=code)
+    assert ("at iteration 7 of run" in ran.err) == bool(code)
+    write("gate.toml", 'last = 13\nmax = { "actor/grad_norm" = 1 }\n[[check]]\nlast = 14\nmax = { grad_norm = 10 }')
+    assert cli.json("check", "--rules", "gate.toml", code=code)["rows"][0]["verdict"] == "passed"
+    assert cli.rows("check", "--max", "actor/grad_norm:final=1")[0]["value"] == 1
+
+
+def test_a_limit_on_a_reward_is_on_the_end_of_training(cli):
+    rollscope.ingest(sweep(FINALS))
+    rows = cli.json("check", "--by", "learning_rate", "--min", "reward=5", "--max-age", "1h", code=1)["rows"]
+    assert [row["verdict"] for row in rows] == ["passed", "failed", "passed", "passed"]
+    assert [(row["selection"], row["value"]) for row in rows[:2]] == [
+        ("learning_rate=0.001", 11),
+        ("learning_rate=0.01", 4),
+    ]
+    limits = {"reward_mean": 0, "reward:every": 0, "ci_low": 0}
+    judged = rollscope.check(min=limits, where="learning_rate = 1e-3")
+    assert judged.rows["value"].to_list() == pytest.approx([11, 0, stats.t.interval(0.95, 2, 11, 3**-0.5)[0]])
+    assert rollscope.check(min={"reward": 0}, last=1).rows["value"].to_list() == [8.5]
+    assert "too-little-data" in codes(cli.json("check", "--where", "trial = 'lr0.01-s0'", "--min", "ci_low=0", code=4))
+    assert "Did you mean 'reward'" in cli("check", "--min", "rewad=1", code=2).err
+
+
+def test_aggregate_scores_each_setting_over_envs_and_trials(cli):
+    for env, offset in (("a", 0), ("b", 100)):
+        for rate, finals in FINALS.items():
+            for seed, final in enumerate(finals):
+                trial(f"sweep/{env}-lr{rate}-s{seed}", final + offset, config=config(rate, seed) | {"env_id": env})
+    cli("ingest", "sweep")
+    means = [row for row in cli.rows("aggregate", "--draws", 100) if row["metric"] == "mean"]
+    assert [(row["optimizer.learning_rate"], row["value"], row["envs"], row["scores"]) for row in means] == [
+        (0.001, 61, 2, 6),
+        (0.01, 54, 2, 6),
+    ]
+    assert {row["value"] for row in cli.rows("aggregate", "--metric", "loss", "--draws", 10)} == {0, 1}
+    assert [(row["env"], row["delta"]) for row in cli.rows("compare", *SIDES)] == [("a", 7), ("b", 7)]
+
+
+def test_nightly_judges_logs_and_does_not_pass_on_those_of_an_earlier_job(cli):
+    gates = ("--candidate", SIDES[0], "--baseline", SIDES[1], "--max", "loss=2", "--min", "mean_reward=7")
+    ran = cli("nightly", sweep(FINALS), *gates)
+    assert ("compare: passed\ncheck: passed" in ran.out, ran.err) == (True, "")
+    trial("job/first", 10, steps=30)
+    cli("nightly", "job", "--max", "loss=2")
+    shutil.rmtree("job/first")
+    trial("job/second", 10, steps=29, loss={"else": 0.5})
+    assert "They have its latest iterations" in cli("nightly", "job", "--max", "loss=2", code=4).err
+    os.utime("job/second/metrics.jsonl", (0, 0))
+    cli("check", "job", "--where", "iteration > 0", "--max-age", "1h", code=4)
+
+
+def monitors(folder, *workers, settings=None):
+    """Each worker is a list of (return, length)."""
+    for rank, episodes in enumerate(workers):
+        rows = "".join(f"{total},{length},0.1\n" for total, length in episodes)
+        write(f"{folder}/{rank}.monitor.csv", f'#{{"t_start": 1.0, "env_id": "e"}}\nr,l,t\n{rows}')
+    if settings:
+        write(f"{folder}/config.json", json.dumps(settings))
+
+
+def test_the_trials_of_a_sweep_with_episodes_are_its_seeds(cli):
+    for rate, finals in FINALS.items():
+        for seed, final in enumerate(finals):
+            monitors(f"sweep/{rate}-{'abc'[seed]}", [(final - 1, 5), (final + 1, 5)], settings=config(rate, seed))
+    cli("ingest", "sweep")
+    (row,) = cli.rows("compare", *SIDES)
+    expected = stats.ttest_ind(*FINALS.values(), equal_var=False).pvalue
+    assert (row["unit"], row["n_baseline"], row["p_value"]) == ("trials", 3, pytest.approx(expected))
+    assert cli.rows("compare", *SIDES, "--paired")[0]["p_value"] == pytest.approx(stats.ttest_rel(*FINALS.values())[1])
+    (row,) = cli.rows("evaluate", "--ci", "--where", "learning_rate = 0.001")
+    assert (row["units"], row["ci_low"]) == (3, pytest.approx(stats.t.interval(0.95, 2, 11, 3**-0.5)[0]))
+    assert [row["scores"] for row in cli.rows("aggregate", "--draws", 10) if row["metric"] == "mean"] == [3, 3]
+    assert cli.rows("check", "--last", 1, "--min", "mean_reward=0")[0]["value"] == 8.5
+
+    write("sweep/dead/config.json", json.dumps(config(0.001, 3)))
+    cli("ingest", "sweep")
+    assert "trials-missing" in codes(cli.json("compare", *SIDES, code=4))
+    assert "trials-missing" in codes(cli.json("check", "--min", "mean_reward=0", code=4))
