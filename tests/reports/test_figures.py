@@ -87,7 +87,7 @@ def test_monitor_files_line_up_by_their_trials_steps_whatever_is_selected():
     assert (curve["x"], curve["y"]) == ([7, 11], [20, 30])
 
 
-@pytest.mark.notices("time-of-whole-runs", "envs-kept-apart")
+@pytest.mark.notices("time-of-whole-runs")
 def test_a_sweep_shows_its_settings_and_their_curves_beside_its_episodes():
     sweep(FINALS)
     read = page("sweep", metric="reward_mean")
@@ -101,12 +101,13 @@ def test_a_sweep_shows_its_settings_and_their_curves_beside_its_episodes():
     assert [chart["title"] for chart in read.charts] == ["reward_mean", "Logged reward", "Loss"]
     assert not read.text.count("episode")
 
-    for seed, final in enumerate(FINALS[0.01]):
-        monitors(f"sweep/lr0.01-s{seed}", [(final, 1), (final, 1)])
+    for rate, finals in FINALS.items():
+        for seed, final in enumerate(finals):
+            monitors(f"sweep/lr{rate}-s{seed}", [(final, 1), (final, 1)])
     both = page("sweep", where="total_reward > 0")
-    curve = both.series("Learning curve")["all"]
+    curve = both.series("Learning curve")["optimizer.learning_rate 0.01"]
     assert (curve["y"], curve["low"], curve["high"]) == ([4, 4], [3, 3], [6, 6])
-    assert both.series("Logged reward on e")["optimizer.learning_rate 0.01"]["y"][-1] == 5
+    assert both.series("Logged reward")["optimizer.learning_rate 0.01"]["y"][-1] == 5
 
 
 def test_the_widest_returns_still_give_a_page():
