@@ -16,13 +16,17 @@ _ranges AS (
     ) JOIN _groups USING (_trial)
     GROUP BY _group
 ),
-_distinct AS (SELECT _group, count(DISTINCT _x) AS _xs FROM _placed JOIN _groups USING (_trial) GROUP BY _group),
+_distinct AS (
+    SELECT _group, count(DISTINCT _x) AS _xs
+    FROM _placed JOIN (FROM _groups JOIN _ranges USING (_group) WHERE _most_points <= coalesce(points, 100)) USING (_trial)
+    GROUP BY _group
+),
 _bins AS (
     SELECT _trial, _first, _last - _first AS _span,
         -- Each x is a bin of its own if there are few, and the trials log at the same ones.
-        _xs <= coalesce(points, 100) AND (points IS NOT NULL OR _xs <= _most_points) AS _is_exact,
+        _span = 0 OR _xs <= coalesce(points, 100) AND (points IS NOT NULL OR _xs <= _most_points) AS _is_exact,
         coalesce(points, least(100, greatest(1, floor(_span / nullif(_usual_step, 0))))) AS _count
-    FROM _ranges JOIN _distinct USING (_group) JOIN _groups USING (_group)
+    FROM _ranges LEFT JOIN _distinct USING (_group) JOIN _groups USING (_group)
 ),
 _of_trials AS (
     SELECT _trial, if(_is_exact, _x, least(floor((_x - _first) * _count / _span), _count - 1)) AS _bin,
@@ -40,11 +44,12 @@ _report AS (
     SELECT COLUMNS(_keys("by")), _x, _mean, _margin_of(_ys, _mean) AS _margin, _trials, _unsound
     FROM _points JOIN (SELECT DISTINCT COLUMNS(_keys("by")), _group FROM query_table(chosen)) USING (_group)
 ),
-_axes AS (SELECT *, _x::BIGINT AS iteration, _x AS wall_s FROM (SELECT DISTINCT _x FROM _report)),
-_axis AS (SELECT COLUMNS(['_x', if(along = 'time', 'wall_s', 'iteration')]) FROM _axes)
-SELECT * EXCLUDE (_all, _x, _mean, _margin, _trials, _unsound), _mean AS mean, _mean - _margin AS ci_low,
-    _mean + _margin AS ci_high, _trials AS trials, _unsound AS non_finite
-FROM _report JOIN _axis USING (_x)
+_on_both_axes AS (
+    SELECT COLUMNS(_keys("by")), _x::BIGINT AS iteration, _x AS wall_s, _mean AS mean, _mean - _margin AS ci_low,
+        _mean + _margin AS ci_high, _trials AS trials, _unsound AS non_finite
+    FROM _report
+)
+SELECT COLUMNS(lambda name: name NOT IN ('_all', if(along = 'time', 'iteration', 'wall_s'))) FROM _on_both_axes
 ORDER BY ALL;
 
 CREATE OR REPLACE TEMP MACRO curve(

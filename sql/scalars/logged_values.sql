@@ -17,10 +17,7 @@ WHERE name = metric AND getvariable('_names_of_signals')[metric] IS NULL;
 -- The values of the trials in tbl, which has run, trial and a number, _trial. This is the part of `signals` or
 -- `trainer_metrics` that is about one name, and a test holds it equal to them. It chooses among series before it reads
 -- their values, so that no text is compared for each value.
-CREATE OR REPLACE TEMP MACRO _values_of(metric, tbl) AS TABLE
-WITH _named AS MATERIALIZED (
-    SELECT run, trial, _trial, c.name, c.sign FROM _names_chosen(metric) AS c JOIN query_table(tbl) USING (run, trial)
-)
+CREATE OR REPLACE TEMP MACRO _series_values(metric, tbl) AS TABLE
 SELECT _trial, v.iteration, sign * v.value AS value,
     s.elapsed_before_s + coalesce(v.wall_time, v.elapsed_s) - s.time_zero AS elapsed_s, s.name
 FROM (
@@ -30,14 +27,22 @@ FROM (
     SELECT series_id, iteration, value, NULL, NULL FROM _stored('trainer_metrics')
     WHERE list_contains(_names_of(metric), name)
 ) AS v
-JOIN (FROM _stored('trial_series') JOIN _named USING (run, trial, name)) AS s USING (series_id)
-WHERE v.iteration BETWEEN s.from_iteration AND s.to_iteration
+JOIN (
+    FROM _stored('trial_series')
+    JOIN _names_chosen(metric) USING (run, trial, name)
+    JOIN (SELECT run, trial, _trial FROM query_table(tbl)) USING (run, trial)
+) AS s USING (series_id)
+WHERE v.iteration BETWEEN s.from_iteration AND s.to_iteration;
+
+-- The same, and also the values that are in no series: what an earlier release stored, and what episodes supply.
+CREATE OR REPLACE TEMP MACRO _values_of(metric, tbl) AS TABLE
+FROM _series_values(metric, tbl)
 UNION ALL
--- What an earlier release stored has no series.
-SELECT _trial, m.iteration, sign * m.value, NULL, m.name
+SELECT _trial, m.iteration, n.sign * m.value, NULL, m.name
 FROM _stored('trainer_metrics') AS m
 JOIN _trial_of AS t USING (source_id)
-JOIN _named AS n ON n.run = t.run AND n.trial = t.trial AND n.name = m.name
+JOIN _names_chosen(metric) AS n ON n.run = t.run AND n.trial = t.trial AND n.name = m.name
+JOIN query_table(tbl) AS c ON c.run = t.run AND c.trial = t.trial
 WHERE m.series_id IS NULL
 UNION ALL
 SELECT _trial, e.iteration, e.value, NULL, NULL

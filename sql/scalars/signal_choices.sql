@@ -1,7 +1,7 @@
 -- needs: _stored _trial_of signal_names
 
 -- The names that each trial logged. What an earlier release stored has no series.
-CREATE OR REPLACE TEMP VIEW _trial_names AS
+CREATE OR REPLACE TEMP TABLE _trial_names AS
 SELECT run, trial, name, sum(points) AS points
 FROM (
     SELECT run, trial, name, points FROM _stored('trial_series')
@@ -14,9 +14,8 @@ GROUP BY ALL;
 -- The one logged name that stands for a signal in a trial, so that three loggers do not triple its points.
 -- `rivals` are the names that fit as well through a *, such as the scores of several validation sets.
 CREATE OR REPLACE TEMP TABLE _signal_choices AS
-WITH logged AS MATERIALIZED (FROM _trial_names),
-spellings AS MATERIALIZED (
-    SELECT name, _plain_name(name) AS plain, _unsectioned(plain) AS unsectioned FROM (SELECT DISTINCT name FROM logged)
+WITH spellings AS MATERIALIZED (
+    SELECT name, _plain_name(name) AS plain, _unsectioned(plain) AS unsectioned FROM (SELECT DISTINCT name FROM _trial_names)
 ),
 patterns AS MATERIALIZED (SELECT *, _plain_name(name) AS pattern FROM signal_names),
 fitting AS (
@@ -28,9 +27,9 @@ fitting AS (
 candidates AS (
     SELECT l.run, l.trial, f.signal, l.name, l.points, f.priority, f.place, f.pattern,
         f.negated AND other.name IS NULL AS negated, l.name = f.signal AS is_exact
-    FROM logged AS l
+    FROM _trial_names AS l
     JOIN fitting AS f ON f.name = l.name AND (f.run IS NULL OR f.run = l.run)
-    LEFT JOIN logged AS other ON other.run = l.run AND other.trial = l.trial AND other.name = f.unless_beside
+    LEFT JOIN _trial_names AS other ON other.run = l.run AND other.trial = l.trial AND other.name = f.unless_beside
 )
 SELECT run, trial, signal, name, priority, if(negated, -1, 1) AS sign,
     if(contains(pattern, '*'), count(*) OVER (PARTITION BY run, trial, signal, place) - 1, 0) AS rivals

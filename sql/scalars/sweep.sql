@@ -8,24 +8,39 @@ CREATE OR REPLACE TEMP MACRO lower_is_better(metric) AS
 -- A trial ended early if it got less than this share of the way that the middle trial of its setting, or env, got.
 CREATE OR REPLACE TEMP MACRO _early_share() AS 0.9;
 
+-- Each trial's curve as two lists: its iterations, which rise, and the mean of its values at each, less NULLs.
+-- Most logs are like that as they come, and checking takes a third as long as grouping and sorting.
+CREATE OR REPLACE TEMP MACRO _in_order(logged) AS TABLE
+WITH _as_logged AS MATERIALIZED (
+    SELECT _trial, list(iteration) AS _xs, list(value) AS _ys, count(value) < count(*) AS _has_blanks
+    FROM query_table(logged)
+    GROUP BY _trial
+),
+_untidy AS MATERIALIZED (
+    SELECT DISTINCT _trial
+    FROM (SELECT _trial, _has_blanks, unnest(_xs) AS _x, unnest(_xs[2:]) AS _next_x FROM _as_logged)
+    WHERE _has_blanks OR _next_x <= _x
+),
+_means AS (
+    SELECT _trial, _has_blanks, _x, _mean_of(list_sort(list(_y))) AS _y
+    FROM (SELECT _trial, _has_blanks, unnest(_xs) AS _x, unnest(_ys) AS _y FROM _as_logged SEMI JOIN _untidy USING (_trial))
+    WHERE _y IS NOT NULL
+    GROUP BY _trial, _has_blanks, _x
+)
+FROM _as_logged ANTI JOIN _untidy USING (_trial)
+UNION ALL
+SELECT _trial, list(_x ORDER BY _x), list(_y ORDER BY _x), _has_blanks FROM _means GROUP BY _trial, _has_blanks;
+
 -- One row per trial. `chosen` is from _numbered_trials, and `logged` has the columns of _values_of.
 CREATE OR REPLACE TEMP MACRO _trial_scores("by", last_share, last_points, reach, is_lower_better, chosen, logged) AS TABLE
-WITH _points AS MATERIALIZED (
-    SELECT _trial, iteration AS _x, avg(value) AS _y FROM query_table(logged) GROUP BY ALL
-),
-_ends AS (
-    SELECT _trial, min(if(_y IS NULL, NULL, _x)) AS _first, max(if(_y IS NULL, NULL, _x)) AS _last, count(_y) AS _count,
-        bool_or(_y IS NULL OR NOT isfinite(_y)) AS _is_unsound
-    FROM _points
-    GROUP BY _trial
-    HAVING _count > 0
-),
+WITH _curves AS MATERIALIZED (FROM _in_order(logged)),
+_ends AS (SELECT _trial, _xs[1] AS _first, _xs[-1] AS _last, len(_xs) AS _count, _has_blanks FROM _curves),
 _scopes AS (
     SELECT _trial, _group, hash(*COLUMNS(_keys([key FOR key IN "by" IF lower(key) = 'env']))) AS _scope
     FROM query_table(chosen)
 ),
 _frames AS MATERIALIZED (
-    SELECT _trial, _group, _first, _last, _count, _is_unsound,
+    SELECT _trial, _group, _first, _last, _count, _has_blanks,
         max(_first) OVER _env AS _shared_from, min(_last) OVER _env AS _shared_to, min(_first) OVER _env AS _start,
         -- The sign makes it the later of two middle ones.
         greatest(-quantile_disc(-_last, 0.5) OVER _env, -quantile_disc(-_last, 0.5) OVER (PARTITION BY _group))
@@ -36,28 +51,28 @@ _frames AS MATERIALIZED (
     WINDOW _env AS (PARTITION BY _scope)
 ),
 _segments AS (
-    SELECT *, lag(_x) OVER _in_order AS _x_before, lag(_y) OVER _in_order AS _y_before,
-        row_number() OVER _in_order AS _position
-    FROM _points
-    WHERE _y IS NOT NULL
-    WINDOW _in_order AS (PARTITION BY _trial ORDER BY _x)
+    SELECT _trial, _shared_from, _shared_to,
+        if(last_points IS NULL, _tail_from, _xs[-least(last_points, _count)]) AS _tail_from,
+        unnest(_xs) AS _x, unnest(_ys) AS _y, unnest(_xs[2:]) AS _next_x, unnest(_ys[2:]) AS _next_y
+    FROM _curves JOIN _frames USING (_trial)
 ),
 _parts AS (
-    SELECT _trial, _x, _y, if(last_points IS NULL, _x >= _tail_from, _position > _count - last_points) AS _is_in_tail,
-        -- The part of the line from the point before that lies over the shared iterations, and its height halfway.
-        greatest(_x_before, _shared_from) AS _left, least(_x, _shared_to) AS _right,
-        _y_before + (_y - _y_before) * ((_left + _right) / 2 - _x_before) / (_x - _x_before) AS _height
-    FROM _segments JOIN _frames USING (_trial)
+    SELECT _trial, _x, _y, _x >= _tail_from AS _is_in_tail,
+        -- The part of the line to the next point that lies over the shared iterations, and its height halfway.
+        greatest(_x, _shared_from) AS _left, least(_next_x, _shared_to) AS _right,
+        _y + (_next_y - _y) * ((_left + _right) / 2 - _x) / (_next_x - _x) AS _height
+    FROM _segments
 ),
 _sums AS (
     SELECT _trial, favg(if(_is_in_tail, _y, NULL)) AS _value,
         fsum(if(_right > _left, _height * (_right - _left), NULL)) AS _area,
-        min(if(isfinite(_y) AND if(is_lower_better, _y <= reach, _y >= reach), _x, NULL)) AS _reached_at
+        min(if(isfinite(_y) AND if(is_lower_better, _y <= reach, _y >= reach), _x, NULL)) AS _reached_at,
+        bool_and(isfinite(_y)) AS _is_finite
     FROM _parts
     GROUP BY _trial
 )
-SELECT _trial, _group, _last, _usual_last, _start, _shared_from, _shared_to, _is_early, _is_unsound, _value, _reached_at,
-    _area / (_shared_to - _shared_from) AS _auc
+SELECT _trial, _group, _last, _usual_last, _start, _shared_from, _shared_to, _is_early, _value, _reached_at,
+    _has_blanks OR NOT _is_finite AS _is_unsound, _area / (_shared_to - _shared_from) AS _auc
 FROM _sums JOIN _frames USING (_trial);
 
 -- One row per group. `scores` is from _trial_scores. _values are those of the trials that count.

@@ -34,6 +34,7 @@ _WITHOUT_JOIN = {
     "responses(True)": "(FROM _stored('episodes') WHERE group_id IS NOT NULL) AS responses",
 }
 _PLACED = "_placed_episodes() AS episodes"
+_MOST_RECALLED = 32
 
 
 class Session:
@@ -64,10 +65,12 @@ class Session:
             settings["memory_limit"] = f"{resources.memory_bytes * 2 // 3}B"
         self.connection = duckdb.connect(config=settings | {"autoinstall_known_extensions": False})
         self.connection.execute("SET enable_progress_bar = false")
+        self.connection.execute("SET parquet_metadata_cache = true")  # A store's files never change.
         self.connection.execute("SET VARIABLE _root = $1", [str(root)])
         self.connection.execute("SET VARIABLE _manifest = $1", [self.manifest.to_json()])
         self._loaded: set[SqlFile] = set()
         self._commented: set[SqlFile] = set()
+        self._recalled: dict[tuple[str, str], Result] = {}
         self._columns: dict[str, list[str]] = {}
         self._fetched: dict[str, Result] = {}
         self._widenings: dict[tuple[Selection, str], Widening] = {}
@@ -130,6 +133,15 @@ class Session:
         if query not in self._fetched:
             self._fetched[query] = self.fetch(query)
         return self._fetched[query]
+
+    def recall(self, query: str, parameters: Mapping[str, Any] | None = None) -> Result:
+        """As `fetch`, for what one query after another asks about the trials. A snapshot does not change."""
+        key = query, repr(parameters)
+        if key not in self._recalled:
+            if len(self._recalled) >= _MOST_RECALLED:
+                self._recalled.clear()
+            self._recalled[key] = self.fetch(query, parameters)
+        return self._recalled[key]
 
     def stream(self, query: str, parameters: Mapping[str, Any] | None = None) -> Result:
         """Bind a query with a result of any size. Read it inside `translated_errors`."""

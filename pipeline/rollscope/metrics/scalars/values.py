@@ -37,6 +37,8 @@ class Values:
     notices: list[Notice]
     # The logged names that stand for it. There are none if episodes supplied it.
     names: list[str]
+    # Episodes supply some values, or an earlier release may have stored them.
+    may_lack_series: bool
 
     @classmethod
     def of(cls, session: Session, selection: Selection, metric: str) -> "Values":
@@ -70,7 +72,8 @@ class Values:
         notices += _unused_names(session, selection, metric, {name for name, _ in chosen})
         notices += _pooled_episodes(session, metric, [trial for trial in kept if trial.id not in choices])
         names = sorted({name for name, _ in chosen if name})
-        return cls(session, selection, metric, kept, keys, notices, names)
+        may_lack_series = len(having) > len(choices) or bool(session.manifest.files_of("trainer_metrics"))
+        return cls(session, selection, metric, kept, keys, notices, names, may_lack_series)
 
     @property
     def title(self) -> str:
@@ -87,7 +90,9 @@ class Values:
             for place, trial in enumerate(self.trials)
         ]
         parameters: dict[str, Any] = {}
-        values = f"FROM _values_of({sql_text(self.metric)}, '_chosen')"
+        # The second is several times quicker to plan.
+        macro = "_values_of" if self.may_lack_series else "_series_values"
+        values = f"FROM {macro}({sql_text(self.metric)}, '_chosen')"
         if selects_values(self.session, self.selection):
             rows, parameters = _selected_values(self.session, self.selection, self.metric)
             values = f"SELECT _trial, iteration, value, elapsed_s FROM ({rows}) JOIN _chosen USING (run, trial)"
