@@ -34,7 +34,7 @@ _WITHOUT_JOIN = {
     "responses(True)": "(FROM _stored('episodes') WHERE group_id IS NOT NULL) AS responses",
 }
 _PLACED = "_placed_episodes() AS episodes"
-_MOST_RECALLED = 32
+_MOST_KEPT_RESULTS = 32
 
 
 class Session:
@@ -70,9 +70,8 @@ class Session:
         self.connection.execute("SET VARIABLE _manifest = $1", [self.manifest.to_json()])
         self._loaded: set[SqlFile] = set()
         self._commented: set[SqlFile] = set()
-        self._recalled: dict[tuple[str, str], Result] = {}
+        self._fetched: dict[tuple[str, str], Result] = {}
         self._columns: dict[str, list[str]] = {}
-        self._fetched: dict[str, Result] = {}
         self._widenings: dict[tuple[Selection, str], Widening] = {}
         self.trial_keys = TrialKeys(self)
 
@@ -128,20 +127,14 @@ class Session:
             cursor = self.connection.execute(query, parameters)
             return Result({name: str(kind) for name, kind, *_ in cursor.description}, cursor.fetchall())
 
-    def fetch_once(self, query: str) -> Result:
-        """The same, for a query that several parts of one command need. A snapshot does not change."""
-        if query not in self._fetched:
-            self._fetched[query] = self.fetch(query)
-        return self._fetched[query]
-
-    def recall(self, query: str, parameters: Mapping[str, Any] | None = None) -> Result:
-        """As `fetch`, for what one query after another asks about the trials. A snapshot does not change."""
+    def fetch_once(self, query: str, parameters: Mapping[str, Any] | None = None) -> Result:
+        """The same, for what one query after another asks about the trials. A snapshot does not change."""
         key = query, repr(parameters)
-        if key not in self._recalled:
-            if len(self._recalled) >= _MOST_RECALLED:
-                self._recalled.clear()
-            self._recalled[key] = self.fetch(query, parameters)
-        return self._recalled[key]
+        if key not in self._fetched:
+            if len(self._fetched) >= _MOST_KEPT_RESULTS:
+                self._fetched.clear()
+            self._fetched[key] = self.fetch(query, parameters)
+        return self._fetched[key]
 
     def stream(self, query: str, parameters: Mapping[str, Any] | None = None) -> Result:
         """Bind a query with a result of any size. Read it inside `translated_errors`."""

@@ -176,7 +176,7 @@ def one_spelling(texts: Iterable[str]) -> dict[str, str]:
         number = number_in(text)
         if number is not None:
             by_number[number].append(text)
-    respelled = {}
+    respelled: dict[str, str] = {}
     for first, *others in by_number.values():
         if any("e" in text.lower() for text in (first, *others)):
             respelled |= dict.fromkeys(others, first)

@@ -69,7 +69,7 @@ def selected_trials(session: Session, selection: Selection) -> tuple[list[Trial]
     """The trials, in order, and a column for each key of the selection."""
     selection = session.checked(selection, "trials")
     rows, parameters = session.selected(selection, "trials")
-    found = session.recall(_trials_query(rows, selection.by), parameters)
+    found = session.fetch_once(_trials_query(rows, selection.by), parameters)
     width = len(Trial.__dataclass_fields__)
     trials = [Trial(*row[:width]) for row in found]
     kinds = list(found.columns.values())
@@ -178,7 +178,7 @@ def _fetch_params(session: Session, trials: Sequence[Trial], query: str) -> list
         return []
     # DuckDB takes one text many times faster than a list of Python values.
     listed = msgspec.json.encode([{"run": each.run, "trial": each.trial, "env": each.env} for each in trials]).decode()
-    return session.recall(f"WITH _listed AS MATERIALIZED ({_LISTED}) {query}", {"listed": listed}).records()
+    return session.fetch_once(f"WITH _listed AS MATERIALIZED ({_LISTED}) {query}", {"listed": listed}).records()
 
 
 def _columns_of(params: Sequence[Record]) -> list[Column]:
