@@ -2,7 +2,8 @@
 
 -- A process is known across files by its host and pid. The rank helps where the host is unknown and pids repeat.
 -- `job` stands for the run and the trial in joins, since a trace outside every trial's folder has no trial.
-CREATE OR REPLACE TEMP VIEW _captures AS
+-- A table, since it is small and one query of time would otherwise plan it dozens of times.
+CREATE OR REPLACE TEMP TABLE _captures AS
 SELECT c.*, trial, hash(source_id, pid) AS capture, hash(c.run, trial) AS job,
     hash(job, host, pid, rank, CASE WHEN pid IS NULL THEN source_id END) AS process
 FROM _stored('captures') AS c LEFT JOIN _trial_of USING (source_id);

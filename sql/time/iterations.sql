@@ -17,7 +17,7 @@ validation AS (
     SELECT run, _trial, iteration, mean_reward AS validation_reward
     FROM evaluate(['run', '_trial', 'iteration'], tbl := '_validation')
 ),
-logged AS (SELECT run, trial AS _trial, iteration, value AS logged_reward FROM _logged WHERE name = 'critic/score/mean'),
+logged AS (SELECT run, trial AS _trial, iteration, value AS logged_reward FROM _logged() WHERE name = 'critic/score/mean'),
 roles AS (
     SELECT run, coalesce(trial, '') AS _trial, iteration,
         map(list(role ORDER BY role), list(wall_s ORDER BY role)) AS role_s,

@@ -2,10 +2,10 @@
 
 -- A trainer's timers as tasks, and what they leave of each step. Timers that the config does not know lie inside
 -- others, or are not times at all, so they are never added.
-CREATE OR REPLACE TEMP VIEW _log_timings AS
-WITH timers AS (
+CREATE OR REPLACE TEMP MACRO _log_timings() AS TABLE
+WITH timers AS MATERIALIZED (
     SELECT run, trial, source, iteration, name, regexp_replace(name, '^(timing_s/|timing/)+', '') AS timer, value
-    FROM _logged
+    FROM _logged()
     WHERE regexp_matches(name, '^timing(_s)?/') AND isfinite(value) AND value >= 0
 ),
 stages AS (

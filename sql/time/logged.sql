@@ -4,7 +4,7 @@
 -- Two logs can tell of one iteration: a console log and a metrics file, or the logs before and after a restart. Of a
 -- name that both have, the log that was written last counts. The other's timers are then all left out, since timers of
 -- two attempts do not add up to a step.
-CREATE OR REPLACE TEMP VIEW _logged AS
+CREATE OR REPLACE TEMP MACRO _logged() AS TABLE
 WITH each_log AS (
     SELECT run, trial, iteration, name, source, arg_max_null(value, (wall_time, value)) AS value
     FROM trainer_metrics

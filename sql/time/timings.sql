@@ -1,6 +1,6 @@
 -- needs: _tasks _log_timings _uncovered
 
-CREATE OR REPLACE TEMP VIEW _timings AS
+CREATE OR REPLACE TEMP MACRO _timings() AS TABLE
 WITH traced AS MATERIALIZED (FROM _tasks),
 -- A capture is divided where each iteration's first task starts. A share is a share of these windows.
 starts AS (
@@ -38,13 +38,13 @@ SELECT w.* EXCLUDE (capture), p.* EXCLUDE (_key), (end_ns - start_ns) / 1e9 AS s
     'trace' AS basis
 FROM pieces AS p JOIN windows AS w ON p._key = hash(w.capture, w.iteration)
 UNION ALL BY NAME
-SELECT *, attributed AS is_span FROM _log_timings ANTI JOIN traced USING (job, iteration);
+SELECT *, attributed AS is_span FROM _log_timings() ANTI JOIN traced USING (job, iteration);
 
 CREATE OR REPLACE TEMP VIEW timings AS
 SELECT run, source, host, pid, rank, iteration, role, task, framework, algorithm, backend, basis, attributed,
     start_ns, end_ns, seconds, iteration_basis, is_span, is_driver, process, window_start_ns, window_end_ns, window_s,
     trial
-FROM _timings;
+FROM _timings();
 
 COMMENT ON VIEW timings IS 'What task_time adds up: task spans, the gaps between them, and the log timers of iterations that have no traced task. Rows can overlap, so filter them, and leave the adding to task_time.';
 COMMENT ON COLUMN timings.run IS 'The run.';

@@ -108,7 +108,9 @@ def _is_of_trial(session: "Session", selection: Selection, view: str, name: str)
         if lowered != "trial" and lowered in _stored_columns(session, "episodes", ()):
             return any(key.is_param for key in found)
         return bool(found)
-    # In this order, since learning the columns of a view of time takes as long as a small query.
+    # Learning the columns of a view of time takes as long as a small query, but --by needs them anyway.
+    if selection.by and view != "trials" and lowered in map(str.lower, session.columns(view)):
+        return False
     if not session.trial_keys.find(name, selection.runs):
         return False
     if view == "trials":

@@ -75,7 +75,7 @@ def stray_range_notices(session: Session, selection: Selection) -> list[Notice]:
 
 
 def _miscounted_iterations(session: Session, runs: list[str]) -> Iterator[Notice]:
-    query = "SELECT run, fewest, most, unmapped FROM _iteration_counts WHERE run IN $runs ORDER BY ALL"
+    query = "SELECT run, fewest, most, unmapped FROM _iteration_counts() WHERE run IN $runs ORDER BY ALL"
     for run, fewest, most, unmapped in session.fetch(query, {"runs": runs}):
         listed = session.manifest.runs[run].profiled_iterations
         if fewest != most:
@@ -90,7 +90,7 @@ def _miscounted_iterations(session: Session, runs: list[str]) -> Iterator[Notice
 
 
 def _untraced_timers(session: Session, runs: list[str]) -> Iterator[Notice]:
-    query = "SELECT run, tasks, share FROM _untraced_timers WHERE run IN $runs AND share > $least ORDER BY run"
+    query = "SELECT run, tasks, share FROM _untraced_timers() WHERE run IN $runs AND share > $least ORDER BY run"
     for run, tasks, share in session.fetch(query, {"runs": runs, "least": _NOTABLE_SHARE}):
         yield Notice(
             "untraced-tasks",
@@ -113,7 +113,7 @@ def _added_trials(session: Session, selection: Selection) -> Iterator[Notice]:
 
 
 def _repeated_logs(session: Session, runs: list[str]) -> Iterator[Notice]:
-    query = "SELECT run FROM _runs_timed_twice WHERE run IN $runs ORDER BY run"
+    query = "SELECT run FROM _runs_timed_twice() WHERE run IN $runs ORDER BY run"
     if repeated := session.fetch(query, {"runs": runs}).column("run"):
         yield Notice(
             "iterations-logged-twice",
