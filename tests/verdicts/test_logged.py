@@ -206,3 +206,13 @@ def test_the_trials_of_a_sweep_with_episodes_are_its_seeds(cli):
     cli("ingest", "sweep")
     assert "trials-missing" in codes(cli.json("compare", *SIDES, code=4))
     assert "trials-missing" in codes(cli.json("check", "--min", "mean_reward=0", code=4))
+
+
+def test_a_sweep_in_the_store_leaves_the_verdicts_on_other_runs_alone(cli):
+    for run, rate, returns in (("a", "0.001", [1, 2, 3, 4]), ("b", "1e-2", [5, 7, 9, 11])):
+        write(f"{run}/x.parquet", {"return": returns, "trial": [1, 1, 2, 2], "iteration": [1, 2, 3, 4]})
+        cli("ingest", run, "--label", f"lr={rate}")
+    (before,) = cli.rows("compare", "lr=1e-3@-2..", "lr=0.01")
+    assert (before["candidate"], before["baseline"], before["unit"]) == (3.5, 8, "episodes")
+    cli("ingest", sweep(FINALS))
+    assert cli.rows("compare", "lr=1e-3@-2..", "lr=0.01") == [before]

@@ -64,10 +64,13 @@ def observe(
     }
     result = session.call("unit_samples", selection, "episodes", **arguments)
     groups = {result.key_of(record): _observed(record) for record in result.records()}
-    if not session.trial_keys.runs_with_several:
+    sweeps = session.trial_keys.runs_with_several
+    if not any(sweeps.intersection(group.means["runs"]) for group in groups.values()):
         return result.key_columns, {key: _with(group, "trials", group.means["runs"]) for key, group in groups.items()}
     for key, by_trial in _means_of_trials(session, selection, arguments).items():
-        means = {f"{run}/{trial}": mean for (run, trial), mean in by_trial.items()}
+        # In any other run, a column `trial` is the source's own, and names no training job.
+        means = {run: mean for run, mean in groups[key].means["runs"].items() if run not in sweeps}
+        means |= {f"{run}/{trial}": mean for (run, trial), mean in by_trial.items() if run in sweeps}
         groups[key] = _with(groups[key], "trials", means)
         if any_seed and groups[key].means["seeds"].keys() == {UNKNOWN_ID}:
             groups[key] = _with_seeds_of_trials(session, groups[key], by_trial)

@@ -67,9 +67,12 @@ def within(
     """The selection from one iteration to another. A negative one counts back in each trial and group of `keys`."""
     if min(first or 0, last or 0) >= 0:
         return selection.narrowed(_between(first, last, []))
-    if session.trial_keys.runs_with_several:
+    parts = [sql_name(key) for key in keys]
+    if sweeps := session.trial_keys.runs_with_several.intersection(selection.runs or session.manifest.runs):
+        # In any other run, a column `trial` is the source's own, and names no training job.
+        parts.append(f"if(run IN ({', '.join(map(sql_text, sorted(sweeps)))}), trial, NULL)")
         keys = [*keys, "trial"]
-    group = f"hash({', '.join(map(sql_name, keys))})"
+    group = f"hash({', '.join(parts)})"
     placed = replace(selection, by=tuple(keys)).narrowed("iteration IS NOT NULL")
     rows, parameters = session.selected(placed, view, joined=True)
     found = session.fetch(f"SELECT {group}, list(DISTINCT iteration) {rows} GROUP BY 1 ORDER BY 1", parameters)
