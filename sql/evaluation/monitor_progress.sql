@@ -1,45 +1,44 @@
 -- needs: _stored _trial_of is_validation
 
--- These are macros, which unlike views cost nothing until they are used. A store without monitors never uses them.
-
--- The monitor files of training, each with its team: the files whose workers step together. Those are of one trial and
--- differ only in a number, as 0.monitor.csv and 1.monitor.csv do, unless it numbers jobs, as in seed1.monitor.csv.
--- The steps in eval/monitor.csv are no training, so that is left out. What a trial is called does not decide this.
-CREATE OR REPLACE TEMP MACRO _monitor_workers() AS TABLE
-WITH monitors AS (
+-- A monitor file lists one worker's episodes as they ended. All workers of a job take each step together, so when one
+-- has taken n steps, the trial has taken n for each of them.
+-- `stored` is 'episodes'. As a parameter, it keeps DuckDB from planning all this in a store without monitors.
+CREATE OR REPLACE TEMP MACRO _with_monitors_placed(stored) AS TABLE
+WITH every_episode AS NOT MATERIALIZED (FROM _stored(stored)),
+monitors AS (
     SELECT run, source, source_id, trial, episodes,
         if(starts_with(source, trial || '/'), source[len(trial) + 2:], source) AS path_in_trial,
         regexp_matches(source, '(?i)((seed|run|trial)[-_=]?|(^|[/_-])s)\d+[._]?monitor[^/]*$') AS is_whole_job
     FROM _stored('sources') JOIN _trial_of USING (run, source, source_id)
     WHERE reader = 'sb3-monitor'
-)
-SELECT source_id, episodes,
-    hash(run, trial, if(is_whole_job, source, regexp_replace(source, '\d+([._]?monitor[^/]*)$', '\1'))) AS team
-FROM monitors
-WHERE NOT regexp_matches(path_in_trial, '(?i)(^|[/_.-])(evals?|evaluations?|val|validation|test)[/_.\d-]');
-
--- A file lists one worker's episodes as they ended. All workers of a team take each step together, so when one has
--- taken n steps, the trial has taken n for each of them. A worker that has yet to end an episode steps too.
-CREATE OR REPLACE TEMP MACRO _monitor_progress() AS TABLE
-WITH workers AS MATERIALIZED (FROM _monitor_workers()),
+),
+-- The files of a team are of one trial and differ only in a number, as 0.monitor.csv and 1.monitor.csv do, unless it
+-- numbers jobs, as in seed1.monitor.csv. The steps in eval/monitor.csv are no training, so that is in no team.
+workers AS MATERIALIZED (
+    SELECT source_id, episodes,
+        hash(run, trial, if(is_whole_job, source, regexp_replace(source, '\d+([._]?monitor[^/]*)$', '\1'))) AS team
+    FROM monitors
+    WHERE NOT regexp_matches(path_in_trial, '(?i)(^|[/_.-])(evals?|evaluations?|val|validation|test)[/_.\d-]')
+),
 ended AS MATERIALIZED (
     -- Files with different labels are different jobs.
     SELECT episode_id, source_id, team, hash(team, policy, seed) AS job,
         sum(length) OVER (PARTITION BY source_id ORDER BY episode_id) AS worker_steps
-    FROM _stored('episodes') JOIN workers ON source_id = episode_id // 1000000000
+    FROM every_episode JOIN workers ON source_id = episode_id // 1000000000
     WHERE iteration IS NULL AND NOT is_validation(split)
 ),
 busy AS (SELECT job, count(DISTINCT source_id) AS busy_workers FROM ended GROUP BY job),
-idle AS (SELECT team, count(*) AS idle_workers FROM workers WHERE episodes = 0 GROUP BY team)
-SELECT episode_id, (worker_steps * (busy_workers + coalesce(idle_workers, 0)))::BIGINT AS trial_steps
-FROM ended JOIN busy USING (job) LEFT JOIN idle USING (team);
-
-CREATE OR REPLACE TEMP MACRO _with_monitors_placed() AS TABLE
+-- A worker that has yet to end an episode steps too.
+idle AS (SELECT team, count(*) AS idle_workers FROM workers WHERE episodes = 0 GROUP BY team),
+progress AS (
+    SELECT episode_id, (worker_steps * (busy_workers + coalesce(idle_workers, 0)))::BIGINT AS trial_steps
+    FROM ended JOIN busy USING (job) LEFT JOIN idle USING (team)
+)
 SELECT e.* REPLACE (coalesce(e.iteration, p.trial_steps) AS iteration)
-FROM _stored('episodes') AS e LEFT JOIN _monitor_progress() AS p USING (episode_id);
+FROM every_episode AS e LEFT JOIN progress AS p USING (episode_id);
 
 SET VARIABLE _has_monitors = (getvariable('_manifest') ->> 'has_monitors')::BOOLEAN;
 
 -- The stored episodes, in which those of monitors have the environment steps of their trial as their iteration.
 CREATE OR REPLACE TEMP MACRO _placed_episodes() AS TABLE
-FROM query(if(getvariable('_has_monitors'), 'FROM _with_monitors_placed()', 'FROM _stored(''episodes'')'));
+FROM query(if(getvariable('_has_monitors'), $$FROM _with_monitors_placed('episodes')$$, $$FROM _stored('episodes')$$));

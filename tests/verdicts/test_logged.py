@@ -12,6 +12,18 @@ from scipy import stats
 import rollscope
 from tests.support import write
 
+pytestmark = pytest.mark.notices(
+    "ended-early",
+    "non-finite-values",
+    "trials-missing",
+    "too-many-left-out",
+    "too-little-data",
+    "empty-side",
+    "limit-broken-at",
+    "better-assumed",
+    "raw-scores",
+)
+
 
 def trial(folder, final, steps=20, config=None, **names):
     """The reward is 0 until its last two steps, which are `final` - 1 and + 1. A name maps some steps to values."""
@@ -37,84 +49,101 @@ def config(rate, seed):
     return {"optimizer": {"learning_rate": rate}, "seed": seed, "gamma": 0.99, "batch_size": 8}
 
 
+def stored(*paths):
+    """A Store keeps its connection, which makes a test's later questions quick."""
+    rollscope.ingest(paths)
+    return rollscope.Store()
+
+
+def outcome(judged):
+    """The verdict, and the codes of the notices on broken trials."""
+    return judged.verdict, {notice.code for notice in judged.notices} & BROKEN
+
+
 def codes(ran):
     return {notice["code"] for notice in ran["notices"]}
 
 
+BROKEN = {"ended-early", "non-finite-values", "trials-missing"}
 SIDES = ("learning_rate=1e-3", "learning_rate=0.01")
 FINALS = {0.001: [10, 12, 11], 0.01: [3, 6, 3]}
 
 
-def test_params_are_sides_and_each_trial_gives_the_mean_of_its_last_tenth(cli):
-    rollscope.ingest(sweep(FINALS))
-    (row,) = cli.rows("compare", *SIDES)
+def compared(*arguments, **options):
+    (row,) = rollscope.compare(*arguments, **options).rows.to_dicts()
+    return row
+
+
+def test_params_are_sides_and_each_trial_gives_the_mean_of_its_last_tenth():
+    store = stored(sweep(FINALS))
+    row = compared(*SIDES, store)
     expected = stats.ttest_ind(*FINALS.values(), equal_var=False)
     assert (row["candidate"], row["baseline"], row["unit"], row["n_candidate"]) == (11, 4, "trials", 3)
     assert (row["p_value"], row["ci_low"]) == pytest.approx((expected.pvalue, expected.confidence_interval().low))
     assert row["verdict"] == "improved"
-    assert [each["value"] for each in cli.rows("sweep")] == [row["candidate"], row["baseline"]]
-    (row,) = cli.rows("compare", *SIDES, "--paired")
+    assert rollscope.sweep(store)["value"].to_list() == [row["candidate"], row["baseline"]]
+    row = compared(*SIDES, store, paired=True)
     assert (row["unit"], row["p_value"]) == ("seeds", pytest.approx(stats.ttest_rel(*FINALS.values()).pvalue))
     # Steps 17 to 20 are 0, 0, final - 1 and final + 1.
-    (row,) = cli.rows("compare", f"{SIDES[0]}@-4..", f"{SIDES[1]}@17..20")
+    row = compared(f"{SIDES[0]}@-4..", f"{SIDES[1]}@17..20", store)
     assert (row["candidate"], row["baseline"]) == (5.5, 2)
     # Two ranges of the same trials are paired.
-    (row,) = cli.rows("compare", f"{SIDES[0]}@19..", f"{SIDES[0]}@1..2")
+    row = compared(f"{SIDES[0]}@19..", f"{SIDES[0]}@1..2", store)
     assert (row["test"], row["delta"]) == ("paired t", 11)
 
-    one_each = cli.json("compare", "lr0.001-s0", "lr0.01-s0", code=4)
-    assert one_each["verdict"] == "undecided"
-    assert "points of one curve are not independent" in one_each["warnings"][-1]
-    assert "not independent" in cli("compare", *SIDES, "--unit", "episodes", code=2).err
-    assert "Did you mean 'loss'" in cli("compare", *SIDES, "--metric", "los", code=2).err
-    assert cli.json("compare", "learning_rate=many", SIDES[1], code=4)["verdict"] == "undecided"
+    one_each = rollscope.compare("lr0.001-s0", "lr0.01-s0", store)
+    assert one_each.verdict == "undecided"
+    assert "points of one curve are not independent" in one_each.warnings[-1]
+    assert rollscope.compare("learning_rate=many", SIDES[1], store).verdict == "undecided"
+    with pytest.raises(rollscope.UsageError, match="not independent"):
+        rollscope.compare(*SIDES, store, unit="episodes")
+    with pytest.raises(rollscope.UsageError, match="Did you mean 'loss'"):
+        rollscope.compare(*SIDES, store, metric="los")
 
 
-def test_validation_is_judged_apart_and_a_lower_loss_is_better(cli):
+def test_validation_is_judged_apart_and_a_lower_loss_is_better():
     for seed in range(3):
         trial(f"new/s{seed}", 10 + seed, loss={"else": 1 + seed / 10}, **{"eval/reward": {"else": seed / 10}})
         trial(f"old/s{seed}", seed, loss={"else": 5 + seed / 10}, **{"eval/reward": {"else": 5 + seed / 10}})
-    rollscope.ingest(["new", "old"])
-    ran = cli.json("compare", "new", "old", "--fail-on", "regressed", code=1)
-    assert [(row["metric"], row["verdict"]) for row in ran["rows"]] == [
-        ("reward", "improved"),
-        ("validation_reward", "regressed"),
-    ]
-    assert cli.rows("compare", "new", "old", "--metric", "loss")[0]["verdict"] == "improved"
-    assert cli.rows("compare", "new", "old", "--metric", "loss", "--better", "higher")[0]["verdict"] == "regressed"
-    rows = cli.json("check", "--run", "new", "--min", "mean_reward=1", code=1)["rows"]
-    assert [(row["selection"], row["verdict"]) for row in rows] == [
+    store = stored("new", "old")
+    rows = rollscope.compare("new", "old", store).rows
+    assert rows.select("metric", "verdict").rows() == [("reward", "improved"), ("validation_reward", "regressed")]
+    assert compared("new", "old", store, metric="loss")["verdict"] == "improved"
+    assert compared("new", "old", store, metric="loss", better="higher")["verdict"] == "regressed"
+    rows = rollscope.check(store, run="new", min={"mean_reward": 1}).rows
+    assert rows.select("selection", "verdict").rows() == [
         ("new split=train", "passed"),
         ("new split=validation", "failed"),
     ]
 
 
 @pytest.mark.parametrize(
-    ("fault", "code", "exit_of_check"),
-    [("early", "ended-early", 4), ("nan", "non-finite-values", 1), ("no log", "trials-missing", 4)],
+    ("code", "of_check"),
+    [("ended-early", "undecided"), ("non-finite-values", "failed"), ("trials-missing", "undecided")],
 )
-def test_a_broken_trial_keeps_every_gate_from_passing_and_is_named(cli, fault, code, exit_of_check):
+def test_a_broken_trial_keeps_every_gate_from_passing_and_is_named(code, of_check):
     sweep(FINALS)
-    trial("sweep/broken", math.nan if fault == "nan" else 11, 8 if fault == "early" else 20, config(0.001, 3))
-    if fault == "no log":
+    final, steps = math.nan if code == "non-finite-values" else 11, 8 if code == "ended-early" else 20
+    trial("sweep/broken", final, steps, config(0.001, 3))
+    if code == "trials-missing":
         Path("sweep/broken/metrics.jsonl").unlink()
-    cli("ingest", "sweep")
-    compared = cli.json("compare", *SIDES, code=4)
-    checked = cli.json("check", "--where", "learning_rate = 0.001", "--min", "reward=5", code=exit_of_check)
-    for ran in (compared, checked, cli.json("aggregate", "--draws", 10)):
-        assert any(each["code"] == code and "sweep/broken" in each["message"] for each in ran["notices"])
-    assert cli.json("compare", *reversed(SIDES), "--fail-on", "regressed", code=1)["verdict"] == "failed"
-    assert cli.json("compare", *SIDES, "--where", "trial <> 'broken'")["verdict"] == "passed"
+    store = stored("sweep")
+    assert outcome(rollscope.compare(*SIDES, store)) == ("undecided", {code})
+    assert outcome(rollscope.check(store, where="learning_rate = 0.001", min={"reward": 5})) == (of_check, {code})
+    with pytest.warns(rollscope.RollscopeWarning, match="sweep/broken"):
+        rollscope.aggregate(store, draws=10)
+    assert rollscope.compare(*reversed(SIDES), store).verdict == "failed"
+    assert outcome(rollscope.compare(*SIDES, store, where="trial <> 'broken'")) == ("passed", set())
 
 
-def test_a_trial_that_never_reached_the_selected_iterations_does_not_drop_out(cli):
-    sweep(FINALS)
+def test_a_trial_that_never_reached_the_selected_iterations_does_not_drop_out():
     trial("sweep/broken", 11, 8, config(0.001, 3))
-    cli("ingest", "sweep")
-    assert "trials-missing" in codes(cli.json("compare", *(f"{side}@19.." for side in SIDES), code=4))
-    assert "trials-missing" in codes(cli.json("check", "--where", "iteration > 18", "--max", "loss=2", code=4))
+    store = stored(sweep(FINALS))
+    missing = ("undecided", {"trials-missing"})
+    assert outcome(rollscope.compare(*(f"{side}@19.." for side in SIDES), store)) == missing
+    assert outcome(rollscope.check(store, where="iteration > 18", max={"reward_mean:every": 20})) == missing
     # Up to step 5 it is as good as any.
-    assert cli.json("compare", *(f"{side}@1..5" for side in SIDES))["verdict"] == "passed"
+    assert outcome(rollscope.compare(*(f"{side}@1..5" for side in SIDES), store)) == ("passed", set())
 
 
 def test_a_side_that_stopped_halfway_as_a_whole_is_no_baseline(cli):
@@ -124,31 +153,34 @@ def test_a_side_that_stopped_halfway_as_a_whole_is_no_baseline(cli):
     assert "ended-early" in codes(cli.json("compare", "new", "old", code=4))
 
 
-@pytest.mark.parametrize(("spike", "code"), [(9.5, 0), (50.0, 1), (math.nan, 1), (math.inf, 1)])
-def test_a_limit_on_a_logged_name_is_on_every_value(cli, spike, code):
-    trial("run", 5, **{"actor/grad_norm": {7: spike}})
-    cli("ingest", "run")
-    ran = cli("check", "--max", "actor/grad_norm=10", code=code)
-    assert ("at iteration 7 of run" in ran.err) == bool(code)
-    write("gate.toml", 'last = 13\nmax = { "actor/grad_norm" = 1 }\n[[check]]\nlast = 14\nmax = { grad_norm = 10 }')
-    assert cli.json("check", "--rules", "gate.toml", code=code)["rows"][0]["verdict"] == "passed"
-    assert cli.rows("check", "--max", "actor/grad_norm:final=1")[0]["value"] == 1
+def test_a_limit_on_a_logged_name_is_on_every_value():
+    for name, spike in {"calm": 9.5, "spike": 50.0, "nan": math.nan, "inf": math.inf}.items():
+        trial(f"run/{name}", 5, **{"actor/grad_norm": {7: spike}})
+    store = stored("run")
+
+    def failed(**options):
+        rows = rollscope.check(store, by="trial", **options).rows
+        return [row["selection"] for row in rows.to_dicts() if row["verdict"] != "passed"]
+
+    assert failed(max={"actor/grad_norm": 10}) == ["trial=inf", "trial=nan", "trial=spike"]
+    assert failed(max={"actor/grad_norm:final": 1}) == []
+    write("gate.toml", 'last = 13\nmax = { "actor/grad_norm" = 1 }\n[[check]]\nlast = 14\nmax = { grad_norm = 60 }')
+    assert failed(rules="gate.toml") == ["last 14 trial=inf", "last 14 trial=nan"]
+    assert "was nan at iteration 7 of run/nan" in rollscope.check(store, max={"grad_norm": 10}).warnings[-1]
 
 
-def test_a_limit_on_a_reward_is_on_the_end_of_training(cli):
-    rollscope.ingest(sweep(FINALS))
-    rows = cli.json("check", "--by", "learning_rate", "--min", "reward=5", "--max-age", "1h", code=1)["rows"]
-    assert [row["verdict"] for row in rows] == ["passed", "failed", "passed", "passed"]
-    assert [(row["selection"], row["value"]) for row in rows[:2]] == [
-        ("learning_rate=0.001", 11),
-        ("learning_rate=0.01", 4),
-    ]
+def test_a_limit_on_a_reward_is_on_the_end_of_training():
+    store = stored(sweep(FINALS))
+    rows = rollscope.check(store, by="learning_rate", min={"reward": 5}, max_age="1h").rows
+    assert rows["verdict"].to_list() == ["passed", "failed", "passed", "passed"]
+    assert rows.select("selection", "value").rows()[:2] == [("learning_rate=0.001", 11), ("learning_rate=0.01", 4)]
     limits = {"reward_mean": 0, "reward:every": 0, "ci_low": 0}
-    judged = rollscope.check(min=limits, where="learning_rate = 1e-3")
+    judged = rollscope.check(store, min=limits, where="learning_rate = 1e-3")
     assert judged.rows["value"].to_list() == pytest.approx([11, 0, stats.t.interval(0.95, 2, 11, 3**-0.5)[0]])
-    assert rollscope.check(min={"reward": 0}, last=1).rows["value"].to_list() == [8.5]
-    assert "too-little-data" in codes(cli.json("check", "--where", "trial = 'lr0.01-s0'", "--min", "ci_low=0", code=4))
-    assert "Did you mean 'reward'" in cli("check", "--min", "rewad=1", code=2).err
+    assert rollscope.check(store, min={"reward": 0}, last=1).rows["value"].to_list() == [8.5]
+    assert rollscope.check(store, where="trial = 'lr0.01-s0'", min={"ci_low": 0}).verdict == "undecided"
+    with pytest.raises(rollscope.UsageError, match="Did you mean 'reward'"):
+        rollscope.check(store, min={"rewad": 1})
 
 
 def test_aggregate_scores_each_setting_over_envs_and_trials(cli):

@@ -20,7 +20,7 @@ from rollscope.query.splits import separate_splits
 from rollscope.statistics import aggregates
 from rollscope.verdicts import trial_values
 from rollscope.verdicts.episode_trials import trial_gaps
-from rollscope.verdicts.trial_values import has_episodes
+from rollscope.verdicts.trial_values import has_only_logs
 
 _COLUMNS = {"metric": "VARCHAR"} | dict.fromkeys(("value", "ci_low", "ci_high", "threshold"), "DOUBLE")
 _COLUMNS |= {"versus": "VARCHAR", "envs": "BIGINT", "scores": "BIGINT"}
@@ -50,7 +50,7 @@ class Aggregation:
 
 
 def aggregate(session: Session, selection: Selection, asked: Aggregation) -> Result:
-    is_of_logs = asked.metric != "reward" or (session.has_logs() and not has_episodes(session, selection))
+    is_of_logs = asked.metric != "reward" or has_only_logs(session, selection)
     notices: list[Notice] = []
     if is_of_logs:
         keys, returns = _logged_returns(session, selection, asked.metric, notices)

@@ -10,7 +10,7 @@ from rollscope.plaintext import sql_name
 from rollscope.query.result import Record
 from rollscope.query.selection import Selection, label_of
 from rollscope.query.session import Session
-from rollscope.verdicts.trial_values import has_episodes
+from rollscope.verdicts.trial_values import has_only_logs
 
 # The clocks of a file server and its clients may differ by this many seconds.
 _CLOCK_SKEW = 600
@@ -77,7 +77,7 @@ def _last_iteration(sources: list[Record]) -> int:
 def _newest(session: Session, selection: Selection) -> dict[str, datetime | None]:
     """When each group's newest file was written, by the group's label."""
     is_narrowed = selection.where or set(selection.by) - {"run"}
-    is_of_logs = is_narrowed and session.has_logs() and not has_episodes(session, selection)
+    is_of_logs = is_narrowed and has_only_logs(session, selection)
     view = "trainer_metrics" if is_of_logs else "episodes"
     by = [key for key in session.checked(selection, view).by if key not in ("run", "iteration")]
     is_by_run = bool(selection.runs) or selection.is_by("run")

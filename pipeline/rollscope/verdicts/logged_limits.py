@@ -20,7 +20,7 @@ from rollscope.statistics.intervals import Sample, one_sample
 from rollscope.verdicts import trial_values
 from rollscope.verdicts.rules import Limit, Rule
 from rollscope.verdicts.sides import within
-from rollscope.verdicts.trial_values import REWARDS, TrialGroup, has_episodes, has_rows, view_of
+from rollscope.verdicts.trial_values import REWARDS, TrialGroup, has_only_logs, has_rows, view_of
 from rollscope.verdicts.verdict import Outcome
 
 # The figures of `evaluate` that the logged reward can give too, and what each is of the trials' values.
@@ -44,7 +44,7 @@ class Logged(NamedTuple):
 def logged_behind(session: Session, selection: Selection, figure: str) -> list[Logged]:
     """Empty for a figure of episodes. It is those that a name means wherever any are selected."""
     if is_figure(figure):
-        if not session.has_logs() or has_episodes(session, selection):
+        if not has_only_logs(session, selection):
             return []
         if figure in _OF_REWARD:
             names = trial_values.logged_rewards(session, selection)

@@ -14,7 +14,7 @@ from rollscope.query.session import Session
 from rollscope.verdicts import trial_values
 from rollscope.verdicts.side_samples import Groups, Sampled
 from rollscope.verdicts.sides import has_range, narrowed, refuse_overlap, without_range
-from rollscope.verdicts.trial_values import TrialGroup, has_episodes, has_rows, view_of
+from rollscope.verdicts.trial_values import TrialGroup, has_only_logs, has_rows, view_of
 
 _Groups = dict[Row, TrialGroup]
 # Sides such as env_id=Hopper-v4 ask for one env against another.
@@ -38,9 +38,9 @@ def logged_names(session: Session, selection: Selection, sides: Sequence[str], m
     if not session.has_logs():
         return []
     texts = [without_range(session, side) for side in sides]
-    without_episodes = texts
-    if session.manifest.files_of("episodes"):
-        without_episodes = [text for text in texts if not has_episodes(session, narrowed(session, selection, text))]
+    without_episodes = [text for text in texts if has_only_logs(session, narrowed(session, selection, text))]
+    if not without_episodes:
+        return []
     names = list(trial_values.REWARDS) if metric == "reward" else [metric]
     if not any(_is_logged(session, selection, without_episodes, name) for name in names):
         return []

@@ -74,7 +74,7 @@ def within(
         keys = [*keys, "trial"]
     group = f"hash({', '.join(parts)})"
     placed = replace(selection, by=tuple(keys)).narrowed("iteration IS NOT NULL")
-    rows, parameters = session.selected(placed, view, joined=True)
+    rows, parameters = session.selected(placed, view)
     found = session.fetch(f"SELECT {group}, list(DISTINCT iteration) {rows} GROUP BY 1 ORDER BY 1", parameters)
     ranges = {digest: _between(first, last, sorted(iterations)) for digest, iterations in found}
     distinct = set(ranges.values())

@@ -94,9 +94,19 @@ def has_rows(session: Session, selection: Selection, view: str) -> bool:
     return bool(session.fetch(f"SELECT 1 {rows} LIMIT 1", parameters).rows)
 
 
-def has_episodes(session: Session, selection: Selection) -> bool:
+def _has_episodes(session: Session, selection: Selection) -> bool:
     runs = selection.runs or session.manifest.runs
     return any(session.manifest.files_of("episodes", run) for run in runs) and has_rows(session, selection, "episodes")
+
+
+def has_only_logs(session: Session, selection: Selection) -> bool:
+    """Whether the selection has no episodes, and may have logs. The manifest alone answers for most runs."""
+    sweeps = session.trial_keys.runs_with_several
+    may_lack_episodes = any(
+        session.has_logs(run) and (run in sweeps or not session.manifest.files_of("episodes", run))
+        for run in selection.runs or session.manifest.runs
+    )
+    return may_lack_episodes and not _has_episodes(session, selection)
 
 
 def logged_rewards(session: Session, selection: Selection) -> list[str]:
