@@ -97,7 +97,7 @@ def test_every_chart_is_drawn_and_a_curve_hovers(page, done):
         """charts => charts.map(chart => [...chart.querySelectorAll('.cartesianlayer :is(path.point, .point path)')]
             .filter(mark => mark.getBBox().width * mark.getBBox().height > 0).length)"""
     )
-    assert len(marks) == done.charts == 16
+    assert len(marks) == done.charts == 19
     assert min(marks) >= 2
     curve = chart(page, "grpo", "Learning curve")
     assert curve.locator(".js-fill").count() == 2

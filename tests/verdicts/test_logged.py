@@ -169,6 +169,17 @@ def test_a_limit_on_a_logged_name_is_on_every_value():
     assert "was nan at iteration 7 of run/nan" in rollscope.check(store, max={"grad_norm": 10}).warnings[-1]
 
 
+def test_a_null_may_have_been_nan_and_passes_no_limit():
+    write(
+        "run/metrics.jsonl",
+        [
+            {"step": 1 + at, "data": {"actor/grad_norm": norm, "timing_s/gen": 1}}
+            for at, norm in enumerate([1, None, 1])
+        ],
+    )
+    assert outcome(rollscope.check("run", max={"actor/grad_norm": 10})) == ("undecided", {"non-finite-values"})
+
+
 def test_a_limit_on_a_reward_is_on_the_end_of_training():
     store = stored(sweep(FINALS))
     rows = rollscope.check(store, by="learning_rate", min={"reward": 5}, max_age="1h").rows

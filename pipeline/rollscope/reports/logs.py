@@ -136,7 +136,7 @@ def _chart(name: str, curves: Result, env: Any, series: dict[Row, list[Record]],
         }
         for key, rows in sorted(series.items(), key=lambda item: colours[item[0]])
     ]
-    caption = f"{curves.subject}."
+    caption = f"The values of {curves.subject}."
     if any(row["trials"] > 1 for rows in series.values() for row in rows):
         caption += " The mean over trials, in a band that is its 95% confidence interval."
     title = _MAIN_SIGNALS.get(name, name)

@@ -93,7 +93,10 @@ def _scope_and_time_sections(
     for run in timed.runs:
         episodes = Selection((run,), selection.where)
         bars = MAX_BARS // len(timed.runs)
-        times[run] = time_section(session, replace(timed, runs=(run,)), episodes, bars, request.tolerance)
+        section = time_section(session, replace(timed, runs=(run,)), episodes, bars, request.tolerance)
+        # Most logs have no timers, and that is no cause for a warning.
+        if section.blocks or session.manifest.files_of("captures", run):
+            times[run] = section
     last_scope_of = {run: scope for scope in chosen for run in scope.runs}
     sections = []
     for scope in chosen:
