@@ -55,6 +55,7 @@ def _command(metric: Metric) -> click.Command:
                 result = with_all_digits(result, result.keys)
             elif metric.name == "params":
                 result = with_all_digits(result, result.columns)
-            output.write(result, lambda result: draw_metric(metric, result, output.width))
+            more = {"conclusion": result.conclusion} if result.conclusion else {}
+            output.write(result, lambda result: draw_metric(metric, result, output.width), **more)
 
     return command

@@ -62,6 +62,13 @@ def test_params_and_iterations_select_and_group(cli):
     assert "--points" in cli("curve", "reward", "--points", "0", code=2).err
 
 
+def test_several_values_at_one_iteration_are_one_point():
+    trial("a", [0, 2, 10, 4, 8], [0, 0, 1, 3, 3])
+    rollscope.ingest("sweep")
+    assert rollscope.curve("reward", points=5)["iteration", "mean"].rows() == [(0, 1), (1, 10), (3, 6)]
+    assert rollscope.sweep()["value", "auc"].row(0) == pytest.approx((6, (5.5 + 16) / 3))
+
+
 def test_nan_stays_nan():
     trial("a", [1, math.nan, 3])
     trial("b", [2, 2, 2])

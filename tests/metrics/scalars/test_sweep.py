@@ -29,7 +29,7 @@ def test_with_no_flags_it_names_the_best_setting(cli):
     ]
     said = "The best setting is optim.lr=0.01 (11 over 3 trials). Its lead over optim.lr=0.001 is within noise."
     assert said in cli("sweep").out
-    assert "Its lead is beyond noise." in cli("sweep", "--where", "lr > 0.005").out
+    assert "Its lead is beyond noise." in cli.json("sweep", "--where", "lr > 0.005")["conclusion"]
     assert rollscope.sweep(goal="min")["optim.lr"].to_list() == [0.1, 0.001, 0.01]
 
     in_sql = rollscope.sql("FROM sweep()")
