@@ -11,14 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from rollscope.errors import RollscopeWarning, UsageError
+from rollscope.errors import RollscopeWarning, UsageError, counted
 from rollscope.notices import Notice
 from rollscope.options import IngestOptions, Resources, StrPath, seconds, store_path
 from rollscope.query.duckdb_errors import translated_errors
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
-from rollscope.store.manifest import MANIFEST, is_store, no_store
+from rollscope.store.manifest import MANIFEST, is_store, no_store, read_manifest
 
 if TYPE_CHECKING:
     import polars as pl
@@ -136,8 +136,12 @@ def opened(
     *,
     wanted: frozenset[str] | None = None,
     progress: "Progress | None" = None,
+    for_logs: bool = False,
 ) -> Iterator[Session]:
-    """A session on a store. Other data is first ingested into a throwaway one, with only the `wanted` columns."""
+    """A session on a store. Other data is first ingested into a throwaway one, with only the `wanted` columns.
+
+    A query `for_logs` is about what was logged, and goes on without the dumps of rollouts that cannot be read.
+    """
     paths = [store_path(None)] if data is None else as_paths(data)
     if paths and (data is None or isinstance(data, Store) or _is_one_store(paths)):
         with _on_store(data if isinstance(data, Store) else paths[0], options) as session:
@@ -148,11 +152,24 @@ def opened(
         options = replace(options, run=selection.runs[0])
     with tempfile.TemporaryDirectory(prefix="rollscope-") as folder:
         report = write(data, Path(folder), options, progress, throwaway=True, wanted=wanted)
-        report.raise_if_refused()
+        notices = report.notices
+        if for_logs and 0 < report.refused == report.refused_dumps and _has_logs(Path(folder)):
+            notices = (*notices, _dumps_left_out(report))
+        else:
+            report.raise_if_refused()
         with Session(Path(folder), options.resources) as session:
             session.is_throwaway = True
-            session.notices = report.notices
+            session.notices = notices
             yield session
+
+
+def _has_logs(root: Path) -> bool:
+    return is_store(root) and bool(read_manifest(root).files_of("scalars"))
+
+
+def _dumps_left_out(report: "Ingested") -> Notice:
+    problem = f"{counted(report.refused, 'dump')} of rollouts could not be read, and only logged values are complete"
+    return Notice("dumps-left-out", f"{problem}. The first is {report.refusals[0]}")
 
 
 def _is_one_store(paths: Sequence[StrPath]) -> bool:

@@ -14,15 +14,21 @@ from rollscope.query.session import Session
 
 @contextmanager
 def selecting(
-    data: Data, selection: Selection, reading: ReadArguments, *, all_columns: bool = False, mentions: str | None = None
+    data: Data,
+    selection: Selection,
+    reading: ReadArguments,
+    *,
+    all_columns: bool = False,
+    mentions: str | None = None,
+    for_logs: bool = False,
 ) -> Iterator[Session]:
     """Of paths, only the columns named in the selection or in `mentions` are read, unless `all_columns`."""
     wanted = None if all_columns else selection.words(mentions)
-    with opened(data, selection, IngestOptions.of(reading), wanted=wanted) as session:
+    with opened(data, selection, IngestOptions.of(reading), wanted=wanted, for_logs=for_logs) as session:
         yield session
 
 
 def measure(metric: Metric, data: Data, selection: Selection, reading: ReadArguments, /, **arguments: Any) -> Result:
     """Run a metric on any data."""
-    with selecting(data, selection, reading, all_columns=metric.reads_all_columns) as session:
+    with selecting(data, selection, reading, all_columns=metric.reads_all_columns, for_logs=metric.is_of_logs) as session:
         return metric.run(session, selection, **arguments)

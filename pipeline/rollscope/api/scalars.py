@@ -124,5 +124,5 @@ def signals(data: Data = None, *, run: Names = None, **reading: Unpack[ReadArgum
         **reading: How to read paths or a table, as for `ingest`; and `signals`, `threads` and `memory_limit`.
     """
     selection = Selection.of(run)
-    with selecting(data, selection, reading) as session:
+    with selecting(data, selection, reading, for_logs=True) as session:
         return frame(listing.signals(session, selection))

@@ -24,7 +24,7 @@ def write_curve(compute: Callable[[Session], Result], given: Given) -> None:
         return
     output = output_of(given)
     width = None if _asks_for_table(given) else output.width
-    with session_of(given) as session:
+    with session_of(given, for_logs=True) as session:
         curve = compute(session)
         output.write(with_all_digits(curve, curve.keys), lambda shown: _draw(shown, width))
 
@@ -33,7 +33,7 @@ def _write_figure(compute: Callable[[Session], Result], given: Given, path: Path
     if _asks_for_table(given):
         raise UsageError(f"--columns, --sort and --intervals are for tables, and {path.name} is a figure.")
     require_figure(path)
-    with session_of(given | {"output": None, "destination": path}) as session:
+    with session_of(given | {"output": None, "destination": path}, for_logs=True) as session:
         curve = compute(session)
     warn(curve.warnings)
     warn(notice.message for notice in save(figure_of(_chart_of(curve)), path))

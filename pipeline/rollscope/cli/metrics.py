@@ -49,7 +49,7 @@ def _command(metric: Metric) -> click.Command:
         output = output_of(given)
         if output.format == "table" and not output.columns:
             arguments |= metric.for_drawing
-        with session_of(given, whole=metric.reads_all_columns) as session:
+        with session_of(given, whole=metric.reads_all_columns, for_logs=metric.is_of_logs) as session:
             result = metric.run(session, selection_of(given), **arguments)
             if metric.name == "sweep":
                 result = with_all_digits(result, result.keys)

@@ -223,7 +223,9 @@ def output_of(given: Given) -> Output:
 
 
 @contextmanager
-def session_of(given: Given, *, whole: bool = False, mentions: str | None = None) -> Iterator["Session"]:
+def session_of(
+    given: Given, *, whole: bool = False, mentions: str | None = None, for_logs: bool = False
+) -> Iterator["Session"]:
     """A session on the store, or on the paths. Of those it reads only the columns mentioned, unless `whole`."""
     from rollscope.api.data import Store, opened
 
@@ -235,7 +237,8 @@ def session_of(given: Given, *, whole: bool = False, mentions: str | None = None
     wanted = None if whole else selection.words(mentions)
     with ExitStack() as stack:
         with progress_bar() as bar:
-            session = stack.enter_context(opened(data, selection, ingest_options(given), wanted=wanted, progress=bar))
+            opening = opened(data, selection, ingest_options(given), wanted=wanted, progress=bar, for_logs=for_logs)
+            session = stack.enter_context(opening)
         for target in filter(None, (given.get("output"), given.get("destination"))):
             session.refuse_source(target)
         yield session

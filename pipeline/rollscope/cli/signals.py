@@ -37,7 +37,7 @@ def signals(**given: Any) -> None:
             # An empty store lets the built-in names be listed by the same SQL.
             given["store"] = stack.enter_context(tempfile.TemporaryDirectory(prefix="rollscope-"))
             name_run(Path(given["store"]), None, Naming())
-        session = stack.enter_context(session_of(given))
+        session = stack.enter_context(session_of(given, for_logs=True))
         output.write(listing.signals(session, selection_of(given)), lambda result: _draw(result, output.width))
 
 

@@ -44,6 +44,8 @@ class Ingested:
     rows_kept: int = 0
     # The warnings, each with its code, severity and sources.
     notices: tuple[Notice, ...] = ()
+    # Of the refused sources, those that are dumps of rollouts.
+    refused_dumps: int = 0
 
     def raise_if_refused(self) -> None:
         """Raise an InputError that lists the refusals, if there are any."""

@@ -12,6 +12,7 @@ from rollscope.ingestion.report import MOST_SHOWN, Ingested
 from rollscope.notices import Notice, Severity
 
 _MOST_OF_ONE_CODE = 3
+_DUMP_READERS = ("verl", "trl", "areal", "verifiers")
 
 
 def summarize(driver: Driver, plan: Plan, runs: Sequence[str], refusals: Sequence[str]) -> Ingested:
@@ -35,6 +36,7 @@ def summarize(driver: Driver, plan: Plan, runs: Sequence[str], refusals: Sequenc
         continued=len(beginnings),
         rows_kept=sum(record.rows for record in beginnings),
         notices=notices,
+        refused_dumps=sum(job.reader in _DUMP_READERS for job, _ in driver.refused.values()),
     )
 
 

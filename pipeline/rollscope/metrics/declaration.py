@@ -85,6 +85,10 @@ class Metric:
         """The stored tables that it reads."""
         return tables_behind(f"{self.macro} {self.view}")
 
+    @property
+    def is_of_logs(self) -> bool:
+        return self.view in ("trials", "trainer_metrics")
+
     def figure(self, name: str) -> Figure:
         return next(figure for figure in self.figures if figure.name == name)
 

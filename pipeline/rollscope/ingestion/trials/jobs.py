@@ -148,7 +148,11 @@ def _chained(tracks: list[Track]) -> list[Track]:
 
 def _is_restart(track: Track, earlier: Track) -> bool:
     is_in_same_file = track.logs[0].source is earlier.logs[0].source and track.logs[0].job is None
-    return not (is_in_same_file or track.is_concurrent) and track.curves.continues(earlier.curves)
+    start, earlier_end = track.start_time, earlier.end_time
+    began_before_the_end = start is not None and earlier_end is not None and start < earlier_end
+    if is_in_same_file or track.is_concurrent or began_before_the_end:
+        return False
+    return track.curves.continues(earlier.curves)
 
 
 def _join_equal_curves(tracks: list[Track], job_of: dict[Track, Job]) -> None:

@@ -51,6 +51,8 @@ class Curves:
         main = main_series([each for alike in self.by_name.values() for each in alike])
         self.start = median_low(each.first_iteration for each in main) if main else 0
         self.end = max((each.last_iteration for each in main), default=0)
+        gaps = [after - before for each in main for before, after in pairwise(each.head_iterations)]
+        self.spacing = median_low(gaps) if gaps else 0
 
     def marks(self) -> Iterator[object]:
         """Keys under which a log with an equal curve is found without comparing all pairs."""
@@ -76,7 +78,8 @@ class Curves:
     def continues(self, earlier: "Curves") -> bool:
         """Whether it takes up the other's names part of the way along, as after a restart from a checkpoint."""
         span = earlier.end - earlier.start
-        begins_later = self.start > earlier.start + _START_SHARE * span
+        # A job that logs every 50 steps has its first value at step 50, and began at the start all the same.
+        begins_later = self.start > max(earlier.start + _START_SHARE * span, self.spacing)
         # One that begins far beyond the other's end is on another axis, or follows some third log.
         is_near = self.start <= earlier.end + max(span, 1)
         shared = self.by_name.keys() & earlier.by_name.keys()
