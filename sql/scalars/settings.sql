@@ -38,6 +38,8 @@ CREATE OR REPLACE TEMP MACRO _is_incidental(words) AS
     OR regexp_matches(words, '(^|_)(run|exp|experiment|job|trial|project|sweep|hub_model|log|tb_log)_(name|id|tag|group|num|number|idx|index)$')
     OR regexp_matches(words, '(^|_)(timestamp|date|datetime|(start|end|launch|creation)_time|(created|started)(_at)?)$')
     OR regexp_matches(words, '(^|_)(uuid|pid|host|hostname|port|device|gpu|gpu_id|local_rank|command|cmd|argv)$')
+    OR regexp_matches(words, '(^|_)(save|log|logging|print|checkpoint|eval)_(freq|frequency|interval|every|steps)$')
+    OR regexp_matches(words, '(^|_)(cuda|verbose|track|capture_video|save_model)$')
     OR regexp_matches(words, '(dir|directory|folder|path|(^|_)(file|filename|output|out|tensorboard_log|resume_from_checkpoint))$')
         AND NOT (regexp_matches(words, 'model|data|pretrain') AND NOT regexp_matches(words, 'save|out|log|cache|data_?dir'));
 
@@ -57,12 +59,14 @@ _spread AS (
         -- Whatever its name, a text that no two trials share is incidental if it has a date, a Unix time or a long id.
         _values = _having AND _values > 1
             AND regexp_matches(min(_value), '20\d\d-?[01]\d-?[0-3]\d[T _-]|^[0-9a-f-]{24,}$|(^|_)1\d{9}\.\d+$|_1\d{9}$')
-            AS _is_stamped
+            AS _is_stamped,
+        -- CleanRL has one script for each algorithm, and only exp_name, also in the folder's name, says which ran.
+        name = 'exp_name' AND bool_and(contains(trial, '__' || _value || '__')) AS _is_script
     FROM (SELECT *, _without_address(value) AS _value FROM _given)
     GROUP BY _scope, name
 )
 SELECT _scope, name, _values > 1 AS has_other_values,
-    NOT _is_stamped AND NOT _is_incidental(
+    _is_script OR NOT _is_stamped AND NOT _is_incidental(
         lower(regexp_replace(regexp_replace(name, '([a-z])([A-Z])', '\1_\2', 'g'), '[^A-Za-z0-9]+', '_', 'g'))
     ) AS is_setting
 FROM _spread JOIN _configured USING (_scope)

@@ -34,14 +34,20 @@ SELECT _trial, list(_x ORDER BY _x), list(_y ORDER BY _x), _has_blanks FROM _mea
 -- One row per trial. `chosen` is from _numbered_trials, and `logged` has the columns of _values_of.
 CREATE OR REPLACE TEMP MACRO _trial_scores("by", last_share, last_points, reach, is_lower_better, chosen, logged) AS TABLE
 WITH _curves AS MATERIALIZED (FROM _in_order(logged)),
-_ends AS (SELECT _trial, _xs[1] AS _first, _xs[-1] AS _last, len(_xs) AS _count, _has_blanks FROM _curves),
+_ends AS (
+    SELECT _trial, _xs[1] AS _first, _xs[-1] AS _last, len(_xs) AS _count, _has_blanks,
+        -- Until its first episode ends, a trainer may log NaN. The area under its curve begins after that.
+        coalesce(if(isnan(_ys[1]), _xs[list_position([isnan(y) FOR y IN _ys], false)], NULL), _first) AS _first_known
+    FROM _curves
+),
 _scopes AS (
     SELECT _trial, _group, hash(*COLUMNS(_keys([key FOR key IN "by" IF lower(key) = 'env']))) AS _scope
     FROM query_table(chosen)
 ),
 _frames AS MATERIALIZED (
     SELECT _trial, _group, _first, _last, _count, _has_blanks,
-        max(_first) OVER _env AS _shared_from, min(_last) OVER _env AS _shared_to, min(_first) OVER _env AS _start,
+        max(_first_known) OVER _env AS _shared_from, min(_last) OVER _env AS _shared_to,
+        min(_first) OVER _env AS _start,
         -- The sign makes it the later of two middle ones.
         greatest(-quantile_disc(-_last, 0.5) OVER _env, -quantile_disc(-_last, 0.5) OVER (PARTITION BY _group))
             AS _usual_last,

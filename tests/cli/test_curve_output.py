@@ -57,3 +57,11 @@ def test_a_sweep_keeps_its_conclusion_beside_joined_intervals(cli):
     text = cli("sweep", "--metric", "loss", "--intervals", "joined").out
     assert "3.500 [-2.853, 9.853]" in text
     assert "lower is better" in text
+
+
+def test_a_drawing_has_a_line_for_each_setting_unasked(cli, monkeypatch):
+    cli("curve", "loss", "-o", "loss.svg")
+    assert "lr=2e-05<" in Path("loss.svg").read_text()
+    monkeypatch.setattr("rollscope.cli.output.Output.width", 80)
+    assert "optim.lr=1e-05  ends at 3.5" in cli("curve", "loss").out
+    assert [row["trials"] for row in cli.rows("curve", "loss")] == [6, 6]

@@ -139,6 +139,18 @@ def test_a_restart_replaces_what_it_overwrote_also_in_sparse_names(layout):
         assert rollscope.sql("SELECT elapsed_s FROM trainer_metrics WHERE iteration = 13").rows() == [(18,), (18,)]
 
 
+def test_a_job_that_logs_less_often_is_no_restart_of_its_neighbour():
+    write("run/a.jsonl", rows(0, range(1, 51)))
+    write("run/b.jsonl", rows(1, range(5, 51, 5)))
+    assert trials("restarts") == [("a", 0), ("b", 0)]
+
+
+def test_a_job_that_began_before_another_ended_is_no_restart_of_it():
+    events("run/runs/Dec01_10-00-00_x/events.out.tfevents.1.x", rows(0, range(1, 16)))
+    events("run/runs/Dec01_10-00-05_x/events.out.tfevents.2.x", rows(1, range(11, 26)), start=1005)
+    assert [restarts for _, restarts in trials("restarts")] == [0, 0]
+
+
 def test_several_values_at_one_step_are_samples_and_a_name_on_another_axis_is_no_restart():
     returns = [{"step": step, "charts/episodic_return": step + each} for step in (100, 200, 300) for each in (0, 1)]
     events("run/events.out.tfevents.1.x", returns + [{"step": index, "eval/episodic_return": 5} for index in (0, 1)])

@@ -30,5 +30,7 @@ def selecting(
 
 def measure(metric: Metric, data: Data, selection: Selection, reading: ReadArguments, /, **arguments: Any) -> Result:
     """Run a metric on any data."""
-    with selecting(data, selection, reading, all_columns=metric.reads_all_columns, for_logs=metric.is_of_logs) as session:
+    with selecting(
+        data, selection, reading, all_columns=metric.reads_all_columns, for_logs=metric.is_of_logs
+    ) as session:
         return metric.run(session, selection, **arguments)

@@ -1,40 +1,42 @@
 """Where `curve` goes: into a figure, onto a terminal as a chart, or into a table like any other result."""
 
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from rollscope.cli.drawing import draw_table, with_all_digits
 from rollscope.cli.line_chart import NARROWEST, draw_chart
 from rollscope.cli.messages import warn
-from rollscope.cli.options import Given, output_of, session_of
+from rollscope.cli.options import Given, output_of, selection_of, session_of
 from rollscope.errors import UsageError
 from rollscope.figures.curve_figure import EXTENSIONS, figure_of, require_figure, save
 from rollscope.figures.lines import Chart
+from rollscope.metrics.declaration import Metric
 from rollscope.query.result import Result
-from rollscope.query.session import Session
 
 # Any of these asks for a table.
 _TABLE_OPTIONS = ("format_", "shown_columns", "sort", "intervals")
 
 
-def write_curve(compute: Callable[[Session], Result], given: Given) -> None:
+def write_curve(metric: Metric, arguments: dict[str, Any], given: Given) -> None:
     path = Path(given["output"] or "-")
     if path.suffix.lower() in EXTENSIONS and not given["format_"]:
-        _write_figure(compute, given, path)
+        _write_figure(metric, arguments, given, path)
         return
     output = output_of(given)
     width = None if _asks_for_table(given) else output.width
+    if output.format == "table" and width is not None and width >= NARROWEST:
+        arguments = {**arguments, **metric.for_drawing}
     with session_of(given, for_logs=True) as session:
-        curve = compute(session)
+        curve = metric.run(session, selection_of(given), **arguments)
         output.write(with_all_digits(curve, curve.keys), lambda shown: _draw(shown, width))
 
 
-def _write_figure(compute: Callable[[Session], Result], given: Given, path: Path) -> None:
+def _write_figure(metric: Metric, arguments: dict[str, Any], given: Given, path: Path) -> None:
     if _asks_for_table(given):
         raise UsageError(f"--columns, --sort and --intervals are for tables, and {path.name} is a figure.")
     require_figure(path)
     with session_of(given | {"output": None, "destination": path}, for_logs=True) as session:
-        curve = compute(session)
+        curve = metric.run(session, selection_of(given), **arguments, **metric.for_drawing)
     warn(curve.warnings)
     warn(notice.message for notice in save(figure_of(_chart_of(curve)), path))
 

@@ -44,7 +44,7 @@ def _command(metric: Metric) -> click.Command:
         if metric.name == "curve":
             from rollscope.cli.curves import write_curve
 
-            write_curve(lambda session: metric.run(session, selection_of(given), **arguments), given)
+            write_curve(metric, arguments, given)
             return
         output = output_of(given)
         if output.format == "table" and not output.columns:

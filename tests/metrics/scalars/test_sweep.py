@@ -10,6 +10,7 @@ import rollscope
 from rollscope.statistics.distributions import t_critical_value
 from rollscope.statistics.intervals import Sample
 from rollscope.statistics.ranking import differs_from_leader
+from tests.samples.llm import trl_step
 from tests.support import write
 from tests.sweeps import ramp, three_settings, trial
 
@@ -210,3 +211,34 @@ def test_on_a_real_sweep(corpus):
     table = rollscope.sweep(corpus / "metrics/tb-sweep")
     assert [name[:7] for name in table["family"]] == ["Rainbow", "DQN_Dou"]
     assert table["trials"].to_list() == [3, 3]
+
+
+def test_cleanrl_scripts_with_equal_params_are_two_settings(cli):
+    for script, level in (("ppo", 10), ("rpo", 20)):
+        for seed in (level, level + 1):
+            trial(f"Hopper-v4__{script}__{seed}__1700000000", ramp(seed), exp_name=script, seed=seed, cuda=seed > 10)
+    assert [(row["exp_name"], row["value"]) for row in cli.rows("sweep", "sweep")] == [("rpo", 20.5), ("ppo", 10.5)]
+
+
+def test_two_experiments_that_no_param_tells_apart_are_pointed_out(cli):
+    for seed, name in enumerate(("old", "old", "new", "new")):
+        trial(f"{name}_seed{seed}", ramp(seed), lr=0.1, seed=seed)
+    trial("other_seed9", ramp(9), lr=0.2, seed=9)
+    assert "new, old have the same params" in cli("sweep", "sweep").err
+
+
+def test_the_area_begins_after_the_nans_that_a_log_begins_with(cli):
+    trial("late", [math.nan, math.nan, 2, 4, 6], lr=1)
+    trial("early", [100, 100, 1, 1, 1], lr=2)
+    assert [row["auc"] for row in cli.rows("sweep", "sweep")] == [4, 1]
+
+
+def test_dumps_that_cannot_be_read_stop_only_the_queries_that_need_them(cli):
+    trl_step(
+        "sweep/job", 1, [[1, 0], [0, 0], [1, 1]], parts={"format": [0, 0.5, 0.5, 0, 0, 0.5]}, weights={"format": 4}
+    )
+    cli("sweep", "sweep", code=3)
+    trial("job", ramp(7))
+    answer = cli.json("sweep", "sweep")
+    assert (answer["rows"][0]["value"], codes(answer)) == (7, ["dumps-left-out"])
+    cli("evaluate", "sweep", code=3)

@@ -17,9 +17,16 @@ _AXES = ("iteration", "time")
 _MOST_POINTS = 10**9
 
 
-def _curve(session: Session, selection: Selection, *, metric: str, points: int | None, along: str) -> Result:
+def _curve(
+    session: Session, selection: Selection, *, metric: str, points: int | None, along: str, most_settings: int = 0
+) -> Result:
+    """Without keys, each setting has its own curve if there are no more than `most_settings`."""
     values = Values.of(session, selection, metric)
     keys = with_env_first(values.trials, values.keys)
+    if most_settings and not values.keys:
+        of_settings = with_env_first(values.trials, setting_columns(session, values.trials))
+        if 1 < len(grouped(values.trials, of_settings)) <= most_settings:
+            keys = of_settings
     groups = grouped(values.trials, keys)
     tables, parameters = values.tables(groups)
     count = "NULL" if points is None else f"{points:d}"
@@ -97,5 +104,6 @@ CURVE = Metric(
         Parameter("along", str, "The x axis. [default: iteration]", "iteration", choices=_AXES, convert=_checked_axis),
     ),
     takes_window=False,
+    for_drawing={"most_settings": 10},
     separates_splits=False,
 )

@@ -1,5 +1,6 @@
 """What the user must know to read a sweep's ranking: which trials crashed, stopped short or went to NaN."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -35,6 +36,7 @@ def notices_of(
         yield from _unequal_lengths([score for score in of_env if not score.is_early])
     if not is_grouped:
         yield from _repeated_seeds(settings)
+        yield from _several_families(settings)
 
 
 def _ended_early(early: Sequence[Score], include_early: bool) -> Notice:
@@ -74,3 +76,14 @@ def _repeated_seeds(settings: Sequence[Setting]) -> Iterator[Notice]:
             "If they differ in something else, name it with --by, as in --by family."
         )
         yield Notice("repeated-seeds", message)
+
+
+def _several_families(settings: Sequence[Setting]) -> Iterator[Notice]:
+    """Trials that are named as the seeds of two experiments may differ in something that no param tells."""
+    for setting in settings:
+        trials_of = Counter(trial.family for trial in setting.trials)
+        families = sorted(family for family, trials in trials_of.items() if trials > 1)
+        if len(families) > 1:
+            message = f"{listing(families, 4)} have the same params, and count as one setting. --by family parts them."
+            yield Notice("settings-pooled", message)
+            return
