@@ -1,1 +1,1 @@
-"""From paths to commits, in three stages: `plan`, `episodes` and `execute`."""
+"""From paths to commits, in four stages: `plan`, `episodes`, `execute` and `trials`."""

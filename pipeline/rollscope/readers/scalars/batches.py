@@ -42,7 +42,8 @@ def log_batch(
 
     Args:
         log: Which of the source's logs this is about.
-        job: The logger's id of the job. Logs of one reader with one id are one trial; with two ids, never.
+        job: The logger's id of the job. Logs of one reader with one id are one trial. With two ids they are two,
+            unless one takes up the other part of the way along.
         title: The name that the job has in the logger's own pages.
         folder: The job's own folder, relative to the one that holds the source, such as `..` for a file in a
             checkpoint. Left out, it is the one that holds the source.
