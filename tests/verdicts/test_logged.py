@@ -123,7 +123,8 @@ def test_validation_is_judged_apart_and_a_lower_loss_is_better():
 )
 def test_a_broken_trial_keeps_every_gate_from_passing_and_is_named(code, of_check):
     sweep(FINALS)
-    final, steps = math.nan if code == "non-finite-values" else 11, 8 if code == "ended-early" else 20
+    final = math.nan if code == "non-finite-values" else 11
+    steps = 8 if code == "ended-early" else 20
     trial("sweep/broken", final, steps, config(0.001, 3))
     if code == "trials-missing":
         Path("sweep/broken/metrics.jsonl").unlink()

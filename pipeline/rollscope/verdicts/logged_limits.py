@@ -55,7 +55,9 @@ def logged_behind(session: Session, selection: Selection, figure: str) -> list[L
     if summary not in ("final", "every") or figure in trial_values.known_names(session):
         name, summary = figure, ""
     trial_values.require_name(session, name, "figure", figure_names())
-    return [Logged(name, summary or ("final" if trial_values.is_reward(session, name) else "every"))]
+    if not summary:
+        summary = "final" if trial_values.is_reward(session, name) else "every"
+    return [Logged(name, summary)]
 
 
 @dataclass
@@ -102,7 +104,8 @@ class LoggedCheck:
             if each.first_nan is not None:
                 self._tell_break(name, math.nan, each.first_nan, each.trial.label)
                 return math.nan, "failed"
-            if point := each.lowest if limit.bound == "min" else each.highest:
+            point = each.lowest if limit.bound == "min" else each.highest
+            if point:
                 points.append((point, each.trial.label))
         if not points:
             return None, "undecided"
@@ -110,7 +113,7 @@ class LoggedCheck:
         if not limit.is_met_by(worst.value):
             self._tell_break(name, worst.value, worst.iteration, trial)
             return worst.value, "failed"
-        return worst.value, self._unless(gaps)
+        return worst.value, self._verdict_if_met(gaps)
 
     def _tell_break(self, name: str, value: float, iteration: int, trial: str) -> None:
         message = (
@@ -125,7 +128,9 @@ class LoggedCheck:
         value = self._summary(logged.summary, group)
         if value is None:
             return None, "undecided"
-        return value, self._unless(gaps) if limit.is_met_by(value) else "failed"
+        if not limit.is_met_by(value):
+            return value, "failed"
+        return value, self._verdict_if_met(gaps)
 
     def _summary(self, summary: str, group: TrialGroup) -> float | None:
         """NaN if a trial's value is not finite, which meets no limit."""
@@ -147,8 +152,7 @@ class LoggedCheck:
         low, high = one_sample(Sample.of(means)).interval(1 - confidence)
         return low if summary == "ci_low" else high
 
-    def _unless(self, gaps: list[Notice]) -> Outcome:
-        """The verdict on a limit that is met."""
+    def _verdict_if_met(self, gaps: list[Notice]) -> Outcome:
         if not gaps:
             return "passed"
         self.notices.append(_UNSOUND)
