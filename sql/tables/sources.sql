@@ -19,4 +19,4 @@ COMMENT ON COLUMN sources.episodes IS 'Its episodes.';
 COMMENT ON COLUMN sources.skipped_rows IS 'Bad rows left out under --skip-bad-rows.';
 COMMENT ON COLUMN sources.is_partial IS 'Bad rows, a torn line or broken events were left out of it.';
 COMMENT ON COLUMN sources.warnings IS 'What was unusual about it. The view notices has the same with codes.';
-COMMENT ON COLUMN sources.names IS 'The distinct task, micro-batch, range, folder and metric names in it.';
+COMMENT ON COLUMN sources.names IS 'The distinct task, micro-batch, range, folder and metric names in it. Of a scalar log, only its timers.';

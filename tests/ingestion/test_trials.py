@@ -264,6 +264,13 @@ def test_real_monitors_find_their_events_in_another_tree_by_the_logged_mean():
     assert rollscope.sql(query).rows() == [(f"logs/{job.name}", f"tb/PPO_{9 - n}") for n, job in enumerate(jobs)]
 
 
+@pytest.mark.parametrize(("name", "framework"), [("reward", None), ("timing_s/update_actor", "verl")])
+def test_only_logged_timers_tell_the_framework(name, framework):
+    events("run/events.out.tfevents.1.x", rows(0, range(9), [name]))
+    rollscope.ingest("run")
+    assert rollscope.sql("SELECT framework FROM runs").item() == framework
+
+
 def test_nan_is_kept_as_it_was_logged():
     events("run/events.out.tfevents.1.x", [{"step": 1, "loss": 1.0}, {"step": 2, "loss": math.nan}])
     trials()

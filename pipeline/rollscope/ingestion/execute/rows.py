@@ -114,7 +114,10 @@ class SourceRows:
     def add_to_source(self, table: str, data: pa.Table, *, is_open: bool) -> None:
         """Rows of a table that belongs to the source as a whole."""
         totals = self._counted(table, data.num_rows, is_open)
-        if "name" in data.column_names and table != "params":
+        if table == "scalars":
+            # Only a timer can name a task. A logged `reward` is not the time that verl's task of that name took.
+            totals.names |= {name for name in _distinct(data["name"]) if name.startswith("timing")}
+        elif "name" in data.column_names and table != "params":
             totals.names |= _distinct(data["name"])
         if table in ("scalars", "trainer_metrics"):
             # The readers of trainer_metrics have settled their restarts themselves.
