@@ -24,7 +24,7 @@ from rollscope.schema.tables import TABLES
 from rollscope.store.manifest import read_manifest
 from tests.executors import sabotage
 from tests.faults.inspection import leftovers
-from tests.samples import llm, logs, traces
+from tests.samples import llm, logs, text_logs, traces
 from tests.support import ROLLSCOPE, steps_of, write
 
 SANDBOX = os.environ.get("ROLLSCOPE_RAY_SANDBOX")
@@ -85,6 +85,8 @@ def inputs(monkeypatch):
     llm.verl_step(Path("logs/rollouts"))
     logs.verl_metrics(Path("logs"))
     traces.SAMPLES["torch"]("logs")
+    text_logs.trainer_state(Path("logs/checkpoint-20"))
+    text_logs.config(Path("logs"))
 
 
 def tables(store):
