@@ -20,7 +20,7 @@ from rollscope.executors import ray_cluster
 from rollscope.generation import generate
 from rollscope.ingestion.execute import dispatch, driver
 from rollscope.ingestion.execute.task import run_task
-from rollscope.schema.tables import TABLES
+from rollscope.schema.tables import TABLES, TRIAL_TABLES
 from rollscope.store.manifest import read_manifest
 from tests.executors import sabotage
 from tests.faults.inspection import leftovers
@@ -159,7 +159,9 @@ def test_a_killed_worker_and_its_zombie_change_nothing(cli, session, inputs, mon
     run_on_ray = dispatch.run_on_ray
     monkeypatch.setattr(dispatch, "run_on_ray", lambda _, *rest: run_on_ray(sabotage.killed_once, *rest))
     assert_same_as_locally(cli)  # Ray's notice of the death must not get into the JSON either.
-    assert leftovers("ray") == set()
+    # Each commit makes the tables of trials anew. The earlier ones wait for vacuum, as a query may have them open.
+    assert {path.split(".")[-2] for path in leftovers("ray")} <= set(TRIAL_TABLES)
+    rollscope.Store("ray").vacuum()
     for run in ("logs", "random"):
         run_task(pickle.loads(Path(f"{run}.task").read_bytes()))
     assert tables("ray") == tables("local")
