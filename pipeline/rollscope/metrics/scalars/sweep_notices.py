@@ -10,9 +10,6 @@ from rollscope.metrics.scalars.trials import named
 from rollscope.metrics.scalars.values import Values
 from rollscope.notices import Notice
 
-# The same share as _early_share in sql/scalars/sweep.sql.
-_ALIKE_SHARE = 0.9
-
 
 def notices_of(
     settings: Sequence[Setting], values: Values, include_early: bool, *, is_grouped: bool
@@ -32,8 +29,9 @@ def notices_of(
             'NaN, and is not ranked. To leave those values out, pass --where "isfinite(value)".'
         )
         yield Notice("non-finite-values", message)
+    ((alike_share,),) = values.session.fetch_once("SELECT _early_share()::DOUBLE")
     for _, of_env in groupby(scores, key=lambda score: score.trial.env):
-        yield from _unequal_lengths([score for score in of_env if not score.is_early])
+        yield from _unequal_lengths([score for score in of_env if not score.is_early], alike_share)
     if not is_grouped:
         yield from _repeated_seeds(settings)
         yield from _several_families(settings)
@@ -50,10 +48,10 @@ def _ended_early(early: Sequence[Score], include_early: bool) -> Notice:
     return Notice("ended-early", message)
 
 
-def _unequal_lengths(scores: Sequence[Score]) -> Iterator[Notice]:
+def _unequal_lengths(scores: Sequence[Score], alike_share: float) -> Iterator[Notice]:
     """Where most trials stopped short, or a few ran on, none is early beside the middle one."""
     longest = max((score.last for score in scores), default=0)
-    short = [score for score in scores if score.last - score.start < _ALIKE_SHARE * (longest - score.start)]
+    short = [score for score in scores if score.last - score.start < alike_share * (longest - score.start)]
     if short:
         shortest = min(score.last for score in short)
         yield Notice(
