@@ -38,6 +38,7 @@ READING = [
     Recipe("nightly", "{path} --run sample --min mean_reward=0", (GATE_FAILED, BAD_INPUT, TOO_LITTLE_DATA)),
 ]
 QUERIES = [
+    Recipe("diagnose"),
     Recipe("reconcile"),
     Recipe("evaluate", "--ci"),
     Recipe("histogram reward"),

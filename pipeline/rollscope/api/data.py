@@ -16,6 +16,7 @@ from rollscope.errors import RollscopeWarning, UsageError, counted
 from rollscope.notices import Notice
 from rollscope.options import IngestOptions, Resources, StrPath, seconds, store_path
 from rollscope.query.duckdb_errors import translated_errors
+from rollscope.query.origin import Origin
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
@@ -146,6 +147,7 @@ def opened(
     paths = [store_path(None)] if data is None else as_paths(data)
     if paths and (data is None or isinstance(data, Store) or _is_one_store(paths)):
         with _on_store(data if isinstance(data, Store) else paths[0], options) as session:
+            session.origin = Origin.of(paths, options)
             yield session
         return
 
@@ -161,6 +163,8 @@ def opened(
         with Session(Path(folder), options.resources) as session:
             session.is_throwaway = True
             session.notices = notices
+            # No command can name a table in memory, so its user has to put a file in place of this word.
+            session.origin = Origin.of(paths or ["PATH"], options)
             yield session
 
 

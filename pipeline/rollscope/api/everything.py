@@ -2,6 +2,7 @@
 
 from rollscope.api.agents import search, tools
 from rollscope.api.data import Store
+from rollscope.api.diagnosis import diagnose
 from rollscope.api.evaluation import evaluate, histogram, length_histogram, reward_histogram, success_rate, summarize
 from rollscope.api.export import export
 from rollscope.api.figures import plot_curve
@@ -68,6 +69,7 @@ __all__ = [
     "compare",
     "config",
     "curve",
+    "diagnose",
     "dump_configs",
     "episodes",
     "evaluate",

@@ -18,6 +18,7 @@ from rollscope.executors.lean import start_lean
 # Each command and its module, in the order of --help. A module is imported only when one of its commands is used.
 # The commands of "metrics" are made from declarations, and need a line here only to have a place in the order.
 COMMANDS = {
+    "diagnose": "diagnosis",
     "ingest": "writing",
     "generate": "writing",
     "reconcile": "metrics",

@@ -17,6 +17,7 @@ from rollscope.notices import Notice
 from rollscope.options import Resources, StrPath
 from rollscope.plaintext import sql_name
 from rollscope.query.duckdb_errors import translated_errors
+from rollscope.query.origin import Origin
 from rollscope.query.parts import as_reward
 from rollscope.query.result import Result, Stream
 from rollscope.query.selection import WINDOW, Selection
@@ -62,6 +63,7 @@ class Session:
             run.signals |= signals or {}
         self.resources = resources = resources or Resources()
         self.is_throwaway = False
+        self.origin = Origin((str(root),))
         self._has_monitors = self.manifest.has_monitors
         # What an ingest just before this session had to say. `data_notices` passes it on.
         self.notices: tuple[Notice, ...] = ()
@@ -163,6 +165,12 @@ class Session:
                 self._fetched.clear()
             self._fetched[key] = self.fetch(query, parameters)
         return self._fetched[key]
+
+    def arrays(self, query: str, parameters: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """A NumPy array for each column, for a method that SQL lacks. The result must have no NULL."""
+        self.need(query)
+        with translated_errors():
+            return self.connection.execute(query, parameters).fetchnumpy()
 
     def stream(self, query: str, parameters: Mapping[str, Any] | None = None) -> Result:
         """Bind a query with a result of any size. Read it inside `translated_errors`."""

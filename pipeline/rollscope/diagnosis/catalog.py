@@ -1,0 +1,20 @@
+"""Every check."""
+
+from importlib import import_module
+
+from rollscope.diagnosis.model import Check
+
+# Each has a module in findings/. Of findings that begin together, the one that is listed first is told first.
+NAMES = (
+    # What moves first, as a rule: the environment, the optimiser and the texts.
+    # The reward.
+    "collapse",
+    # The data of a language model.
+    # Time.
+    # Datasets.
+)
+
+
+def checks() -> list[Check]:
+    modules = (import_module(f"rollscope.diagnosis.findings.{name.replace('-', '_')}") for name in NAMES)
+    return [module.CHECK for module in modules]
