@@ -1,21 +1,60 @@
 """The command `diagnose`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rollscope.cli import options
+from rollscope.cli.drawing import draw_known
+from rollscope.cli.messages import tell
 from rollscope.cli.options import Command, output_of, selection_of, session_of
+from rollscope.cli.output import Output
+from rollscope.diagnosis.model import Severity
+from rollscope.errors import InsufficientDataError
 from rollscope.query.selection import names_in
+from rollscope.verdicts.verdict import EXIT_CODES, IN_DOUBT, cast_doubt
+
+if TYPE_CHECKING:
+    from rollscope.diagnosis.diagnosis import Diagnosis
+
+silencing = click.option("--silence", multiple=True, metavar="A,B", help="Leave out these findings, such as plateau.")
 
 
 @click.command(cls=Command)
-@click.option("--silence", multiple=True, metavar="A,B", help="Leave out these findings, such as plateau.")
+@click.option("--fail-on", type=click.Choice(["problem", "note"]), help="Exit 1 on such a finding, or a worse one.")
+@silencing
+@click.option("--all", "every_check", is_flag=True, help="List every check in every trial, with what came of it.")
 @options.filtered
-def diagnose(silence: tuple[str, ...], **given: Any) -> None:
-    """Say what went wrong, since when, and which rollouts show it."""
-    from rollscope.diagnosis import examination
+def diagnose(fail_on: Severity | None, silence: tuple[str, ...], every_check: bool, **given: Any) -> int:
+    """Say what went wrong, since when, and which rollouts show it.
 
-    with session_of(given, whole=True, for_logs=True) as session:
+    It also lists each check that could not run, and exits 4 if none could. --run and --where pick whole trials.
+    """
+    from rollscope.diagnosis import examination
+    from rollscope.diagnosis.summary import headline
+
+    # A gate must not pass on the logs alone, where the rollouts beside them cannot be read.
+    with session_of(given, whole=True, for_logs=not fail_on) as session:
         diagnosis = examination.diagnose(session, selection_of(given), names_in(silence))
-        output_of(given).write(diagnosis.result, verdict=diagnosis.verdict)
+    _write(diagnosis, output_of(given), fail_on, every_check=every_check)
+    diagnosis.raise_if_broken()
+    if diagnosis.verdict == "nothing-checked":
+        raise InsufficientDataError(headline(diagnosis))
+    if fail_on and cast_doubt(diagnosis.notices):
+        tell("warning", IN_DOUBT.message)
+    return EXIT_CODES[diagnosis.gate(fail_on)] if fail_on else 0
+
+
+def _write(diagnosis: "Diagnosis", output: Output, fail_on: Severity | None, *, every_check: bool) -> None:
+    from rollscope.cli.account import draw_account
+    from rollscope.diagnosis.summary import more_json, unchecked_notices
+
+    more = more_json(diagnosis, fail_on)
+    if every_check:
+        output.write(diagnosis.result_of_all, lambda rows: draw_known(rows.without(["advice", "query"])), **more)
+    elif output.format == "json":
+        output.write(diagnosis.result, **more)
+    elif output.format == "table" and not output.columns and not output.sort:
+        output.write(diagnosis.result, lambda _: draw_account(diagnosis, output.width))
+    else:
+        output.write(diagnosis.result.warn(*unchecked_notices(diagnosis)))

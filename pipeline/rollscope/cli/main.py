@@ -85,8 +85,8 @@ class _Commands(click.Group):
 def cli() -> None:
     """Analytics for reinforcement-learning runs.
 
-    Try `rollscope evaluate FOLDER` on your logs. To keep them for later queries, `rollscope ingest FOLDER`.
-    Options follow the command's name.
+    Start with `rollscope diagnose FOLDER` on whatever a run left. `rollscope evaluate FOLDER` gives the figures of its
+    episodes, and `rollscope ingest FOLDER` keeps it for later queries. Options follow the command's name.
     """
 
 

@@ -70,6 +70,8 @@ class Finding:
     # The values behind it along training, for a sparkline, and what they are of.
     trend: Sequence[float] = ()
     trend_of: str | None = None
+    # The iteration of each of those values, to mark the onset. It is not needed if `trend_of` is the metric of a Curve.
+    trend_at: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
