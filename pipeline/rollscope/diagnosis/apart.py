@@ -103,7 +103,7 @@ def _splits(
     for value, size in sizes.items():
         yield _Split(name, "=", value, size, hits[value])
 
-    numbers = sorted(value for value in sizes if type(value) in (int, float))
+    numbers = sorted(value for value in sizes if isinstance(value, int | float) and not isinstance(value, bool))
     ends: dict[Literal["<=", ">="], list[float]] = {"<=": numbers, ">=": numbers[::-1]}
     for relation, ordered in ends.items():
         size = found = 0
