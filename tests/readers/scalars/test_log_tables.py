@@ -168,6 +168,16 @@ def test_a_step_within_an_epoch_is_not_the_x():
     assert (got.curves("loss"), got.codes) == ({None: [(1, 5), (1, 6), (2, 7), (2, 8)]}, ["outer-step"])
 
 
+@pytest.mark.parametrize("rows", ["1,500,5|2,500,6|3,500,7", "1,2,5|2,2,6|3,900,7"])
+def test_the_planned_number_of_steps_is_not_the_x(rows):
+    got = read(table("step,total_steps,loss|" + rows))
+    assert (got.curves("loss"), got.codes) == ({None: [(1, 5), (2, 6), (3, 7)]}, [])
+
+
+def test_a_total_that_counts_along_is_the_x():
+    assert read(table("step,total_steps,loss|1,64,5|2,128,6")).curves("loss") == {None: [(64, 5), (128, 6)]}
+
+
 def test_the_row_counter_of_wandb_gives_way_to_a_step():
     assert read(table("_step,step,loss|0,100,5")).points == [(100, "loss", 5)]
 

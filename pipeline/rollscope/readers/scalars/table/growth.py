@@ -32,7 +32,8 @@ class Progress:
         steps = np.unique(stepped.floats(layout.step))
         last_steps = _last_steps(layout, stepped)
         is_run_undecided = any(names.is_run(name) and name not in layout.runs for name in cells.text_names)
-        if len(steps) < 2 or len(last_steps) > _MOST_STRANDS or layout.is_step_outer or is_run_undecided:
+        is_step_undecided = layout.is_step_outer or layout.has_budget
+        if len(steps) < 2 or len(last_steps) > _MOST_STRANDS or is_step_undecided or is_run_undecided:
             return None
         number_names, text_names = frozenset(cells.number_names), frozenset(cells.text_names)
         return cls(layout, number_names, text_names, float(steps[1]), last_steps, has_rival(layout, stepped))

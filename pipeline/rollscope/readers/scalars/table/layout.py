@@ -27,6 +27,8 @@ _MOST_FALLS = 1 / 3
 # So many falls can be restarts even in a short log.
 _FEW_FALLS_WITHOUT_REPEATS = 2
 _FEW_FALLS = 10
+# A job that is resumed may be given more steps.
+_MOST_RAISED_BUDGETS = 3
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Layout:
         step: The column of the x.
         rivals: Other columns whose names make them just as likely to be it.
         is_step_outer: It was chosen over a likelier column, which starts again whenever this one goes up.
+        has_budget: It was chosen over a column such as `total_steps`, which says how long the job is to be.
         metric: In a table such as `step, tag, value`, the column that names each row's figure.
         kinds: The columns that say what kind a row is of, such as `train` or `eval`.
         plain_kind: The kind whose figures keep their names. Those of the others get their kind as a prefix.
@@ -46,6 +49,7 @@ class Layout:
     step: str
     rivals: tuple[str, ...] = ()
     is_step_outer: bool = False
+    has_budget: bool = False
     metric: str | None = None
     kinds: tuple[str, ...] = ()
     plain_kind: str = ""
@@ -93,6 +97,8 @@ def decide(cells: Cells, trainer: Trainer | None, step: str | None, runs: tuple[
         layout = replace(layout, runs=layout.runs + _settings_side_by_side(layout, cells))
     layout = replace(layout, has_several_runs=len(pc.unique(layout.run_of_rows(cells))) > 1)
     for outer in (tier[0] for tier in tiers[1:]):
+        if not trainer and _is_budget_of(outer, layout, cells):
+            return replace(decide(cells, None, outer, runs) or layout, has_budget=True)
         if not trainer and _starts_again_within(outer, layout, cells):
             return replace(layout, step=outer, rivals=(), is_step_outer=True)
     return layout
@@ -162,6 +168,17 @@ def _settings_side_by_side(layout: Layout, cells: Cells) -> tuple[str, ...]:
             found.append(name)
     told_apart = replace(layout, runs=(*layout.runs, *found))
     return () if _has_repeats(codes(told_apart.strand_of_rows(start)), start_steps) else tuple(found)
+
+
+def _is_budget_of(counter: str, layout: Layout, cells: Cells) -> bool:
+    """Whether the step is no step, but the total that the other column counts towards, as in 'step 3 of 500'."""
+    if not names.may_be_budget(layout.step):
+        return False
+    earlier, later = _neighbours(codes(layout.strand_of_rows(cells)))
+    totals, counts = cells.floats(layout.step), cells.floats(counter)
+    stands_still = totals[later] == totals[earlier]
+    counts_on = stands_still & (counts[later] > counts[earlier]) & (totals[earlier] == totals[0])
+    return bool(counts_on.any() and np.count_nonzero(~stands_still) <= _MOST_RAISED_BUDGETS)
 
 
 def _starts_again_within(outer: str, layout: Layout, cells: Cells) -> bool:

@@ -53,6 +53,11 @@ def step_tiers(names: Iterable[str]) -> list[list[str]]:
     return [tier for tier in tiers if tier]
 
 
+def may_be_budget(name: str) -> bool:
+    """`total_steps` counts the steps so far in some logs, and is the job's planned length in others."""
+    return re.search("total|num_|^timesteps", normal(name)) is not None
+
+
 def is_figure(name: str) -> bool:
     return _FIGURE.search(normal(name)) is not None
 
