@@ -9,16 +9,16 @@ CREATE OR REPLACE TEMP MACRO _names_of(metric) AS coalesce(getvariable('_names_o
 
 -- The logged name that stands for a signal, a part of the reward or a logged name in each trial that has it.
 CREATE OR REPLACE TEMP MACRO _names_chosen(asked) AS TABLE
-SELECT run, trial, name, sign, rivals FROM _metric_choices WHERE metric = asked
+SELECT run, trial, name, sign, shift, rivals FROM _metric_choices WHERE metric = asked
 UNION ALL
-SELECT run, trial, name, 1, 0 FROM _trial_names
+SELECT run, trial, name, 1, 0, 0 FROM _trial_names
 WHERE name = asked AND getvariable('_names_of_signals')[asked] IS NULL;
 
 -- The values of the trials in tbl, which has run, trial and a number, _trial. This is the part of `signals` or
 -- `trainer_metrics` that is about one name, and a test holds it equal to them. It chooses among series before it reads
 -- their values, so that no text is compared for each value.
 CREATE OR REPLACE TEMP MACRO _series_values(metric, tbl) AS TABLE
-SELECT _trial, v.iteration, sign * v.value AS value,
+SELECT _trial, v.iteration, shift + sign * v.value AS value,
     s.elapsed_before_s + coalesce(v.wall_time, v.elapsed_s) - s.time_zero AS elapsed_s, s.name
 FROM (
     SELECT series_id, iteration, value, wall_time, elapsed_s FROM _stored('scalars')
@@ -38,7 +38,7 @@ WHERE v.iteration BETWEEN s.from_iteration AND s.to_iteration;
 CREATE OR REPLACE TEMP MACRO _values_of(metric, tbl) AS TABLE
 FROM _series_values(metric, tbl)
 UNION ALL
-SELECT _trial, m.iteration, n.sign * m.value, NULL, m.name
+SELECT _trial, m.iteration, n.shift + n.sign * m.value, NULL, m.name
 FROM _stored('trainer_metrics') AS m
 JOIN _trial_of AS t USING (source_id)
 JOIN _names_chosen(metric) AS n ON n.run = t.run AND n.trial = t.trial AND n.name = m.name

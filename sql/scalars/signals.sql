@@ -33,12 +33,12 @@ means AS (
 FROM means ANTI JOIN _signal_choices USING (run, trial, signal) WHERE value IS NOT NULL;
 
 CREATE OR REPLACE TEMP VIEW signals AS
-SELECT run, trial, iteration, signal, sign * value AS value, name, elapsed_s
+SELECT run, trial, iteration, signal, shift + sign * value AS value, name, elapsed_s
 FROM trainer_metrics JOIN _signal_choices USING (run, trial, name)
 UNION ALL
 SELECT run, trial, iteration, signal, value, NULL, NULL FROM _episode_signals;
 
-COMMENT ON VIEW signals IS 'One row per logged value that has a common meaning, under one name for all trainers. Of each trial one logged name counts, by signal_names. Where it logged none, its episodes supply reward, validation_reward, length, truncated_share and zero_advantage_share, as a mean for each iteration.';
+COMMENT ON VIEW signals IS 'One row per logged value that has a common meaning, under one name for all trainers. Of each trial one logged name counts, by signal_names or else by its words. Where it logged none, its episodes supply reward, validation_reward, length, truncated_share and zero_advantage_share, as a mean for each iteration.';
 COMMENT ON COLUMN signals.run IS 'The run.';
 COMMENT ON COLUMN signals.trial IS 'The trial.';
 COMMENT ON COLUMN signals.iteration IS 'As in trainer_metrics.';

@@ -6,6 +6,12 @@ import rollscope
 from tests.support import PROJECT
 from tests.sweeps import ramp, three_settings, trial
 
+LOOK_ALIKES = """
+    reward_std mean_reward_std max_reward best_mean_reward cumulative_reward format_reward entropy_coef entropy_bonus
+    mean_entropy_loss target_entropy kl_coef target_kl max_grad_norm max_response_len num_tokens total_completion_tokens
+    eval_completion_tokens prompt_length best_eval_acc eval/format_accuracy eval_mean_token_accuracy val_loss train_acc
+    steps_per_sec clip_range policy_ratio value_mean eval_episodes num_truncated length_penalty
+"""
 # What each trial logs, and the signals that it then has. The values tell the names apart.
 TRAINERS = {
     "sb3": (
@@ -25,6 +31,19 @@ TRAINERS = {
         {"validation_reward": 15, "reward": 16},
     ),
     "homemade": ({"step_rewards_LunarLander-v2": 17, "Value Loss": 18}, {"reward": 17, "value_loss": 18}),
+    "worded": (
+        {"entropy_avg": 19, "rollout/avg_response_token_length": 20, "kl_loss": 21, "val_acc": 22, "meanEpReturn": 23},
+        {"entropy": 19, "length": 20, "kl": 21, "validation_reward": 22, "reward": 23},
+    ),
+    "listed-first": (
+        {"approx_kl": 24, "ref_kl": 25, "mean_score": 26, "reward/avg/batch": 27, "train/loss": 28, "loss/actor": 29},
+        {"kl": 24, "reward": 26, "loss": 28},
+    ),
+    "tinker": (
+        {"env/all/by_group/frac_mixed": 0.25, "env/all/by_group/frac_all_bad": 0.5, "optim/kl_sample_train_v2": 30},
+        {"zero_advantage_share": 0.75, "kl": 30},
+    ),
+    "look-alikes": (dict.fromkeys(LOOK_ALIKES.split(), 31), {}),
 }
 
 
@@ -35,6 +54,28 @@ def test_each_trial_has_one_name_for_a_signal_with_its_sign_mended():
     rows = rollscope.sql("SELECT trial, signal, value FROM signals WHERE iteration = 1").rows()
     expected = [(name, *pair) for name, (_, signals) in TRAINERS.items() for pair in signals.items()]
     assert sorted(rows) == sorted(expected)
+
+
+def test_a_name_that_is_known_by_its_words_is_listed_and_has_a_curve():
+    rollscope.ingest(trial("a", {"env/all/by_group/frac_mixed": [0.25] * 3, "token_entropy": [0.5] * 3}))
+    assert rollscope.curve("zero_advantage_share")["mean"].to_list() == [0.75] * 3
+    assert rollscope.signals().filter(trials=1)["signal", "name"].rows() == [
+        ("entropy", "token_entropy"),
+        ("zero_advantage_share", "1 - env/all/by_group/frac_mixed"),
+    ]
+
+
+def test_logged_parts_of_the_reward_are_told_from_its_statistics():
+    parts = {"format_reward_avg": "part.format", "val/reward/answer": "validation_part.answer"}
+    parts["rewards/xmlcount_reward_func"] = "part.xmlcount_reward_func"
+    others = ["reward_std", "format_reward_std", "max_reward", "rewards/chosen", "rewards/accuracies"]
+    others += ["rewards/mean_reward", "rewards/best_reward"]
+    rollscope.ingest(trial("a", {name: [place + 0.5] * 3 for place, name in enumerate([*parts, *others])}))
+    for place, metric in enumerate(parts.values()):
+        assert rollscope.curve(metric)["mean"].to_list() == [place + 0.5] * 3
+    for other in ("std", "max", "chosen", "accuracies", "mean_reward", "best_reward"):
+        with pytest.raises(rollscope.RollscopeError, match="neither a signal"):
+            rollscope.curve(f"part.{other}")
 
 
 def test_logged_values_are_those_of_the_views():
