@@ -70,15 +70,15 @@ def write_events(path: Path, count: int, seed: int) -> None:
     event = Event(summary=Summary(value=[Summary.Value()]))
     (value,) = event.summary.value
     with path.open("wb") as file:
-        file.write(_record(Event(wall_time=1.7e9, file_version="brain.Event:2")))
+        file.write(event_record(Event(wall_time=1.7e9, file_version="brain.Event:2")))
         for number, drawn in enumerate(np.random.default_rng(seed).normal(1, 1, count).tolist()):
             update, tag = divmod(number, len(_TAGS))
             event.wall_time, event.step = 1.7e9 + number / 100, _STEPS_APART * (update + 1)
             value.tag, value.simple_value = _TAGS[tag], drawn
-            file.write(_record(event))
+            file.write(event_record(event))
 
 
-def _record(event: Event) -> bytes:
+def event_record(event: Event) -> bytes:
     """tensorboardX's own writer takes its checksums in Python, which would last minutes."""
     payload = event.SerializeToString()
     return _checked(struct.pack("<Q", len(payload))) + _checked(payload)
