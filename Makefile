@@ -7,20 +7,21 @@ MAX_AGE ?= 26h
 METRIC ?= reward
 
 # Paths reach the commands through the environment, so they may hold spaces and quotes.
-export SRC STORE OUT BASELINE CANDIDATE RULES METRIC TEXT
+export SRC STORE OUT BASELINE CANDIDATE RULES METRIC TEXT SILENCE
 
 BIN := $(VENV)/bin
 ROLLSCOPE := $(BIN)/rollscope
 extension = $(or $(subst latex,tex,$(subst markdown,md,$(FORMAT))),json)
 # With OUT, a result goes to a file in that folder. Without it, to the terminal.
 to = $(if $(FORMAT),--format $(FORMAT)) $(if $(OUT),-o "$$OUT/$(1).$(extension)")
+diagnosing = $(foreach word,$(FAIL_ON),--fail-on $(word)) $(if $(SILENCE),--silence "$$SILENCE")
 is_figure = $(filter svg png pdf,$(FORMAT))
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .SILENT:
 .PHONY: help setup setup-dev setup-figures demo test test-long test-kills lint format bench lock shell ingest evaluate histograms nightly
-.PHONY: metrics curve params sweep tools search
+.PHONY: diagnose metrics curve params sweep tools search
 
 help: ## List the targets
 	awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -39,6 +40,9 @@ demo: setup ## Ingest the samples, generate the benchmarks, print reports and wr
 
 ingest: setup ## Read what is new in SRC into STORE; INGEST= adds options
 	$(ROLLSCOPE) ingest "$${SRC:?Give the folder to read, as in: make ingest SRC=logs}" --store "$$STORE" $(INGEST) >&2
+
+diagnose: setup $(if $(SRC),ingest) ## Say what went wrong in STORE, after ingesting SRC if given; FAIL_ON=problem makes it a gate
+	$(ROLLSCOPE) diagnose --store "$$STORE" $(diagnosing) $(QUERY) $(call to,diagnose)
 
 evaluate: setup $(if $(SRC),ingest) ## Report on STORE, after ingesting SRC if given, into the folder OUT; QUERY= adds options
 	$(ROLLSCOPE) evaluate --store "$$STORE" $(QUERY) $(call to,evaluate)
@@ -65,10 +69,10 @@ tools: setup $(if $(SRC),ingest) ## The same for each tool's calls and errors; Q
 search: setup $(if $(SRC),ingest) ## The same for the episodes that have TEXT
 	$(ROLLSCOPE) search --store "$$STORE" $(QUERY) $(call to,search) -- "$${TEXT:?Give the text to look for, as in: make search TEXT=Traceback}"
 
-nightly: setup ## Ingest SRC, compare with BASELINE, check MAX_AGE and RULES, and write JSON and a report to OUT
+nightly: setup ## Ingest SRC, compare with BASELINE, check MAX_AGE and RULES, diagnose, and write JSON and a report to OUT
 	$(ROLLSCOPE) nightly "$${SRC:?Give the folder to read, as in: make nightly SRC=logs}" --store "$$STORE" -o "$${OUT:-out}" \
 		$(if $(MAX_AGE),--max-age $(MAX_AGE)) $(if $(RULES),--rules "$$RULES") \
-		$(if $(BASELINE),--baseline "$$BASELINE") $(if $(CANDIDATE),--candidate "$$CANDIDATE") $(INGEST) $(QUERY)
+		$(if $(BASELINE),--baseline "$$BASELINE") $(if $(CANDIDATE),--candidate "$$CANDIDATE") $(diagnosing) $(INGEST) $(QUERY)
 
 shell: setup ## Open STORE in the DuckDB shell
 	$(ROLLSCOPE) shell --store "$$STORE"

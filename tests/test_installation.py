@@ -224,3 +224,13 @@ def test_the_two_test_targets_leave_out_no_test():
     quick, long = (shlex.split(command) for command in commands if "pytest" in command)
     assert quick[-2:] == ["-m", "not long"]
     assert long == [*quick[:-1], "long"]
+
+
+@pytest.mark.long
+def test_make_diagnose_fails_only_when_asked_to(tmp_path):
+    places = (f"STORE={tmp_path}/my store", f"OUT={tmp_path}/o ut")
+    ran = make("diagnose", f"SRC={PROJECT}/data/agents", *places)
+    assert ran.returncode == 0, ran.stderr
+    assert make("diagnose", "FAIL_ON=problem", "SILENCE=no-learning, plateau", *places).returncode != 0
+    document = json.loads(Path("o ut/diagnose.json").read_text())
+    assert (document["gate"], document["silenced"]) == ("failed", ["no-learning", "plateau"])

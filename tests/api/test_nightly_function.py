@@ -35,7 +35,7 @@ def test_it_is_true_only_if_something_was_judged():
     assert rollscope.nightly(night("run", 1), max_age="1h")
     done = rollscope.nightly("run")
     assert (bool(done), done.verdict, done.compare, done.check) == (False, None, None, None)
-    assert results() == ["evaluate.json", "report.html"]
+    assert results() == ["diagnose.json", "evaluate.json", "report.html"]
 
 
 @pytest.mark.parametrize("wrong", [{"last": 0}, {"margin": 1}, {"lables": {}}, {"max_age": "26hours"}])

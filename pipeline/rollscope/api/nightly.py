@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
 from rollscope.api.data import as_paths, raise_warnings
-from rollscope.api.nightly_job import Job, result_folder, run_job
+from rollscope.api.nightly_job import Job, result_folder, run_job, split_fail_on
 from rollscope.api.verdicts import Verdict
 from rollscope.api.wording import naming_arguments
 from rollscope.errors import UsageError
 from rollscope.ingestion.report import Ingested
 from rollscope.notices import Notice
 from rollscope.options import IngestOptions, ReadArguments, StrPath, store_path
-from rollscope.query.selection import Names, Selection, Unit
+from rollscope.query.selection import Names, Selection, Unit, names_in
 from rollscope.reports.request import Reported
 from rollscope.verdicts.rules import Rule
 from rollscope.verdicts.verdict import Outcome
@@ -27,13 +27,14 @@ class Nightly:
     """What came of a nightly job. It is true only if something was judged, and all of that passed.
 
     Attributes:
-        verdict: `passed`, `failed` or `undecided`, over both gates. None if there was no gate.
+        verdict: `passed`, `failed` or `undecided`, over all gates. None if there was no gate.
         compare: The comparison with the baseline. None without one.
         check: The check of the limits. None without any.
         evaluation: The figures of `evaluate`, for each of the job's runs and those that they were compared with.
         report: The page that was written.
         ingested: What was read.
-        notices: Those of the ingest, the gates and the evaluation.
+        notices: Those of the ingest, the gates, the evaluation and the diagnosis.
+        diagnosis: What `diagnose` gives with `all=True` for the job's runs: the findings, then the other checks.
     """
 
     verdict: Outcome | None
@@ -43,6 +44,7 @@ class Nightly:
     report: Reported
     ingested: Ingested
     notices: tuple[Notice, ...]
+    diagnosis: "pl.DataFrame"
 
     def __bool__(self) -> bool:
         return self.verdict == "passed"
@@ -58,7 +60,8 @@ def nightly(
     baseline: str | None = None,
     candidate: str | None = None,
     metric: str | None = None,
-    fail_on: Literal["regressed", "inconclusive"] | None = None,
+    fail_on: Names = None,
+    silence: Names = None,
     margin: float | None = None,
     paired: bool = False,
     better: Literal["higher", "lower"] | None = None,
@@ -76,7 +79,7 @@ def nightly(
     pool_splits: bool = False,
     **reading: Unpack[ReadArguments],
 ) -> Nightly:
-    """Ingest what is new, compare, check, and write the results as JSON and as a report.
+    """Ingest what is new, compare, check, diagnose, and write the results as JSON and as a report.
 
     A gate that fails raises nothing. If a source is refused, no gate passes, and InputError is raised once every
     file has been written.
@@ -84,13 +87,15 @@ def nightly(
     Args:
         paths: The files and folders to ingest.
         store: The store to put them in. By default $ROLLSCOPE_STORE, then ./rollscope-store.
-        output: The folder for compare.json, check.json, evaluate.json and report.html. Any that this job does not
-            write is removed.
+        output: The folder for compare.json, check.json, diagnose.json, evaluate.json and report.html. Any that this
+            job does not write is removed.
         run: The run to put the paths in. By default each is a run, named after it.
         baseline: What to compare with, written as for `compare`. A range alone, such as '@1..10', is of the paths' run.
         candidate: What to compare. By default the paths' run.
         metric: What to compare: reward, success, length, time, a signal or a logged name. By default the reward.
-        fail_on: The comparison fails on this verdict, or a worse one. By default `regressed`.
+        fail_on: `regressed`, the default, or `inconclusive` is the verdict from which the comparison fails. `problem`
+            or `note` is the severity from which a finding fails the job, as none does by default. A list may have both.
+        silence: The findings to leave out of the diagnosis, such as "plateau".
         margin: A loss of up to this much, in the metric's own unit, is `no_worse`.
         paired: The two sides share their seeds, so test the differences seed by seed.
         better: Which way is better. By default lower for length, time, losses and the like, and otherwise higher.
@@ -113,6 +118,7 @@ def nightly(
         listed = as_paths(paths)
         if not listed:
             raise UsageError("nightly needs the path of a file or folder to ingest.")
+        fail_on_verdict, fail_on_finding = split_fail_on(names_in(fail_on))
         job = Job(
             listed,
             store_path(store),
@@ -122,7 +128,7 @@ def nightly(
                 "baseline": baseline,
                 "candidate": candidate,
                 "metric": metric,
-                "fail_on": fail_on,
+                "fail_on": fail_on_verdict,
                 "margin": margin,
                 "paired": paired,
                 "better": better,
@@ -138,6 +144,8 @@ def nightly(
                 unit=unit,
             ),
             rules_file=rules,
+            fail_on_finding=fail_on_finding,
+            silenced=names_in(silence),
         )
         night = run_job(job, folder)
     raise_warnings(night.notices)
@@ -151,4 +159,5 @@ def nightly(
         report=night.report,
         ingested=night.ingested,
         notices=night.notices,
+        diagnosis=night.diagnosis.result_of_all.to_polars(),
     )

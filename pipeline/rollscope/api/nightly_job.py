@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from rollscope.diagnosis.model import Severity
 from rollscope.errors import UsageError
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.metrics.evaluation.summary import EVALUATE, NO_EPISODES
@@ -22,10 +23,15 @@ from rollscope.verdicts.freshness import leftovers
 from rollscope.verdicts.rules import Rule
 from rollscope.verdicts.verdict import Judged, Outcome, overall
 
+if TYPE_CHECKING:
+    from rollscope.diagnosis.diagnosis import Diagnosis
+
 _OF_FILES = (".html", ".htm", ".pdf", ".json", ".csv", ".md", ".tex", ".txt", ".parquet", ".zip")
-GATE_FILES = ("compare.json", "check.json")
+_DIAGNOSIS = "diagnose.json"
+GATE_FILES = ("compare.json", "check.json", _DIAGNOSIS)
 _REPORT = "report.html"
 _FILES = (*GATE_FILES, "evaluate.json", _REPORT)
+_SEVERITIES: tuple[Severity, ...] = ("note", "problem")
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,19 @@ class Job:
     # The limits, and the settings that all parts share, such as the threshold of success.
     rule: Rule
     rules_file: StrPath | None
+    # The severity of finding that fails the job. With None, the diagnosis is no gate.
+    fail_on_finding: Severity | None = None
+    silenced: tuple[str, ...] = ()
+
+
+def split_fail_on(words: Sequence[str]) -> tuple[str | None, Severity | None]:
+    """A job's --fail-on as that of its comparison, and that of its diagnosis."""
+    of_comparison = [word for word in words if word not in _SEVERITIES]
+    for word in of_comparison:
+        if word not in ("regressed", "inconclusive"):
+            raise UsageError(f"--fail-on must be regressed, inconclusive, problem or note, not '{word}'.")
+    of_diagnosis = next((severity for severity in _SEVERITIES if severity in words), None)
+    return of_comparison[-1] if of_comparison else None, of_diagnosis
 
 
 @dataclass(frozen=True)
@@ -50,14 +69,25 @@ class Night:
     gates: dict[str, Judged]
     evaluation: Result
     report: Reported
+    diagnosis: "Diagnosis"
+    # None unless the job was to fail on a finding.
+    diagnosis_gate: Outcome | None
+
+    @property
+    def outcomes(self) -> dict[str, Outcome]:
+        """That of each gate, under the name of its command."""
+        outcomes = {name: gate.verdict for name, gate in self.gates.items()}
+        if self.diagnosis_gate:
+            outcomes["diagnose"] = self.diagnosis_gate
+        return outcomes
 
     @property
     def verdict(self) -> Outcome | None:
-        return overall(gate.verdict for gate in self.gates.values()) if self.gates else None
+        return overall(self.outcomes.values()) if self.outcomes else None
 
     @property
     def notices(self) -> tuple[Notice, ...]:
-        results = [*(gate.result for gate in self.gates.values()), self.evaluation]
+        results = [*(gate.result for gate in self.gates.values()), self.evaluation, self.diagnosis.result]
         return tuple(dict.fromkeys(notice for result in results for notice in result.notices))
 
 
@@ -101,12 +131,15 @@ def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) ->
     """Every file is written, also when a source is refused. It is for the caller to raise that afterwards."""
     # Late, so that listing the commands does not import the readers, the statistics and the templates.
     from rollscope.api.data import write
+    from rollscope.diagnosis.examination import require_names
+    from rollscope.diagnosis.summary import more_json
     from rollscope.reports.report import write_report
     from rollscope.sources.roots import roots_of
     from rollscope.verdicts.nightly import Gates
 
     runs = tuple(dict.fromkeys(root.run for root in roots_of(job.paths, job.reading.run)))
     gates = Gates.of(runs, job.selection, job.comparing, job.rule, job.rules_file)
+    require_names(job.silenced)
     ingested = write(job.paths, job.store, job.reading, progress)
     with Session(job.store, job.reading.resources) as session:
         left_over = leftovers(session, runs, set(ingested.absent))
@@ -114,7 +147,8 @@ def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) ->
         session.notices = (*refusals, *ingested.notices, *left_over.notices)
 
         judged = gates.judge(session)
-        if refusals or left_over.are_ahead:  # What is missing may be just what would have failed.
+        is_incomplete = bool(refusals or left_over.are_ahead)  # What is missing may be just what would have failed.
+        if is_incomplete:
             judged = {name: _at_best_undecided(gate) for name, gate in judged.items()}
         files = [
             folder.write_json(f"{name}.json", gate.result, verdict=gate.verdict, compared=gate.compared)
@@ -131,7 +165,26 @@ def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) ->
         request = Request(folder.path / _REPORT, None, threshold, banners, job.rule.tolerance)
         report = write_report(session, selection, request)
         folder.written.add(_REPORT)
-    return Night(ingested, judged, evaluation, report)
+
+        diagnosis = _diagnosis(session, runs, job.silenced)
+        outcome = None
+        if job.fail_on_finding:
+            diagnosis, outcome = diagnosis.as_gate(), diagnosis.gate(job.fail_on_finding)
+        if outcome == "passed" and is_incomplete:
+            outcome = "undecided"
+        folder.write_json(_DIAGNOSIS, diagnosis.result, **more_json(diagnosis, outcome))
+    return Night(ingested, judged, evaluation, report, diagnosis, outcome)
+
+
+def _diagnosis(session: Session, runs: Sequence[str], silenced: tuple[str, ...]) -> "Diagnosis":
+    """Of all trials of the job's runs. The job's --where is about episodes, and would split them."""
+    from rollscope.diagnosis.diagnosis import Diagnosis
+    from rollscope.diagnosis.examination import diagnose
+
+    stored = tuple(run for run in runs if run in session.manifest.runs)
+    if not stored:
+        return Diagnosis([], [], {}, [], silenced, notices=session.notices)
+    return diagnose(session, Selection(stored), silenced)
 
 
 def _at_best_undecided(gate: Judged) -> Judged:

@@ -6,13 +6,12 @@ import click
 
 from rollscope.cli import options
 from rollscope.cli.drawing import draw_known
-from rollscope.cli.messages import tell
 from rollscope.cli.options import Command, output_of, selection_of, session_of
 from rollscope.cli.output import Output
 from rollscope.diagnosis.model import Severity
 from rollscope.errors import InsufficientDataError
 from rollscope.query.selection import names_in
-from rollscope.verdicts.verdict import EXIT_CODES, IN_DOUBT, cast_doubt
+from rollscope.verdicts.verdict import EXIT_CODES, Outcome
 
 if TYPE_CHECKING:
     from rollscope.diagnosis.diagnosis import Diagnosis
@@ -31,25 +30,25 @@ def diagnose(fail_on: Severity | None, silence: tuple[str, ...], every_check: bo
     It also lists each check that could not run, and exits 4 if none could. --run and --where pick whole trials.
     """
     from rollscope.diagnosis import examination
-    from rollscope.diagnosis.summary import headline
 
     # A gate must not pass on the logs alone, where the rollouts beside them cannot be read.
     with session_of(given, whole=True, for_logs=not fail_on) as session:
         diagnosis = examination.diagnose(session, selection_of(given), names_in(silence))
-    _write(diagnosis, output_of(given), fail_on, every_check=every_check)
+    gate = None
+    if fail_on:
+        diagnosis, gate = diagnosis.as_gate(), diagnosis.gate(fail_on)
+    _write(diagnosis, output_of(given), gate, every_check=every_check)
     diagnosis.raise_if_broken()
     if diagnosis.verdict == "nothing-checked":
-        raise InsufficientDataError(headline(diagnosis))
-    if fail_on and cast_doubt(diagnosis.notices):
-        tell("warning", IN_DOUBT.message)
-    return EXIT_CODES[diagnosis.gate(fail_on)] if fail_on else 0
+        raise InsufficientDataError("There is too little data for a diagnosis.")
+    return EXIT_CODES[gate] if gate else 0
 
 
-def _write(diagnosis: "Diagnosis", output: Output, fail_on: Severity | None, *, every_check: bool) -> None:
+def _write(diagnosis: "Diagnosis", output: Output, gate: Outcome | None, *, every_check: bool) -> None:
     from rollscope.cli.account import draw_account
     from rollscope.diagnosis.summary import more_json, unchecked_notices
 
-    more = more_json(diagnosis, fail_on)
+    more = more_json(diagnosis, gate)
     if every_check:
         output.write(diagnosis.result_of_all, lambda rows: draw_known(rows.without(["advice", "query"])), **more)
     elif output.format == "json":

@@ -44,11 +44,6 @@ comparing = options.stacked(
         metavar="NAME",
         help="reward, success, length, time, a signal, a logged name or a part of the reward. [default: reward]",
     ),
-    click.option(
-        "--fail-on",
-        type=click.Choice(["regressed", "inconclusive"]),
-        help="Exit 1 on this verdict, or a worse one. [default: none for compare, regressed for nightly]",
-    ),
     click.option("--margin", type=float, metavar="X", help="A loss of up to X is no_worse."),
     click.option("--paired", is_flag=True, help="The two sides share their seeds."),
     click.option(
@@ -75,6 +70,9 @@ checking = options.stacked(
 @click.command(cls=Command)
 @click.argument("candidate")
 @click.argument("baseline")
+@click.option(
+    "--fail-on", type=click.Choice(["regressed", "inconclusive"]), help="Exit 1 on this verdict, or a worse one."
+)
 @options.stacked(comparing, intervals, parameters.success_threshold, options.grouped)
 def compare(**given: Any) -> int:
     """Say whether CANDIDATE improved on BASELINE, or regressed.

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from rollscope.diagnosis.examined import TrialId
 from rollscope.diagnosis.model import Finding, Severity
 from rollscope.notices import Notice
 from rollscope.query.result import Result, Row
-from rollscope.verdicts.verdict import Outcome, cast_doubt
+from rollscope.verdicts.verdict import IN_DOUBT, Outcome, cast_doubt
 
 COLUMNS = {
     "run": "VARCHAR",
@@ -78,6 +78,10 @@ class Diagnosis:
         if self.verdict in ("problem", fail_on):
             return "failed"
         return "undecided" if self.errors else "passed"
+
+    def as_gate(self) -> Self:
+        """The diagnosis, with a notice if doubt keeps it from deciding a gate."""
+        return replace(self, notices=(*self.notices, IN_DOUBT)) if cast_doubt(self.notices) else self
 
     def raise_if_broken(self) -> None:
         for error in self.errors.values():

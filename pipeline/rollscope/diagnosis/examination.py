@@ -11,6 +11,7 @@ from rollscope.diagnosis.diagnosis import Diagnosis, Found, Unchecked
 from rollscope.diagnosis.examined import Examined, TrialId
 from rollscope.diagnosis.examples import episodes_for
 from rollscope.diagnosis.model import CannotTell, Check, Facts, Finding, Query
+from rollscope.diagnosis.whole_trials import of_whole_trials
 from rollscope.errors import UsageError, did_you_mean
 from rollscope.metrics.scalars.trials import Column, selected_trials, setting_columns, with_env_first
 from rollscope.notices import Notice
@@ -93,13 +94,13 @@ class _Examination:
 def diagnose(session: Session, selection: Selection, silenced: Sequence[str] = ()) -> Diagnosis:
     """The selection is of trials. Silenced checks are not run. The caller must look at the result's `errors`."""
     require_names(silenced)
-    examined = Examined.of(session, selection)
+    examined = Examined.of(session, of_whole_trials(session, selection))
     examination = _Examination(examined, {trial: [] for trial in examined.trials})
     for check in checks():
         if check.name not in silenced:
             examination.apply(check)
     found = examination.found()
-    notices = (*data_notices(session, Selection(selection.runs), TABLES), *examined.notices)
+    notices = (*data_notices(session, selection, TABLES), *examined.notices)
     return Diagnosis(
         examined.trials,
         found,

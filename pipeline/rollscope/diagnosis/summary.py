@@ -8,9 +8,9 @@ from typing import Any
 from rollscope.diagnosis.catalog import NAMES
 from rollscope.diagnosis.diagnosis import Diagnosis
 from rollscope.diagnosis.examined import TrialId
-from rollscope.diagnosis.model import Severity
 from rollscope.errors import counted
 from rollscope.notices import Notice
+from rollscope.verdicts.verdict import Outcome
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Lack:
 def headline(diagnosis: Diagnosis) -> str:
     """The verdict, and how many checks it rests on."""
     if not diagnosis.trials:
-        return "Nothing was checked, since there is no trial to look at."
+        return "Nothing was checked, since no trial is selected."
     if diagnosis.verdict == "nothing-checked":
         return "Nothing was checked, since no check has the data that it needs."
     found = _found_in_one(diagnosis) if len(diagnosis.trials) == 1 else _found_in_many(diagnosis)
@@ -59,7 +59,7 @@ def unchecked_notices(diagnosis: Diagnosis) -> list[Notice]:
     return [Notice("not-checked", f"Not checked: {'; '.join(parts)}.", "info")] if parts else []
 
 
-def more_json(diagnosis: Diagnosis, fail_on: Severity | None) -> dict[str, Any]:
+def more_json(diagnosis: Diagnosis, gate: Outcome | None) -> dict[str, Any]:
     """What the JSON document has beside its rows."""
     unchecked = [
         {"finding": name, "reason": reason, "trials": [trial._asdict() for trial in trials]}
@@ -68,7 +68,7 @@ def more_json(diagnosis: Diagnosis, fail_on: Severity | None) -> dict[str, Any]:
     ran = _checks_run(diagnosis)
     return {
         "verdict": diagnosis.verdict,
-        "gate": diagnosis.gate(fail_on) if fail_on else None,
+        "gate": gate,
         "headline": headline(diagnosis),
         "checked": [name for name in NAMES if name in ran],
         "unchecked": unchecked,
