@@ -7,9 +7,13 @@ from rollscope.diagnosis.model import Check
 # Each has a module in findings/. Of findings that begin together, the one that is listed first is told first.
 NAMES = (
     # What moves first, as a rule: the environment, the optimiser and the texts.
+    "tool-errors",
+    "repetition",
     # The reward.
     "collapse",
     # The data of a language model.
+    "inconsistent-reward",
+    "contamination",
     # Time.
     # Datasets.
 )

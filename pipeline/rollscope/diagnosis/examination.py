@@ -150,12 +150,15 @@ def _command(session: Session, query: Query, trial: TrialId, *, is_only_trial: b
     """It names the run and the trial only where there are others."""
     if not query.selects:
         return session.origin.command(query.words)
-    more = []
-    if len(session.manifest.runs) > 1:
-        more += ["--run", trial.run]
+    is_only_run = len(session.manifest.runs) == 1
     of_trial = None
     if not is_only_trial:
         of_trial = "trial IS NULL" if trial.trial is None else f"trial = {sql_text(trial.trial)}"
+    if query.words[0] == "sql":
+        conditions = [None if is_only_run else f"run = {sql_text(trial.run)}", of_trial, query.where]
+        where = " AND ".join(filter(None, conditions))
+        return session.origin.command(("sql", f"{query.words[1]} WHERE {where}") if where else query.words)
+    more = [] if is_only_run else ["--run", trial.run]
     if where := all_of(of_trial, query.where):
         more += ["--where", where]
     return session.origin.command(query.words, more)

@@ -46,6 +46,11 @@ class Query:
     # False for a command that takes no --run and no --where, such as `show`.
     selects: bool = True
 
+    @classmethod
+    def of_macro(cls, call: str, where: str | None = None) -> "Query":
+        """The rows of a table macro that has the columns run and trial."""
+        return cls(("sql", f"FROM {call}"), where)
+
 
 @dataclass(frozen=True)
 class Examples:
