@@ -156,8 +156,8 @@ def _command(session: Session, query: Query, trial: TrialId, *, is_only_trial: b
         of_trial = "trial IS NULL" if trial.trial is None else f"trial = {sql_text(trial.trial)}"
     if query.words[0] == "sql":
         conditions = [None if is_only_run else f"run = {sql_text(trial.run)}", of_trial, query.where]
-        where = " AND ".join(filter(None, conditions))
-        return session.origin.command(("sql", f"{query.words[1]} WHERE {where}") if where else query.words)
+        joined = " AND ".join(filter(None, conditions))
+        return session.origin.command(("sql", f"{query.words[1]} WHERE {joined}") if joined else query.words)
     more = [] if is_only_run else ["--run", trial.run]
     if where := all_of(of_trial, query.where):
         more += ["--where", where]

@@ -20,7 +20,8 @@ SELECT _trial, count(*) FILTER (_counts) AS prompts, count(*) FILTER (_is_shared
     min(first_trained) FILTER (_is_shared) AS since,
     favg(validation_reward) FILTER (_is_shared) AS shared_reward,
     favg(validation_reward) FILTER (_counts AND NOT _is_shared) AS other_reward,
-    flatten(arg_min([validation_episode_id, training_episode_id], validation_episode_id, 2) FILTER (_is_shared)) AS pairs
+    flatten(arg_min([validation_episode_id, training_episode_id], validation_episode_id, 2)
+        FILTER (_is_shared)) AS pairs
 FROM _prompts
 JOIN _examined_sources ON source_id = coalesce(training_episode_id, validation_episode_id) // 1000000000
 GROUP BY _trial
