@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from benchmarks.simulation.job import CONTROL, LLM, Job, healthy_job, observe
 from benchmarks.simulation.logs import NAMES, write_log
-from benchmarks.simulation.scenario import Scenario, Written, blend, first_after, log_uniform, pick, ramp
+from benchmarks.simulation.scenario import Scenario, Written, blend, first_after, log_uniform, name_of, pick, ramp
 
 SCENARIOS: list[Scenario] = []
 Bend = Callable[[Job], float | None]
@@ -35,7 +35,7 @@ def _scenario(
             about = f"{job.trainer}, {len(iterations):,} points, {job.noise} noise"
             return Written(about, iterations, first_after(iterations, job.time, start), logged)
 
-        SCENARIOS.append(Scenario(bend.__name__.replace("_", "-"), finding, write, finding == "no-signal"))
+        SCENARIOS.append(Scenario(name_of(bend), finding, write))
         return bend
 
     return add

@@ -30,8 +30,10 @@ class Scenario:
     # The finding that its fault calls for. None if it is healthy.
     finding: str | None
     write: Callable[[Generator, Path], Written]
-    # Whether the finding counts only as a problem, because a healthy run can get it as a note.
-    must_be_problem: bool = False
+
+
+def name_of(function: Callable[..., object]) -> str:
+    return function.__name__.replace("_", "-")
 
 
 def pick(random: Generator, choices: Sequence[T]) -> T:

@@ -11,13 +11,21 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import environment_variables, installation, rollscope
-from benchmarks.simulation import curves
+from benchmarks.simulation import curves, datasets, rollouts, traces
 from benchmarks.simulation.scenario import Scenario, Written
 
-KINDS = {"curves": curves.SCENARIOS}
+KINDS = {
+    "curves": curves.SCENARIOS,
+    "rollouts": rollouts.SCENARIOS,
+    "traces": traces.SCENARIOS,
+    "datasets": datasets.SCENARIOS,
+}
 SCENARIOS = [scenario for scenarios in KINDS.values() for scenario in scenarios]
-# The command's exit code where no check could run.
-_NOTHING_CHECKED = 4
+# A healthy run may get these as notes, so only a problem counts as finding their fault.
+_FOUND_AS_PROBLEM = ("no-signal", "emerging-phrase")
+# The folder of the runs that are only a log. It is read as one sweep, which is several times faster than a PATH each.
+_SWEEP = "sweep"
+_PATHS_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ class Outcome:
     def hits(self) -> list[dict[str, Any]]:
         """The rows that name the run's fault."""
         scenario = self.run.scenario
-        rows = self.problems if scenario.must_be_problem else self.findings
+        rows = self.problems if scenario.finding in _FOUND_AS_PROBLEM else self.findings
         return [row for row in rows if row["finding"] == scenario.finding]
 
     @property
@@ -62,26 +70,32 @@ def simulate(scenarios: Sequence[Scenario], seed: int, count: int, folder: Path)
     """`count` runs of each scenario. A run depends only on the seed, its scenario's name and its number."""
     runs = []
     for scenario in scenarios:
+        parent = folder / _SWEEP if scenario in curves.SCENARIOS and count > 1 else folder
         for number in range(count):
             random = np.random.default_rng([seed, zlib.crc32(scenario.name.encode()), number])
             # The command never sees the scenario's name, since words in a path can decide how it is read.
-            own = folder / f"r{random.integers(16**10):010x}"
+            own = parent / f"r{random.integers(16**10):010x}"
             own.mkdir(parents=True)
             runs.append(Run(scenario, own, scenario.write(random, own)))
     return runs
 
 
 def diagnose(runs: Sequence[Run]) -> list[Outcome]:
-    """Each folder is a PATH, and so a run of its own."""
-    command = rollscope("diagnose", *(run.folder for run in runs), "--format", "json")
+    paths = sorted({run.folder.parent if run.folder.parent.name == _SWEEP else run.folder for run in runs})
+    findings: dict[str, list[dict[str, Any]]] = {run.folder.name: [] for run in runs}
+    for first in range(0, len(paths), _PATHS_AT_ONCE):
+        for row in _findings(paths[first : first + _PATHS_AT_ONCE]):
+            findings[row["trial"] if row["run"] == _SWEEP else row["run"]].append(row)
+    return [Outcome(run, findings[run.folder.name]) for run in runs]
+
+
+def _findings(paths: Sequence[Path]) -> list[dict[str, Any]]:
+    command = rollscope("diagnose", *paths, "--format", "json")
     variables = environment_variables(clean=installation.is_clean)
     done = subprocess.run(command, capture_output=True, text=True, env=variables, check=False)
-    if done.returncode not in (0, _NOTHING_CHECKED):
+    if done.returncode:
         raise RuntimeError(f"rollscope diagnose exited with {done.returncode}:\n{done.stderr}")
-    findings: dict[str, list[dict[str, Any]]] = {run.folder.name: [] for run in runs}
-    for row in json.loads(done.stdout)["rows"]:
-        findings[row["run"]].append(row)
-    return [Outcome(run, findings[run.folder.name]) for run in runs]
+    return json.loads(done.stdout)["rows"]
 
 
 def by_finding(outcomes: Sequence[Outcome]) -> dict[str | None, list[Outcome]]:
