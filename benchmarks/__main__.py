@@ -14,7 +14,7 @@ import click
 import psutil
 
 import rollscope
-from benchmarks.harness import Row, SizeRow, installation
+from benchmarks.harness import RateRow, Row, SizeRow, installation
 from benchmarks.install import install_cleanly
 
 SUITES = (
@@ -28,6 +28,7 @@ SUITES = (
     "scalars",
     "sweeps",
     "aggregate",
+    "diagnosis",
     "report",
     "scale",
 )
@@ -64,10 +65,26 @@ def _run(suite: str, scale: float, folder: str | None) -> list[str]:
     lines = []
     with tempfile.TemporaryDirectory(prefix="rollscope-bench-", dir=folder) as scratch:
         for row in import_module(f"benchmarks.{suite}").rows(Path(scratch), scale):
-            line = _size_line(row) if isinstance(row, SizeRow) else _time_line(row)
+            line = _line(row)
             click.echo(line)
             lines.append(line)
     return lines
+
+
+def _line(row: Row | SizeRow | RateRow) -> str:
+    if isinstance(row, SizeRow):
+        return _size_line(row)
+    if isinstance(row, RateRow):
+        return _rate_line(row)
+    return _time_line(row)
+
+
+def _rate_line(row: RateRow) -> str:
+    if row.at_most is not None:
+        target = _outcome(f"at most {row.at_most:.0%}", row.share <= row.at_most)
+    else:
+        target = _outcome(f"at least {row.at_least:.0%}", row.share >= row.at_least)
+    return f"| {row.work} | {row.share:.1%} |  |  |  |  | {target} |"
 
 
 def _size_line(row: SizeRow) -> str:

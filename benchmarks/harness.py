@@ -72,6 +72,16 @@ class SizeRow:
     at_most_mb: int
 
 
+@dataclass(frozen=True)
+class RateRow:
+    """A line of the table that gives a share of runs. It has one of the two bounds."""
+
+    work: str
+    share: float
+    at_most: float | None = None
+    at_least: float | None = None
+
+
 def rollscope(*arguments: str | Path) -> Command:
     return [installation.prefix / "bin/rollscope", *arguments]
 
