@@ -44,7 +44,8 @@ CREATE OR REPLACE TEMP VIEW _signal_words AS
 WITH listed(signal, phrases) AS (VALUES
     ('reward', [
         'reward', 'episode reward', 'total reward', 'total episode reward', 'group reward', 'score', 'episode score',
-        'running reward', 'running episode reward', 'reward 100', 'reward last 100', 'reward 10', 'running score'
+        'running reward', 'running episode reward', 'episode reward 100', 'reward 100', 'reward last 100',
+        'reward 10', 'running score'
     ]),
     ('validation_reward', [
         'eval reward', 'eval episode reward', 'eval total reward', 'eval score', 'eval accuracy',
@@ -61,7 +62,7 @@ WITH listed(signal, phrases) AS (VALUES
     ]),
     ('clip_fraction', ['clip share', 'clipfrac', 'policy clip share', 'policy clipfrac', 'pg clipfrac']),
     ('grad_norm', ['grad norm', 'gradnorm', 'policy grad norm', 'total grad norm', 'global grad norm']),
-    ('loss', ['policy loss', 'pg loss', 'pi loss', 'surrogate loss', 'loss', 'total loss', 'td loss']),
+    ('loss', ['policy loss', 'policy grad loss', 'pg loss', 'pi loss', 'surrogate loss', 'loss', 'total loss', 'td loss']),
     ('value_loss', ['value loss', 'critic loss', 'vf loss', 'v loss', 'q loss', 'qf loss', 'q1 loss', 'qf1 loss']),
     ('explained_variance', ['explained variance', 'explained var', 'value explained variance']),
     ('length', [

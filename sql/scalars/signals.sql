@@ -1,12 +1,17 @@
--- needs: _stored _trial_of _signal_choices trainer_metrics is_validation _sum _placed_episodes
+-- needs: _stored _trial_of _signal_choices trainer_metrics is_validation _sum _placed_episodes _episode_sources
 
 -- What episodes say of each iteration, for the signals that their trial did not log.
+-- In a table of training that has no iterations, an episode's number is its iteration.
 CREATE OR REPLACE TEMP VIEW _episode_signals AS
 WITH placed AS NOT MATERIALIZED (
-    SELECT e.run, t.trial, e.iteration, e.split, e.env, e.policy, e.seed, e.group_id, e.total_reward, e.length,
-        e.truncated, is_validation(e.split) AS is_held_out
-    FROM _placed_episodes() AS e JOIN _trial_of AS t ON t.source_id = e.episode_id // 1000000000
-    WHERE e.iteration IS NOT NULL AND t.trial IS NOT NULL
+    FROM (
+        SELECT e.run, t.trial, e.split, e.env, e.policy, e.seed, e.group_id, e.total_reward, e.length, e.truncated,
+            is_validation(e.split) AS is_held_out,
+            coalesce(e.iteration, if(t.is_of_training AND NOT is_held_out, try_cast(e.episode_key AS BIGINT), NULL))
+                AS iteration
+        FROM _placed_episodes() AS e JOIN _episode_sources AS t ON t.source_id = e.episode_id // 1000000000
+    )
+    WHERE iteration IS NOT NULL AND trial IS NOT NULL
 ),
 means AS (
     SELECT run, trial, iteration, if(is_held_out, 'validation_reward', 'reward') AS signal,

@@ -3,7 +3,7 @@ import math
 import pytest
 
 import rollscope
-from tests.support import PROJECT
+from tests.support import PROJECT, write
 from tests.sweeps import ramp, three_settings, trial
 
 LOOK_ALIKES = """
@@ -98,6 +98,17 @@ def test_episodes_supply_what_the_other_commands_compute():
     groups = rollscope.groups(by="iteration")
     for signal, column in (("reward", "mean_reward"), ("zero_advantage_share", "zero_advantage_share")):
         assert rollscope.curve(signal)["mean"].to_list() == pytest.approx(groups[column].to_list())
+
+
+@pytest.mark.parametrize(
+    ("name", "epsilons", "has_curve"),
+    [("dqn.csv", (1, 0.5, 0.1), True), ("training_log.csv", (0, 0, 0), True), ("played.csv", (0, 0, 0), False)],
+)
+def test_episodes_of_training_stand_at_their_numbers_and_others_nowhere(name, epsilons, has_curve):
+    rows = [f"{episode},{episode * 10},{epsilon}" for episode, epsilon in enumerate(epsilons, start=1)]
+    rollscope.ingest(write(name, "\n".join(["episode,return,Epsilon", *rows, ""])))
+    points = rollscope.sql("SELECT iteration, value FROM logged_values('reward') ORDER BY ALL").rows()
+    assert points == ([(1, 10), (2, 20), (3, 30)] if has_curve else [])
 
 
 def test_a_users_name_comes_first_and_a_store_remembers_it(cli):

@@ -16,6 +16,7 @@ from rollscope.readers.scalars.table.trainers import is_wandb_export, trainer_of
 from rollscope.readers.text.stream import UNREADABLE, open_text
 
 _END_FLAGS = ("terminated", "truncated", "done")
+_FEWEST_REPORTS = 3
 _TEXTS = {"prompt", "response", "completion", "messages"}
 # Columns that rollscope's own results have, which are often saved beside the logs.
 _OWN_RESULTS = (
@@ -65,6 +66,8 @@ def _looks_like_a_log(head: Head) -> bool:
         return False
     if any(is_figure(name) for name in names):
         return True
+    if _skips_episodes(names, head):
+        return True
     if any(candidates(role, names) for role in ("episode_key", *_END_FLAGS)):
         return False
     if role_count(names, {}):
@@ -91,12 +94,25 @@ def _is_plainly_episodes(columns: list[str], head: Head) -> bool:
     flags = [mapping.roles[role] for role in (*_END_FLAGS, "success") if role in mapping.roles]
     if any(0 < share < 1 for flag in flags for share in _numbers(flag, head)):
         return False
-    if mapping.rests_on_items:
+    if mapping.rests_on_items or _skips_episodes(columns, head):
         return False
     if mapping.table == "episodes" and not candidates("total_reward", columns) and not candidates("reward", columns):
         # A name such as `train_return` is as often that of a mean, which is logged every so many episodes.
         return _has_every_episode(mapping.roles.get("episode_key"), mapping.roles["total_reward"], head)
     return mapping.table == "episodes" or any(role in mapping.roles for role in ("episode_key", *_END_FLAGS, *PAYLOAD))
+
+
+def _skips_episodes(names: list[str], head: Head) -> bool:
+    """For `episode, timestep, reward` where both go up at every row, so that a row is a report and no step."""
+    ids, steps = candidates("episode_key", names), candidates("step", names)
+    if not (ids and steps and candidates("reward", names)) or len(head.rows) < _FEWEST_REPORTS:
+        return False
+    if any(candidates(role, names) for role in (*PAYLOAD, *_END_FLAGS, "length")):
+        return False
+    counts = [_numbers(ids[0], head), _numbers(steps[0], head)]
+    always_rise = all(len(each) == len(head.rows) and each == sorted(set(each)) for each in counts)
+    # Most episodes have no row.
+    return always_rise and counts[0][-1] - counts[0][0] >= 2 * (len(head.rows) - 1)
 
 
 def _has_every_episode(id_column: str | None, return_column: str, head: Head) -> bool:
