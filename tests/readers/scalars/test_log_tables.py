@@ -263,3 +263,10 @@ def test_every_count_and_value_of_the_real_files(corpus):
         for figure, series in facts["series"].items():
             curve = [[step, "nan" if math.isnan(value) else value] for step, value in got.curves(figure)[None]]
             assert {"count": len(curve), "first": curve[0], "last": curve[-1]} == series
+
+
+def test_a_recipe_beside_the_name_of_a_run_is_a_param():
+    runs = [("A", 1, "first"), ("A", 2, "second"), ("B", 1, "third")]
+    rows = [f"{recipe},{seed},{run},{step},0.5" for recipe, seed, run in runs for step in (1, 2)]
+    rollscope.ingest(table("|".join(["recipe,seed,run,step,loss", *rows])))
+    assert sorted(rollscope.params()["recipe", "seed"].rows()) == [("A", 1), ("A", 2), ("B", 1)]

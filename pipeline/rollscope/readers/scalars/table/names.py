@@ -30,7 +30,7 @@ _KIND = re.compile(r"((row|record|log|event)_)?(type|kind)|phase|mode|split|stag
 _METRIC = re.compile(r"metric|metric_name|tag|key|name|variable")
 _RUN = re.compile(
     r"(random_)?seed|(run|trial|exp|experiment|env|model|agent|policy|algo|config)(_name)?|(run|trial|exp|experiment)_id|"
-    r"algorithm|method|variant|environment|game|task|condition|setting|repeat|repetition"
+    r"algorithm|method|variant|recipe|ablation|environment|game|task|condition|setting|repeat|repetition"
 )
 _SETTING = re.compile(
     r"(^|_)(lr|learning_rate|gamma|alpha|beta|tau|lambda|lam|eps|epsilon|coef|coeff|size|clip|clip_range|"
