@@ -11,7 +11,7 @@ import polars as pl
 import rollscope
 from benchmarks import harness
 from benchmarks.harness import RateRow, Row, race
-from benchmarks.simulation.curves import reward_falls
+from benchmarks.simulation.faulty_curves import reward_falls
 from benchmarks.simulation.job import healthy_job, observe
 from benchmarks.simulation.scoring import KINDS, SCENARIOS, by_finding, diagnose, simulate
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import environment_variables, installation, rollscope
-from benchmarks.simulation import curves, datasets, rollouts, traces
+from benchmarks.simulation import datasets, faulty_curves, healthy_curves, rollouts, traces
 from benchmarks.simulation.scenario import Scenario, Written
 
 KINDS = {
-    "curves": curves.SCENARIOS,
+    "curves": healthy_curves.SCENARIOS + faulty_curves.SCENARIOS,
     "rollouts": rollouts.SCENARIOS,
     "traces": traces.SCENARIOS,
     "datasets": datasets.SCENARIOS,
@@ -70,7 +70,7 @@ def simulate(scenarios: Sequence[Scenario], seed: int, count: int, folder: Path)
     """`count` runs of each scenario. A run depends only on the seed, its scenario's name and its number."""
     runs = []
     for scenario in scenarios:
-        parent = folder / _SWEEP if scenario in curves.SCENARIOS and count > 1 else folder
+        parent = folder / _SWEEP if scenario in KINDS["curves"] and count > 1 else folder
         for number in range(count):
             random = np.random.default_rng([seed, zlib.crc32(scenario.name.encode()), number])
             # The command never sees the scenario's name, since words in a path can decide how it is read.
