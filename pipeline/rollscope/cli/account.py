@@ -1,7 +1,6 @@
 """A diagnosis as the short account that the terminal shows."""
 
 import math
-import textwrap
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,18 +9,19 @@ from typing import Any
 
 from rollscope.cli.drawing import can_print_unicode
 from rollscope.cli.messages import styled
+from rollscope.cli.quoting import Page
 from rollscope.cli.scalar_tables import sparkline
 from rollscope.diagnosis.diagnosis import Diagnosis, Found
 from rollscope.diagnosis.examined import TrialId
 from rollscope.diagnosis.stories import Telling, stories_of
 from rollscope.diagnosis.summary import clean_checks, headline, lacks_of, trial_names
-from rollscope.errors import listing
+from rollscope.errors import counted, listing
 from rollscope.plaintext import for_terminal
 
 _COLOURS = {"problem": "red", "note": "yellow", "nothing-found": "green", "nothing-checked": "yellow"}
 # Longer lines are hard to read, whatever room there is.
 _WIDEST, _NARROWEST = 110, 50
-_MARGIN = 11
+_MARGIN = 13
 _SPARK_POINTS = 36
 # Of several trials, the findings of further stories get only their headings.
 _MOST_IN_FULL = 6
@@ -64,11 +64,11 @@ class _Account:
     def _heading(self, telling: Telling) -> list[str]:
         words = telling.name
         if self.is_of_several:
-            words += f" in {len(telling.cases):,} of {telling.checked:,} trials"
+            words += f" in {len(telling.cases):,} of {counted(telling.checked, 'trial')}"
         if telling.onset:
             words += f", {telling.onset}"
-        label = styled(telling.severity.upper().ljust(_MARGIN), fg=_COLOURS[telling.severity], bold=True)
-        return self._text(words, label, _MARGIN, bold=True)
+        style = {"fg": _COLOURS[telling.severity], "bold": True}
+        return self.page.wrapped(telling.severity.upper().ljust(_MARGIN), words, style, bold=True)
 
     def _in_full(self, telling: Telling) -> list[str]:
         example, finding = telling.example, telling.example.finding
@@ -98,31 +98,34 @@ class _Account:
         caption = caption.removeprefix(", ")
         if _MARGIN + len(marks) + len("  ") + len(caption) <= self.width:
             return [f"{_label('trend')}{marks}  {styled(for_terminal(caption), dim=True)}".rstrip()]
-        return [_label("trend") + marks, *self._text(caption, _label(""), _MARGIN, dim=True)]
+        return [_label("trend") + marks, *self._field("", caption, dim=True)]
 
     def _coverage(self) -> list[str]:
-        lines = []
-        if clean := clean_checks(self.diagnosis):
-            lines += self._text(", ".join(clean), styled("Checked, and not found: ", bold=True), 24, hanging=2)
-        if self.diagnosis.silenced:
-            lines += self._text(", ".join(self.diagnosis.silenced), styled("Silenced: ", bold=True), 10, hanging=2)
-        if lacks := lacks_of(self.diagnosis):
-            lines.append(styled("Not checked:", bold=True))
-        for lack in lacks:
+        clean, silenced = clean_checks(self.diagnosis), self.diagnosis.silenced
+        lacks = []
+        for lack in lacks_of(self.diagnosis):
             reason = " ".join(filter(None, (lack.reason.removeprefix("there is "), lack.extent)))
-            lines += self._text(f"{', '.join(lack.names)}: {reason}", "  ", 2, hanging=4)
+            lacks.append(f"{', '.join(lack.names)}: {reason}")
+        sections = {
+            "Checked": [f"{', '.join(clean)}: nothing found"] if clean else [],
+            "Silenced": [", ".join(silenced)] if silenced else [],
+            "Not checked": lacks,
+        }
+        lines = []
+        for title, texts in sections.items():
+            for place, text in enumerate(texts):
+                lines += self.page.wrapped(("" if place else title).ljust(_MARGIN), text, {"bold": True})
         return lines
 
-    def _field(self, label: str, text: str) -> list[str]:
-        return self._text(text, _label(label), _MARGIN)
+    def _field(self, label: str, text: str, **style: Any) -> list[str]:
+        return self.page.wrapped(f"  {label}".ljust(_MARGIN), text, {"dim": True}, **style)
 
-    def _text(self, text: str, lead: str = "", margin: int = 0, hanging: int | None = None, **style: Any) -> list[str]:
-        """Wrapped after a lead that takes `margin` columns. Further lines are indented as far, or by `hanging`."""
-        indent = " " * (margin if hanging is None else hanging)
-        wrapper = textwrap.TextWrapper(self.width, " " * margin, indent, break_on_hyphens=False)
-        first, *others = (line.lstrip(" ") for line in wrapper.wrap(for_terminal(text)) or [""])
-        lines = [(lead, first), *((indent, line) for line in others)]
-        return [start + (styled(line, **style) if style else line) for start, line in lines]
+    def _text(self, text: str, **style: Any) -> list[str]:
+        return self.page.wrapped("", text, **style)
+
+    @property
+    def page(self) -> Page:
+        return Page(self.width)
 
 
 def _label(word: str) -> str:

@@ -19,7 +19,7 @@ class Lack:
 
     reason: str
     names: list[str]
-    # Such as 'in 3 trials'. None if it is all of them.
+    # Such as 'in 3 trials', or 'in' and the name of the only one. None if it is all of them.
     extent: str | None
 
 
@@ -40,14 +40,18 @@ def clean_checks(diagnosis: Diagnosis) -> list[str]:
 
 
 def lacks_of(diagnosis: Diagnosis) -> list[Lack]:
+    """Those of the most trials come first."""
+    trial_name = trial_names(diagnosis.trials)
     names = defaultdict(list)
-    for (name, reason), trials in diagnosis.unchecked_together().items():
-        names[reason, len(trials)].append(name)
-    lacks = []
-    for reason, count in sorted(names, key=lambda key: -key[1]):
-        extent = None if count == len(diagnosis.trials) else f"in {counted(count, 'trial')}"
-        lacks.append(Lack(reason, names[reason, count], extent))
-    return lacks
+    for (name, reason), trials in sorted(diagnosis.unchecked_together().items(), key=lambda item: -len(item[1])):
+        if len(trials) == len(diagnosis.trials):
+            extent = None
+        elif len(trials) == 1:
+            extent = f"in {trial_name[trials[0]]}"
+        else:
+            extent = f"in {len(trials):,} trials"
+        names[reason, extent].append(name)
+    return [Lack(reason, lacking, extent) for (reason, extent), lacking in names.items()]
 
 
 def unchecked_notices(diagnosis: Diagnosis) -> list[Notice]:
