@@ -15,6 +15,8 @@ NAMES = (
     "inconsistent-reward",
     "contamination",
     # Time.
+    "slowdown",
+    "straggler",
     # Datasets.
 )
 
