@@ -89,6 +89,7 @@ def test_what_only_looks_like_a_slowdown_in_timers():
     assert severities("sweep") == {"plain": "problem", "gradual": "problem", "mild": "note", "much-longer": "note"}
 
 
+@pytest.mark.long
 def test_timers_without_one_for_the_step():
     verl("run", gen=jump(3), has_step=False, testing=np.where(STEPS % 2 == 0, 300, 0))
     finding = found("run")["slowdown"]
@@ -99,6 +100,7 @@ def test_timers_without_one_for_the_step():
     )
 
 
+@pytest.mark.long
 def test_trl_names_its_innermost_timer():
     generate = 8 * jump(3) * noise(1)
     timers = {"_prepare_inputs": generate + 1, "vLLM.generate": generate, "compute_loss": 2 * noise(2)}
@@ -124,6 +126,7 @@ def test_wall_times_alone():
     )
 
 
+@pytest.mark.long
 def test_what_only_looks_like_a_slowdown_on_the_clock():
     growing = np.linspace(1, 10, len(STEPS))
     clocked("sweep/coarse-and-slow", 0.0002 * jump(4), whole_seconds=True)
@@ -142,6 +145,7 @@ def test_what_only_looks_like_a_slowdown_on_the_clock():
     }
 
 
+@pytest.mark.long
 def test_throughputs():
     def log(name, **columns):
         table(f"sweep/{name}/log.jsonl", step=2048 * STEPS, mean_reward=noise(2), **columns)
@@ -157,6 +161,7 @@ def test_throughputs():
     assert severities("sweep") == dict.fromkeys(["sb3-slow", "frames", "tokens"], "problem")
 
 
+@pytest.mark.long
 def test_traces_alone():
     for step in range(1, 21):
         start = 200 * step
@@ -172,9 +177,20 @@ def test_traces_alone():
     assert [row["wall_s"] for row in shown(finding)["rows"]] == [20] * 11 + [100] * 9
 
 
+@pytest.mark.long
 def test_a_log_without_times_or_with_few_is_not_checked(cli):
     table("untimed/log.jsonl", step=STEPS, mean_reward=noise(1))
     table("short/log.jsonl", step=STEPS[:5], mean_reward=noise(1)[:5], step_time=noise(2)[:5])
     for path, reason in (("untimed", "there is no step time"), ("short", "fewer than 12 timed stretches")):
         unchecked = cli.json("diagnose", path, code=None)["unchecked"]
         assert reason in {each["finding"]: each["reason"] for each in unchecked}["slowdown"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "folder", ["metrics/tb-sweep", "metrics/tb-sb3-continued", "traces/log-fsdp-grpo", "llm/verl-metrics-qwen30b"]
+)
+def test_real_runs_whose_pace_varies_have_no_slowdown(corpus, folder):
+    diagnosis = diagnosis_of(corpus / folder)
+    assert "slowdown" in diagnosis["checked"]
+    assert "slowdown" not in [row["finding"] for row in diagnosis["rows"]]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import numpy.typing as npt
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rollscope.diagnosis.curves import FEWEST_POINTS
@@ -43,21 +44,21 @@ def may_have_slowed(pace: Pace) -> bool:
     """A quick test that most healthy trials fail, so that nothing more is read for them."""
     if len(pace) < FEWEST_POINTS:
         return False
-    series = Series(_without_spikes(np.log(pace.seconds)))
-    return usual(series.values, series.last) - float(series.levels.min()) >= math.log(SMALLEST_FACTOR)
+    levels = Series(_without_spikes(np.log(pace.seconds))).levels
+    return bool((levels - np.minimum.accumulate(levels)).max() >= math.log(SMALLEST_FACTOR))
 
 
 def slowing_of(pace: Pace, workload: Workload, first: int) -> Slowing | None:
     """The clearest lasting rise from the place `first` on."""
     times = _Times(pace, workload)
     found = (times.slowing(start, ramp) for start, ramp in times.rises(first))
-    return max(filter(None, found), key=lambda each: each.beyond_length * each.beyond_square, default=None)
+    return max(filter(None, found), key=lambda each: each.beyond_square, default=None)
 
 
 class _Times:
-    """The logarithms of a pace, for a step and for a unit of its work.
+    """The logarithms of a pace, for a step, for a unit of its work, and for the square of that.
 
-    Longer responses raise the first, and shorter ones the second, so only what shows in both is believed.
+    Longer responses raise the first, and shorter ones the others, so only what shows in all is believed.
     """
 
     def __init__(self, pace: Pace, workload: Workload) -> None:
@@ -67,6 +68,7 @@ class _Times:
             per_step = per_step + workload.length
         self._per_step = Series(per_step)
         self._per_work = Series(per_step - workload.in_proportion)
+        self._per_square = Series(per_step - 2 * workload.in_proportion)
         self._both = (self._per_step, self._per_work)
         self._size = len(pace)
         self._width = max(4, self._per_step.window)
@@ -105,17 +107,25 @@ class _Times:
         beyond_square = math.exp(rise - self._workload.growth(before, after, power=2))
         is_unsteady = self._wanders(start, excess) or self._drops_later(after, excess)
         return Slowing(
-            ramp.start, before, after, before_s, after_s, math.exp(excess), beyond_square, bool(was_slow.any()), is_unsteady
+            ramp.start,
+            before,
+            after,
+            before_s,
+            after_s,
+            math.exp(excess),
+            beyond_square,
+            bool(was_slow.any()),
+            is_unsteady,
         )
 
     def _wanders(self, start: int, excess: float) -> bool:
-        """Whether steps that lie a stretch apart commonly differ by a quarter of the excess, apart from a trend."""
+        """Whether levels that lie a stretch apart commonly differ by a fifth of the excess, apart from a trend."""
         scatters = []
         for series in self._both:
-            lag = self._width
-            moves = series.values[start + lag :] - series.values[start:-lag]
+            means = running_mean(series.values[start:], self._width // 4 + 1)
+            moves = means[self._width :] - means[: -self._width]
             scatters.append(np.median(np.abs(moves - np.median(moves))))
-        return bool(min(scatters) > excess / 4)
+        return bool(min(scatters) > excess / 5)
 
     def _drops_later(self, after: slice, excess: float) -> bool:
         """A slow spell that ended can look lasting, if responses grew meanwhile."""
@@ -131,20 +141,21 @@ class _Times:
     def _has_eased(self, after: slice, excess: float) -> bool:
         """Whether a later stretch, or the very end, has given back most of the excess."""
         return all(
-            usual(series.values, after) - self._lowest_from(series, after.start) > 0.6 * excess for series in self._both
+            usual(series.values, after) - self._lowest_from(series, after.start) > 0.6 * excess
+            for series in (self._per_step, self._per_square)
         )
 
     def _lowest_from(self, series: Series, start: int) -> float:
         at_the_end = usual(series.values, slice(-max(3, self._width // 2), None))
         return min(at_the_end, float(running_mean(series.values[start:], self._width).min()))
 
-    def _slow_stretches(self, start: int, before: slice, excess: float) -> np.ndarray:
-        """For each stretch up to the rise, whether it had more than half of the excess."""
-        per_step, per_work = (
+    def _slow_stretches(self, start: int, before: slice, excess: float) -> npt.NDArray[np.bool_]:
+        """For each stretch up to the rise, whether it had more than half of the excess, and not for its length."""
+        above = [
             running_mean(series.values[start : before.stop], self._width) - series.level(before)
-            for series in self._both
-        )
-        return np.asarray(np.minimum(per_step, per_work) > excess / 2)
+            for series in (self._per_step, self._per_square)
+        ]
+        return np.greater(np.minimum(*above), excess / 2)
 
 
 def _without_spikes(values: Floats) -> Floats:

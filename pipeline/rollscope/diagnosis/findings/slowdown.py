@@ -123,7 +123,7 @@ def _length(workload: Workload, slowing: Slowing) -> str:
 
 
 def _details(examined: Examined) -> dict[int, Details]:
-    """Only of the trials whose steps end slower than they once were."""
+    """Only of the trials whose steps became slower at some time."""
     paces = {trial: pace for trial, pace in examined.get(PACE).items() if may_have_slowed(pace)}
     workloads, timers = workloads_of(examined, paces), timers_of(examined, paces)
     return {trial: Details(workloads[trial], timers[trial]) for trial in paces}
