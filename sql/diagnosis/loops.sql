@@ -27,7 +27,7 @@ CREATE OR REPLACE TEMP MACRO _shortest_round(round) AS left(round, strpos(round[
 CREATE OR REPLACE TEMP MACRO _loop_bytes(passage, round) AS
     CASE
         WHEN NOT regexp_matches(round, '\pL') THEN 1000
-        ELSE least(1000, greatest(strlen(passage) // 5, if(strlen(round) < 8, 300, 120)))
+        ELSE least(500, greatest(strlen(passage) // 5, if(strlen(round) < 8, 300, 120)))
     END;
 CREATE OR REPLACE TEMP MACRO _is_loop(passage, round) AS
     contains(passage, repeat(round, greatest(4, ceil(_loop_bytes(passage, round) / strlen(round))::BIGINT)))
@@ -86,5 +86,5 @@ FROM _response_loops(sample, tbl)
 GROUP BY ALL
 ORDER BY ALL;
 
-COMMENT ON MACRO TABLE looping_responses IS 'One row per response in which the policy loops: run, trial, split, iteration, episode_id, total_reward and the repeated text, cut at 200 characters. A loop is one text, word for word, at least four times in a row within a message, over a fifth of it or 1,000 bytes, and at least 120 bytes (300 for a short word). Closed code blocks and tables are left out, and digits or signs alone count only if the message ends in 1,000 bytes of them. With sample, about that many responses of each trial and split are read, the same ones each time.';
+COMMENT ON MACRO TABLE looping_responses IS 'One row per response in which the policy loops: run, trial, split, iteration, episode_id, total_reward and the repeated text, cut at 200 characters. A loop is one text, word for word, at least four times in a row within a message, over a fifth of it or 500 bytes, and at least 120 bytes (300 for a short word). Closed code blocks and tables are left out, and digits or signs alone count only if the message ends in 1,000 bytes of them. With sample, about that many responses of each trial and split are read, the same ones each time.';
 COMMENT ON MACRO TABLE looping_share IS 'One row per run, trial, split and window of size iterations: the responses with text, how many of them are looping, as looping_responses defines it, their share, and the episode_id of one. sample is as in looping_responses.';

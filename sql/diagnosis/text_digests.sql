@@ -1,13 +1,13 @@
 -- needs: _stored
 
 -- The ground truth among a rollout's extras, under the names that trainers and harnesses give it. NULL if there is none.
-CREATE OR REPLACE TEMP MACRO _ground_truth(extras) AS nullif([
+CREATE OR REPLACE TEMP MACRO _ground_truth(extras) AS nullif(list_sort(list_distinct([
     truth FOR truth IN json_extract_string(extras, [
         'gts', 'gt', 'ground_truth', 'reward_model.ground_truth', 'answer', 'expected_answer', 'gold', 'gold_answer',
-        'reference', 'reference_answer', 'solution', 'target', 'label', 'test_cases', 'tests'
+        'reference', 'reference_answer', 'solution', 'target', 'label', 'test_cases'
     ])
     IF truth NOT IN ('', '[]', '{}')
-], []);
+])), []);
 
 -- Whether a prompt asks anything. An empty one does not, nor does one that has only system messages, whether those are
 -- a list or plain text with the role's name above each.

@@ -24,6 +24,7 @@ LOOPS = {
     "paragraph": prose(30) + (prose(80, 1) + "\n\n") * 5,
     "end of a long text": prose(4000) + "I am not sure. " * 80,
     "word": "the " * 100,
+    "several in turn": prose(200) + "".join(f"to{letter}group" * 80 for letter in "abcdefg"),
     "Chinese": "首先计算两边的和。" + "让我再检查一下" * 15,
     "Thai": "ขอคิดอีกครั้ง" * 12,
     "signs to the end": "!" * 1500,

@@ -86,5 +86,5 @@ def is_rise_found(random):
 def test_steady_rates_do_not_alarm_and_plain_rises_do():
     random = np.random.default_rng(0)
     rises = [rise_of(steady_run(random)) for _ in range(1000)]
-    assert sum(rise is not None and rise.is_serious for rise in rises) <= 4
+    assert sum(rise is not None and rise.is_serious for rise in rises) <= 3
     assert sum(is_rise_found(random) for _ in range(300)) >= 270

@@ -20,8 +20,9 @@ TOO_FEW_ITERATIONS = CannotTell(f"the rollouts are of fewer than {FEWEST_ITERATI
 # In standard errors that allow for events which come together.
 _CERTAIN = 4.0
 _FEWEST_GROUPS_HIT = 5
-# A rise is a problem if it adds this much to the rate, and is still there at the end.
-_SERIOUS_RISE = 0.08
+# A rise is a problem if it lasts, and adds the small amount while it triples the rate, or else adds the large one.
+_SMALL_RISE = 0.08
+_LARGE_RISE = 0.25
 _MOST_ROWS_SHOWN = 25
 
 
@@ -115,8 +116,7 @@ def rise_of(rates: Rates) -> Rise | None:
 
     start, settled = (cut.place, cut.place) if back else _ends_of_ramp(rates, cut.place)
     before, after = rates.share(0, start), rates.share(settled, stop)
-    has_lasted = back is None and len(rates) - cut.place >= (3 if len(rates) >= FEWEST_POINTS else 2)
-    is_serious = has_lasted and after.rate - before.rate >= _SERIOUS_RISE and _is_above_wandering(rates, start, settled)
+    is_serious = back is None and _is_large(before, after) and _is_new_level(rates, start, cut.place, settled)
     at = rates.iterations
     back_at = None if back is None else at[back]
     return Rise(at[start], before, at[settled], after, back_at, is_serious, rates.episodes(settled, stop))
@@ -152,8 +152,6 @@ def _is_certain(rates: Rates, place: int, stop: int) -> bool:
 
 def _ends_of_ramp(rates: Rates, place: int) -> tuple[int, int]:
     """The cut lies in the middle of a gradual rise. These are the places where that began and ended."""
-    if len(rates) < FEWEST_POINTS:
-        return place, place
     series = rates.series
     ramp = series.ramp()
     start = max(1, min(ramp.start, place))
@@ -164,8 +162,15 @@ def _ends_of_ramp(rates: Rates, place: int) -> tuple[int, int]:
     return start, max(place, min(ramp.end, series.last.start))
 
 
-def _is_above_wandering(rates: Rates, start: int, settled: int) -> bool:
-    """Whether the rise also stands out from the slow ups and downs of a rate that is long enough to show them."""
-    if len(rates) < FEWEST_POINTS:
-        return True
-    return rates.series.change(slice(0, start), slice(settled, len(rates))).z >= _CERTAIN
+def _is_large(before: Share, after: Share) -> bool:
+    return after.rate - before.rate >= (_SMALL_RISE if after.rate >= 3 * before.rate else _LARGE_RISE)
+
+
+def _is_new_level(rates: Rates, start: int, place: int, settled: int) -> bool:
+    """Whether the rate is still high at the end, and stands out from its slow ups and downs where those can be seen."""
+    size, series = len(rates), rates.series
+    if size < FEWEST_POINTS:
+        return size - place >= 2
+    if size - place < 3 or not _is_large(rates.share(0, start), rates.share(max(place, series.last.start))):
+        return False
+    return any(series.change(slice(0, start), slice(high, size)).z >= _CERTAIN for high in (place, settled))
