@@ -8,7 +8,7 @@ from rollscope.diagnosis.rates import Rates, rise_of
 from rollscope.statistics.proportions import deviance
 from tests.diagnosis.rollouts import chat, chats
 from tests.diagnosis.support import found, shown
-from tests.support import PROJECT
+from tests.support import PROJECT, write
 
 
 def test_the_sample_s_failing_tool_is_found_and_its_steady_one_is_not():
@@ -88,3 +88,16 @@ def test_steady_rates_do_not_alarm_and_plain_rises_do():
     rises = [rise_of(steady_run(random)) for _ in range(1000)]
     assert sum(rise is not None and rise.is_serious for rise in rises) <= 3
     assert sum(is_rise_found(random) for _ in range(300)) >= 270
+
+
+@pytest.mark.long
+def test_a_long_run_is_shown_in_windows_and_its_validation_is_left_out():
+    def rows(step):
+        return [chat(task, results=["Error" if step > 120 else "ok"]) for task in range(2)]
+
+    write("run/train.jsonl", [{**row, "step": step, "split": "train"} for step in range(1, 201) for row in rows(step)])
+    write("run/held_out.jsonl", [{**row, "step": 1, "split": "validation"} for row in rows(200)])
+    finding = found("run")["tool-errors"]
+    assert "from 0% of 240 calls before iteration 121 to 100% of 160 calls" in finding["evidence"]
+    training = [row for row in shown(finding)["rows"] if row["split"] == "train"]
+    assert [row["error_rate"] for row in training] == [0] * 12 + [1] * 8
