@@ -16,6 +16,7 @@ from rollscope.errors import RollscopeWarning, UsageError, counted
 from rollscope.notices import Notice
 from rollscope.options import IngestOptions, Resources, StrPath, seconds, store_path
 from rollscope.query.duckdb_errors import translated_errors
+from rollscope.query.flaws import ABOUT_FLAWS
 from rollscope.query.origin import Origin
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
@@ -153,6 +154,8 @@ def opened(
 
     if len(selection.runs) == 1 and not _names_one_of(paths, selection.runs[0]):
         options = replace(options, run=selection.runs[0])
+    if wanted and wanted & ABOUT_FLAWS:
+        wanted = None
     with tempfile.TemporaryDirectory(prefix="rollscope-") as folder:
         report = write(data, Path(folder), options, progress, throwaway=True, wanted=wanted)
         notices = report.notices

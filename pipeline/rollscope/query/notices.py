@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from rollscope.notices import FIGURES_DISAGREE, Notice
 from rollscope.query.doubts import doubt_notices
+from rollscope.query.flaws import uninspected_in
 from rollscope.query.parts import shadowed_in
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
@@ -29,6 +30,7 @@ def data_notices(session: "Session", selection: Selection, tables: Collection[st
     fresh = [notice for notice in session.notices if notice.code != FIGURES_DISAGREE]
     if "episodes" in tables:
         fresh += shadowed_in(session, selection)
+        fresh += uninspected_in(session, selection)
     doubts = few_of_each_code(doubt_notices(session, selection, tables))
     # The ingest into a throwaway store has just said it all, and `sources` lacks nothing.
     if session.is_throwaway or set(tables) <= {"sources"}:

@@ -114,7 +114,8 @@ class Recorder:
             if taken:
                 tables = {table: values.table(rows) for table, rows in taken.items()}
                 if self._spaces and "steps" in tables:
-                    tables["spaces"] = values.table([self._spaces])
+                    # It comes first, so that ingest can hold the actions to it.
+                    tables = {"spaces": values.table([self._spaces]), **tables}
                 self._appender.append(tables)
             with self._rows_lock:
                 for table, rows in taken.items():

@@ -110,6 +110,39 @@ _DECLARED = (
             "truncated": "BOOLEAN",
         },
     ),
+    # What ingest saw in an episode's observations and actions. An enormous episode has a row for each stretch of it.
+    # ingestion/inspection has a module for each group of columns. Those of a check that could not be made are NULL.
+    TableSpec(
+        "inspections",
+        "episode",
+        {
+            "episode_id": "BIGINT",
+            "steps": "BIGINT",
+            # A digest of the names of its arrays of floats. The next four are NULL or empty if all is finite.
+            "layout": "UBIGINT",
+            "bad_steps": "BIGINT",
+            "first_bad_step": "BIGINT",
+            "bad_arrays": "VARCHAR[]",
+            "blank_elements": "VARCHAR[]",
+            # Of all its observations and actions, of its first observation, and of its last.
+            "digest": "UBIGINT",
+            "first_digest": "UBIGINT",
+            "last_digest": "UBIGINT",
+            "has_rich_observations": "BOOLEAN",
+            "has_continuous_actions": "BOOLEAN",
+            "outside_steps": "BIGINT",
+            "first_outside_step": "BIGINT",
+            # Some action lies outside a discrete space.
+            "has_invalid_choice": "BOOLEAN",
+            # How far outside its space the farthest action lies, its value, and its bounds.
+            "excess": "DOUBLE",
+            "farthest": "DOUBLE",
+            "low": "DOUBLE",
+            "high": "DOUBLE",
+            "moves": "DOUBLE[]",
+        },
+        is_derived=True,
+    ),
     # How many responses of a group have each reward and flag.
     TableSpec(
         "outcomes",

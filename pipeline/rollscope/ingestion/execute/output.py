@@ -64,7 +64,7 @@ class TaskOutput:
         self._open.discard()
 
     def _emit(self, rows: Rows) -> None:
-        if self._on_rows and rows.table not in ("texts", "reward_parts", "series", "logs"):
+        if self._on_rows and rows.table not in ("texts", "reward_parts", "series", "logs", "inspections"):
             self._on_rows(rows.data.num_rows)
         if self._is_shared:
             self._held.append(rows)

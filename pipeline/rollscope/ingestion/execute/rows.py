@@ -11,6 +11,7 @@ from rollscope.errors import InputError
 from rollscope.ingestion.episodes.rollup import Rolled
 from rollscope.ingestion.episodes.splitting import EPISODE
 from rollscope.ingestion.execute.continuation import Totals
+from rollscope.ingestion.inspection.inspector import Inspector
 from rollscope.ingestion.jobs import Job
 from rollscope.ingestion.trials.series import Attempt, SeriesCutter
 from rollscope.readers.base import EXTRA, PARENT, ROW
@@ -65,6 +66,7 @@ class SourceRows:
         self.final = Totals() + (stored or Totals())
         self.open = Totals()
         self.series = SeriesCutter(job.source_id, attempts)
+        self._inspector = Inspector()
 
     @property
     def episode_count(self) -> int:
@@ -77,6 +79,8 @@ class SourceRows:
             steps = without_columns(rolled.steps(self.first_id), (ROW, EPISODE, "episode_key"))
             run = pa.DictionaryArray.from_arrays(np.zeros(steps.num_rows, np.int8), [self._job.run], safe=False)
             self._emit(Rows("steps", steps.add_column(0, "run", run), is_open, rolled.piece.unfinished))
+            if inspections := self._inspector.inspect(steps, is_unfinished=rolled.piece.unfinished):
+                self._emit(Rows("inspections", inspections, is_open))
         if not rolled.episodes.num_rows:
             return None
         episodes = self.add_episodes(rolled.episodes, extras=rolled.constants, is_open=is_open)
@@ -114,6 +118,8 @@ class SourceRows:
     def add_to_source(self, table: str, data: pa.Table, *, is_open: bool) -> None:
         """Rows of a table that belongs to the source as a whole."""
         totals = self._counted(table, data.num_rows, is_open)
+        if table == "spaces":
+            self._inspector.declare(data)
         if table == "scalars":
             # Only a timer can name a task. A logged `reward` is not the time that verl's task of that name took.
             totals.names |= {name for name in _distinct(data["name"]) if name.startswith("timing")}

@@ -80,8 +80,8 @@ def _read_hdf5(path: Location, reading: Reading) -> Batches:
     with hdf5.opened(path) as root:
         # Before version 0.5 the metadata was in the file's own attributes.
         metadata = Metadata(beside or {name: root.attribute(name) for name in root.attribute_names()})
-    yield from uniform_batches(_hdf5_tables(path, metadata, reading), reading)
     yield metadata.spaces(reading)
+    yield from uniform_batches(_hdf5_tables(path, metadata, reading), reading)
     yield metadata.totals(METADATA_FILE if beside else f"the attributes of {path.name}")
 
 
@@ -96,15 +96,15 @@ def _read_storage(storage: Location, reading: Reading) -> Batches:
     metadata = Metadata(read_metadata(storage / METADATA_FILE))
     folders = minari_arrow.episode_folders(storage)
     tables = _checking_totals(minari_arrow.tables(folders, metadata, reading), len(folders), metadata, reading)
-    yield from uniform_batches(tables, reading)
     yield metadata.spaces(reading)
+    yield from uniform_batches(tables, reading)
     yield metadata.totals(METADATA_FILE)
 
 
 def _read_episode(folder: Location, reading: Reading) -> Batches:
     metadata = Metadata(read_metadata(folder.with_name(METADATA_FILE)))
-    yield from uniform_batches(minari_arrow.tables([folder], metadata, reading), reading)
     yield metadata.spaces(reading)
+    yield from uniform_batches(minari_arrow.tables([folder], metadata, reading), reading)
 
 
 def _checking_totals(

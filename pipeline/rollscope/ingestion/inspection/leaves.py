@@ -1,0 +1,125 @@
+"""The observations and actions of some steps as plain arrays, whatever their nesting."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rollscope.ingestion.episodes.step_columns import Indices
+from rollscope.schema.arrow import is_text
+
+Array = NDArray[Any]
+
+# A table may spread a vector over columns, as obs_0 or action[1]. But action_prob and action_mask are no actions.
+_ELEMENT = r"([_ ]?\d+|\[\d+\]|[./].+)"
+_ACTION = re.compile(rf"action|(actions?|act){_ELEMENT}", re.IGNORECASE)
+_OBSERVATION = re.compile(rf"observation|(observations?|obs){_ELEMENT}", re.IGNORECASE)
+_STATE = re.compile(rf"(states?|state_features?){_ELEMENT}?", re.IGNORECASE)
+_NEXT = "next_"
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """One array of a column, such as observation.camera, with the values of all steps in a row."""
+
+    name: str
+    values: Array
+    # Where each step's values begin, and where the last one's end. A step whose cell is empty has none.
+    offsets: Indices
+    # Text and encoded images are not numbers, and their values are their bytes.
+    is_numeric: bool = True
+
+    @property
+    def is_float(self) -> bool:
+        return self.values.dtype.kind == "f"
+
+    @cached_property
+    def width(self) -> int:
+        """How many numbers each step has, or 0 if that varies."""
+        sizes = np.diff(self.offsets)
+        return int(sizes[0]) if self.is_numeric and (sizes == sizes[0]).all() else 0
+
+    @property
+    def matrix(self) -> Array:
+        """A row for each step. It needs a width."""
+        return self.values.reshape(-1, self.width)
+
+
+@dataclass(frozen=True)
+class Payload:
+    observations: list[Leaf]
+    actions: list[Leaf]
+    # Only those that can hold a NaN, since all but an episode's last repeat an observation.
+    next_observations: list[Leaf]
+
+    @classmethod
+    def of(cls, steps: pa.Table) -> Self:
+        names = sorted(steps.column_names)
+        seen = _OBSERVATION if any(map(_OBSERVATION.fullmatch, names)) else _STATE
+        following = [
+            name
+            for name in names
+            if name.startswith(_NEXT) and seen.fullmatch(name.removeprefix(_NEXT)) and _has_floats(steps[name].type)
+        ]
+        return cls(
+            _leaves_of(steps, list(filter(seen.fullmatch, names))),
+            _leaves_of(steps, list(filter(_ACTION.fullmatch, names))),
+            _leaves_of(steps, following),
+        )
+
+
+def _has_floats(kind: pa.DataType) -> bool:
+    members = (kind.field(index).type for index in range(kind.num_fields))
+    return bool(pa.types.is_floating(kind)) or any(map(_has_floats, members))
+
+
+def _leaves_of(steps: pa.Table, names: list[str]) -> list[Leaf]:
+    leaves: list[Leaf] = []
+    for name in names:
+        column = steps[name]
+        array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        leaves += _leaves(name, array, np.arange(steps.num_rows + 1), is_in_list=False)
+    return [leaf for leaf in leaves if len(leaf.values)]
+
+
+def _leaves(name: str, array: pa.Array, offsets: Indices, *, is_in_list: bool) -> Iterator[Leaf]:
+    """`offsets` say where in the array each step begins."""
+    array, offsets = array.slice(offsets[0], offsets[-1] - offsets[0]), offsets - offsets[0]
+    kind = array.type
+    is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)
+    # A gap in a vector of floats is how some writers of JSON spell NaN. Any other gap is a value that was not logged.
+    if array.null_count and not (is_in_list and pa.types.is_floating(kind)):
+        present_before = np.append(0, np.cumsum(array.is_valid().to_numpy(zero_copy_only=False)))
+        array, offsets = array.drop_null(), present_before[offsets]
+
+    if not len(array):
+        return
+    if is_number:
+        yield Leaf(name, array.to_numpy(zero_copy_only=False), offsets)
+    elif isinstance(array, pa.ExtensionArray):
+        yield from _leaves(name, array.storage, offsets, is_in_list=is_in_list)
+    elif pa.types.is_dictionary(kind):
+        yield from _leaves(name, array.dictionary_decode(), offsets, is_in_list=is_in_list)
+    elif pa.types.is_struct(kind):
+        for field, member in zip(kind, array.flatten(), strict=True):
+            yield from _leaves(f"{name}.{field.name}", member, offsets, is_in_list=False)
+    elif pa.types.is_fixed_size_list(kind):
+        yield from _leaves(name, array.values, (offsets + array.offset) * kind.list_size, is_in_list=True)
+    elif isinstance(array, pa.ListArray | pa.LargeListArray):
+        yield from _leaves(name, array.values, array.offsets.to_numpy()[offsets].astype(np.int64), is_in_list=True)
+    elif is_text(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        yield _bytes_of(name, array.cast(pa.large_binary()), offsets)
+    elif pa.types.is_decimal(kind):
+        yield from _leaves(name, array.cast(pa.float64()), offsets, is_in_list=is_in_list)
+
+
+def _bytes_of(name: str, array: pa.LargeBinaryArray, offsets: Indices) -> Leaf:
+    _, starts, content = array.buffers()
+    places = np.frombuffer(starts, np.int64)[array.offset + offsets]
+    values = np.frombuffer(content, np.uint8)[places[0] : places[-1]]
+    return Leaf(name, values, places - places[0], is_numeric=False)
