@@ -14,6 +14,7 @@ _QUERIES = (
     "FROM texts ORDER BY episode_id",
     "FROM trainer_metrics ORDER BY ALL",
     "FROM _stored('tool_uses') ORDER BY ALL",
+    "SELECT episode_id, steps, digest FROM _stored('inspections') ORDER BY ALL",
     "SELECT * EXCLUDE (times), sum(times) FROM _stored('outcomes') GROUP BY ALL ORDER BY ALL",
     "SELECT source, reader, fingerprint, rows, episodes, skipped_rows, is_partial, warnings, names FROM sources",
     "FROM notices ORDER BY ALL",

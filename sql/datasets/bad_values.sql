@@ -17,17 +17,17 @@ _with_own_blanks AS (
     FROM _rows LEFT JOIN _unfilled USING (_alike) WHERE bad_steps > 0 OR _has_blanks
 ),
 _bad AS (
-    SELECT run, episode_id, _alike, length, first_step,
+    SELECT run, trial, episode_id, iteration, _alike, length, first_step,
         sum(if(_has_blanks, steps, bad_steps))::BIGINT AS steps,
         min(if(_has_blanks, first_step, first_bad_step)) AS step,
         list_sort(list_distinct(flatten(list(list_concat(bad_arrays, [
             regexp_replace(each, '\[\d+\]$', '') FOR each IN if(_has_blanks, blank_elements, [])
             IF NOT coalesce(list_contains(_elements, each), false)
         ]))))) AS arrays
-    FROM _with_own_blanks GROUP BY run, episode_id, _alike, length, first_step
+    FROM _with_own_blanks GROUP BY run, trial, episode_id, iteration, _alike, length, first_step
 )
 -- Some writers pad the first or the last step of every episode with NaN.
-SELECT run, episode_id, step, steps, arrays,
+SELECT run, trial, episode_id, iteration, step, steps, arrays,
     _episodes < 3 OR _episodes > greatest(
         count(*) FILTER (steps = 1 AND step = first_step) OVER (PARTITION BY _alike),
         count(*) FILTER (steps = 1 AND step = first_step + length - 1) OVER (PARTITION BY _alike)

@@ -3,7 +3,7 @@
 -- Every copy but the first. Two policies, or two checkpoints, that act alike make no copies of each other.
 CREATE OR REPLACE TEMP VIEW _duplicates AS
 WITH _rows AS MATERIALIZED (
-    SELECT run, episode_id, split, length, digest, first_digest, last_digest, has_rich_observations,
+    SELECT run, trial, episode_id, split, length, digest, first_digest, last_digest, has_rich_observations,
         has_continuous_actions, hash(_cohort, policy, iteration) AS _peers
     FROM _inspected WHERE digest IS NOT NULL
 ),
@@ -22,7 +22,7 @@ _variety AS (
     SELECT _peers, count(DISTINCT _first) AS _starts, avg(_times) AS _mean_times, avg((_times > 1)::INT) AS _share
     FROM _distinct GROUP BY _peers
 )
-SELECT run, episode_id, length AS steps, copy_of,
+SELECT run, trial, episode_id, length AS steps, copy_of,
     -- That is how a deterministic policy looks that is run again and again from one start, or from a few.
     (_starts = 1 AND (_share > 0.5 OR is_validation(split))) OR (_starts <= 10 AND _share > 0.5 AND _mean_times >= 3)
         AS is_replay,

@@ -1,18 +1,17 @@
 -- needs: _bad_values _duplicates _out_of_bounds _idle
 
 CREATE OR REPLACE TEMP VIEW flaws AS
-SELECT run, episode_id, finding, if(is_problem, 'problem', 'note') AS severity, steps, step AS first_step, copy_of, detail
+SELECT run, trial, episode_id, finding, if(is_problem, 'problem', 'note') AS severity, steps, step AS first_step,
+    copy_of, detail
 FROM (
     SELECT *, 'bad-values' AS finding, 'NaN or infinity in ' || array_to_string(arrays, ', ') AS detail FROM _bad_values
     UNION ALL BY NAME
     SELECT *, 'duplicates' AS finding, 'a copy of episode ' || copy_of AS detail FROM _duplicates
     UNION ALL BY NAME
-    SELECT *, 'out-of-bounds' AS finding, printf('%g is outside %g to %g', farthest, low, high) AS detail
+    SELECT *, 'out-of-bounds' AS finding, printf('%.7g is outside %.7g to %.7g', farthest, low, high) AS detail
     FROM _out_of_bounds
     UNION ALL BY NAME
-    SELECT run, episode_id, still_steps AS steps, false AS is_problem, 'idle' AS finding,
-        printf('still for %.0f%% of its steps', 100 * still_steps / length) AS detail
-    FROM _idle
+    SELECT *, 'idle' AS finding, printf('still for %.0f%% of its steps', 100 * still_share) AS detail FROM _idle
 );
 
 CREATE OR REPLACE TEMP MACRO has_problem(id) AS
@@ -27,6 +26,7 @@ END;
 
 COMMENT ON VIEW flaws IS 'One row for each episode and each finding about its observations and actions.';
 COMMENT ON COLUMN flaws.run IS 'The run.';
+COMMENT ON COLUMN flaws.trial IS 'The job that the episode belongs to. NULL if it lies in no job''s folder.';
 COMMENT ON COLUMN flaws.episode_id IS 'The episode.';
 COMMENT ON COLUMN flaws.finding IS 'bad-values, duplicates, out-of-bounds or idle.';
 COMMENT ON COLUMN flaws.severity IS 'problem, or note where healthy data can look the same.';

@@ -2,7 +2,7 @@
 
 -- A cohort is the episodes that are compared with each other.
 CREATE OR REPLACE TEMP VIEW _inspected AS
-SELECT i.*, e.run, e.split, e.length, e.policy, e.iteration, coalesce(e.first_step, 0) AS first_step,
+SELECT i.*, e.run, t.trial, e.split, e.length, e.policy, e.iteration, coalesce(e.first_step, 0) AS first_step,
     hash(e.run, t.trial, e.env) AS _cohort
 FROM _stored('inspections') AS i
 JOIN _stored('episodes') AS e USING (episode_id)

@@ -18,6 +18,10 @@ NAMES = (
     "slowdown",
     "straggler",
     # Datasets.
+    "bad-values",
+    "duplicates",
+    "out-of-bounds",
+    "idle",
 )
 
 

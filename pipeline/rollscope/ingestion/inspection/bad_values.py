@@ -25,7 +25,7 @@ def bad_values(leaves: list[Leaf], stretches: Stretches) -> Columns:
     for leaf in floats:
         for index in _affected(leaf, stretches):
             rows = stretches.rows(index)
-            bad_rows, blank = _in_stretch(leaf, leaf.offsets[rows.start : rows.stop + 1])
+            bad_rows, blank = _in_stretch(leaf, leaf.places(np.arange(rows.start, rows.stop + 1)))
             is_bad[bad_rows + rows.start] = True
             blanks[index] += blank
             if len(bad_rows):
@@ -43,7 +43,7 @@ def _affected(leaf: Leaf, stretches: Stretches) -> list[int]:
     is_finite = np.isfinite(leaf.values)
     if is_finite.all():
         return []
-    edges = leaf.offsets[stretches.edges]
+    edges = leaf.places(stretches.edges)
     filled = np.flatnonzero(np.diff(edges))
     return list(filled[~np.logical_and.reduceat(is_finite, edges[filled])])
 

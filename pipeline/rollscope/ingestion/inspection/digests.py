@@ -23,12 +23,15 @@ class Digests:
     def of(self, payload: Payload, stretches: Stretches, *, is_unfinished: bool) -> Columns:
         """Only an episode's last stretch has a digest."""
         begun, self._unfinished = self._unfinished, {}
-        leaves = [*payload.observations, *payload.actions]
-        digests = np.zeros(len(stretches), np.uint64)
-        for leaf in leaves:
-            digests += self._of_leaf(leaf, stretches, begun.get(leaf.name), is_unfinished=is_unfinished)
         if not payload.observations or not payload.actions:
             return {}
+        digests = np.zeros(len(stretches), np.uint64)
+        for leaf in (*payload.observations, *payload.actions):
+            digests += self._of_leaf(leaf, stretches, begun.pop(leaf.name, None), is_unfinished=is_unfinished)
+        # What is left are arrays that the first episode had earlier, and that are empty here.
+        if is_unfinished and len(stretches) == 1:
+            self._unfinished |= begun
+        digests[:1] += np.array([state.intdigest() for state in begun.values()], np.uint64).sum()
         goes_on = np.zeros(len(stretches), bool)
         goes_on[-1] = is_unfinished
         return {
@@ -42,16 +45,17 @@ class Digests:
     def _of_leaf(self, leaf: Leaf, stretches: Stretches, begun: xxhash.xxh3_64 | None, *, is_unfinished: bool) -> Array:
         seed = xxhash.xxh3_64_intdigest(leaf.name.encode())
         content = leaf.values.view(np.uint8).data
-        edges = leaf.offsets[stretches.edges] * leaf.values.itemsize
+        edges = leaf.places(stretches.edges) * leaf.values.itemsize
         digest = xxhash.xxh3_64_intdigest
         digests = np.array([digest(content[start:end], seed) for start, end in pairwise(edges.tolist())], np.uint64)
         digests[np.diff(edges) == 0] = 0
         if begun:
             begun.update(content[: edges[1]])
             digests[0] = begun.intdigest()
-        if is_unfinished:
-            is_the_same = begun and len(stretches) == 1
-            self._unfinished[leaf.name] = begun if is_the_same else xxhash.xxh3_64(content[edges[-2] :], seed)
+        if is_unfinished and begun and len(stretches) == 1:
+            self._unfinished[leaf.name] = begun
+        elif is_unfinished and edges[-2] < edges[-1]:
+            self._unfinished[leaf.name] = xxhash.xxh3_64(content[edges[-2] :], seed)
         return digests
 
 
@@ -60,11 +64,11 @@ def _of_rows(leaves: list[Leaf], rows: Array) -> Array:
     digests = np.zeros(len(rows), np.uint64)
     for leaf in leaves:
         if leaf.width:
-            bits = leaf.matrix[rows].view(f"u{leaf.values.itemsize}")
+            bits = leaf.matrix.take(rows, axis=0).view(f"u{leaf.values.itemsize}")
             seed = xxhash.xxh3_64_intdigest(leaf.name.encode())
             digests += bits @ (np.random.PCG64(seed).random_raw(leaf.width) | np.uint64(1))
         elif not leaf.is_numeric:
-            texts = (leaf.values[leaf.offsets[row] : leaf.offsets[row + 1]] for row in rows)
+            texts = (leaf.values[start:end] for start, end in zip(leaf.places(rows), leaf.places(rows + 1), strict=True))
             digests += np.array([xxhash.xxh3_64_intdigest(text.data) for text in texts], np.uint64)
     return digests
 
@@ -73,7 +77,7 @@ def _are_rich(observations: list[Leaf], stretches: Stretches) -> Array:
     """Whether they have fractions or images, and so too many states for an episode to recur by chance."""
     are_rich = _have_fractions(observations, stretches)
     for leaf in observations:
-        are_rich |= np.diff(leaf.offsets[stretches.edges]) >= IMAGE_SIZE * stretches.sizes
+        are_rich |= np.diff(leaf.places(stretches.edges)) >= IMAGE_SIZE * stretches.sizes
     return are_rich
 
 
@@ -83,6 +87,6 @@ def _have_fractions(leaves: list[Leaf], stretches: Stretches) -> Array:
     found = np.zeros(len(stretches), bool)
     for leaf in leaves:
         if leaf.is_float and leaf.width:
-            values = leaf.matrix[middles]
+            values = leaf.matrix.take(middles, axis=0)
             found |= (np.floor(values) < values).any(axis=1)
     return found

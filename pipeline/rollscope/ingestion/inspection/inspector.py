@@ -3,13 +3,16 @@
 import numpy as np
 import pyarrow as pa
 
-from rollscope.ingestion.episodes.step_columns import run_starts
+from rollscope.ingestion.episodes.step_columns import Indices, run_starts
 from rollscope.ingestion.inspection.bad_values import bad_values
 from rollscope.ingestion.inspection.bounds import Bounds, bounds_of, outside_bounds
 from rollscope.ingestion.inspection.digests import Digests
-from rollscope.ingestion.inspection.leaves import Payload
+from rollscope.ingestion.inspection.leaves import Payload, has_payload
 from rollscope.ingestion.inspection.movement import movement
 from rollscope.ingestion.inspection.stretches import Stretches
+from rollscope.options import MB
+
+_WORTH_NOT_COPYING = 2 * MB
 
 
 class Inspector:
@@ -24,10 +27,18 @@ class Inspector:
 
     def inspect(self, steps: pa.Table, *, is_unfinished: bool) -> pa.Table | None:
         """None if they have neither observations nor actions. `is_unfinished` is said of the last episode."""
-        payload = Payload.of(steps)
-        if not payload.observations and not payload.actions:
+        if not steps.num_rows or not has_payload(steps):
             return None
         edges = np.concatenate([[0], run_starts(steps["episode_id"]), [steps.num_rows]])
+        if len(edges) == 2 or steps.get_total_buffer_size() < _WORTH_NOT_COPYING:
+            return self._inspect(steps, edges, is_unfinished=is_unfinished)
+        # As a rule only the first episode lies in two of the reader's batches. The rest is then read where it is.
+        first = self._inspect(steps[: edges[1]], edges[:2], is_unfinished=False)
+        rest = self._inspect(steps[edges[1] :], edges[1:] - edges[1], is_unfinished=is_unfinished)
+        return pa.concat_tables([first, rest], promote_options="default")
+
+    def _inspect(self, steps: pa.Table, edges: Indices, *, is_unfinished: bool) -> pa.Table:
+        payload = Payload.of(steps)
         stretches = Stretches(edges, steps["step"])
         columns = {"episode_id": steps["episode_id"].take(stretches.starts), "steps": pa.array(stretches.sizes)}
         with np.errstate(all="ignore"):

@@ -23,14 +23,18 @@ _STATE = re.compile(rf"(states?|state_features?){_ELEMENT}?", re.IGNORECASE)
 _NEXT = "next_"
 
 
+# Where each step's values begin, and where the last one's end. A number says that every step has that many, from 0 on.
+Offsets = Indices | int
+
+
 @dataclass(frozen=True)
 class Leaf:
     """One array of a column, such as observation.camera, with the values of all steps in a row."""
 
     name: str
     values: Array
-    # Where each step's values begin, and where the last one's end. A step whose cell is empty has none.
-    offsets: Indices
+    # A step whose cell is empty has no values.
+    offsets: Offsets
     # Text and encoded images are not numbers, and their values are their bytes.
     is_numeric: bool = True
 
@@ -41,6 +45,8 @@ class Leaf:
     @cached_property
     def width(self) -> int:
         """How many numbers each step has, or 0 if that varies."""
+        if isinstance(self.offsets, int):
+            return self.offsets
         sizes = np.diff(self.offsets)
         return int(sizes[0]) if self.is_numeric and (sizes == sizes[0]).all() else 0
 
@@ -48,6 +54,10 @@ class Leaf:
     def matrix(self) -> Array:
         """A row for each step. It needs a width."""
         return self.values.reshape(-1, self.width)
+
+    def places(self, rows: Indices) -> Indices:
+        """Where the values of these steps begin."""
+        return rows * self.offsets if isinstance(self.offsets, int) else self.offsets[rows]
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,12 @@ class Payload:
         )
 
 
+def has_payload(steps: pa.Table) -> bool:
+    """Whether some column of observations or actions has a value."""
+    names = [name for name in steps.column_names if any(role.fullmatch(name) for role in (_OBSERVATION, _STATE, _ACTION))]
+    return any(steps[name].null_count < steps.num_rows for name in names)
+
+
 def _has_floats(kind: pa.DataType) -> bool:
     members = (kind.field(index).type for index in range(kind.num_fields))
     return bool(pa.types.is_floating(kind)) or any(map(_has_floats, members))
@@ -83,19 +99,17 @@ def _leaves_of(steps: pa.Table, names: list[str]) -> list[Leaf]:
     for name in names:
         column = steps[name]
         array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        leaves += _leaves(name, array, np.arange(steps.num_rows + 1), is_in_list=False)
+        leaves += _leaves(name, array, 1, is_in_list=False)
     return [leaf for leaf in leaves if len(leaf.values)]
 
 
-def _leaves(name: str, array: pa.Array, offsets: Indices, *, is_in_list: bool) -> Iterator[Leaf]:
-    """`offsets` say where in the array each step begins."""
-    array, offsets = array.slice(offsets[0], offsets[-1] - offsets[0]), offsets - offsets[0]
+def _leaves(name: str, array: pa.Array, offsets: Offsets, *, is_in_list: bool) -> Iterator[Leaf]:
     kind = array.type
     is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)
     # A gap in a vector of floats is how some writers of JSON spell NaN. Any other gap is a value that was not logged.
     if array.null_count and not (is_in_list and pa.types.is_floating(kind)):
         present_before = np.append(0, np.cumsum(array.is_valid().to_numpy(zero_copy_only=False)))
-        array, offsets = array.drop_null(), present_before[offsets]
+        array, offsets = array.drop_null(), _through(present_before, offsets)
 
     if not len(array):
         return
@@ -109,17 +123,25 @@ def _leaves(name: str, array: pa.Array, offsets: Indices, *, is_in_list: bool) -
         for field, member in zip(kind, array.flatten(), strict=True):
             yield from _leaves(f"{name}.{field.name}", member, offsets, is_in_list=False)
     elif pa.types.is_fixed_size_list(kind):
-        yield from _leaves(name, array.values, (offsets + array.offset) * kind.list_size, is_in_list=True)
+        items = array.values.slice(array.offset * kind.list_size, len(array) * kind.list_size)
+        yield from _leaves(name, items, offsets * kind.list_size, is_in_list=True)
     elif isinstance(array, pa.ListArray | pa.LargeListArray):
-        yield from _leaves(name, array.values, array.offsets.to_numpy()[offsets].astype(np.int64), is_in_list=True)
+        places = _through(array.offsets.to_numpy(), offsets).astype(np.int64)
+        items = array.values.slice(places[0], places[-1] - places[0])
+        yield from _leaves(name, items, places - places[0], is_in_list=True)
     elif is_text(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
         yield _bytes_of(name, array.cast(pa.large_binary()), offsets)
     elif pa.types.is_decimal(kind):
         yield from _leaves(name, array.cast(pa.float64()), offsets, is_in_list=is_in_list)
 
 
-def _bytes_of(name: str, array: pa.LargeBinaryArray, offsets: Indices) -> Leaf:
+def _through(starts: Indices, offsets: Offsets) -> Indices:
+    """The offsets one level down, given where each item of this level starts there."""
+    return starts[::offsets] if isinstance(offsets, int) else starts[offsets]
+
+
+def _bytes_of(name: str, array: pa.LargeBinaryArray, offsets: Offsets) -> Leaf:
     _, starts, content = array.buffers()
-    places = np.frombuffer(starts, np.int64)[array.offset + offsets]
+    places = _through(np.frombuffer(starts, np.int64)[array.offset :][: len(array) + 1], offsets)
     values = np.frombuffer(content, np.uint8)[places[0] : places[-1]]
     return Leaf(name, values, places - places[0], is_numeric=False)

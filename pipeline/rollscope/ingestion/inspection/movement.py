@@ -3,14 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
+from rollscope.ingestion.episodes.step_columns import Indices, Mask
 from rollscope.ingestion.inspection.digests import IMAGE_SIZE
-from rollscope.ingestion.inspection.leaves import Leaf
+from rollscope.ingestion.inspection.leaves import Array, Leaf
 from rollscope.ingestion.inspection.stretches import Columns, Stretches
 
 _WINDOWS = 20
 _FEWEST_STEPS = 10
 # The values that are compared at a time.
-_BLOCK = 1 << 18
+_BLOCK = 1 << 16
 
 
 def movement(observations: list[Leaf], stretches: Stretches) -> Columns:
@@ -22,19 +23,33 @@ def movement(observations: list[Leaf], stretches: Stretches) -> Columns:
     if not leaves or not windows.any():
         return {}
 
+    rows, is_last = _sampled_rows(stretches, windows)
+    distances = sum(_distances(leaf, rows) for leaf in leaves)
     offsets = np.append(0, np.cumsum(windows))
-    position = np.arange(offsets[-1]) - np.repeat(offsets[:-1], windows)
-    first_row, window_steps = np.repeat(stretches.starts, windows), np.repeat((sizes - 1) / windows.clip(1), windows)
-    starts = first_row + np.rint(position * window_steps).astype(np.int64)
-    ends = first_row + np.rint((position + 1) * window_steps).astype(np.int64)
+    moves = np.compress(~is_last[:-1], distances)
+    return {"moves": pa.ListArray.from_arrays(offsets, moves, mask=pa.array(windows == 0))}
 
-    distances = np.zeros(len(starts), np.float32)
-    for leaf in leaves:
-        count = max(1, _BLOCK // leaf.width)
-        for first in range(0, len(starts), count):
-            block = slice(first, first + count)
-            before, after = leaf.matrix.take(starts[block], axis=0), leaf.matrix.take(ends[block], axis=0)
-            # Bad values, and an element that is blank throughout, count as no movement.
-            change = np.fmax(np.abs(np.subtract(after, before, dtype=np.result_type(after, np.float32))), 0)
-            distances[block] += np.einsum("ij->i", change)
-    return {"moves": pa.ListArray.from_arrays(offsets, distances, mask=pa.array(windows == 0))}
+
+def _sampled_rows(stretches: Stretches, windows: Indices) -> tuple[Indices, Mask]:
+    """The rows between the windows, and which of them end a stretch.
+
+    Each window has an odd number of steps, or a controller that swings to and fro on every step would seem to rest.
+    """
+    samples = np.where(windows > 0, windows + 1, 0)
+    position = np.arange(samples.sum()) - np.repeat(np.cumsum(samples) - samples, samples)
+    windows, spare_steps = np.repeat(windows, samples), np.repeat(stretches.sizes - 1 - windows, samples)
+    rows = np.repeat(stretches.starts, samples) + position + 2 * (position * spare_steps // (2 * windows))
+    return rows, position == windows
+
+
+def _distances(leaf: Leaf, rows: Indices) -> Array:
+    """From each of the rows to the next, summed over the elements that are not NaN."""
+    distances = np.zeros(len(rows) - 1, np.float32)
+    count = max(1, _BLOCK // leaf.width)
+    for first in range(0, len(distances), count):
+        values = leaf.matrix.take(rows[first : first + count + 1], axis=0)
+        change = np.subtract(values[1:], values[:-1], dtype=np.result_type(values, np.float32))
+        np.abs(change, out=change)
+        change[np.isnan(change)] = 0
+        distances[first : first + count] = np.einsum("ij->i", change)
+    return distances
