@@ -21,7 +21,8 @@ def bad_values(leaves: list[Leaf], stretches: Stretches) -> Columns:
     columns = {"layout": pa.array(np.full(len(stretches), layout, np.uint64))}
 
     is_bad = np.zeros(stretches.edges[-1], bool)
-    arrays, blanks = defaultdict(list), defaultdict(list)
+    arrays: dict[int, list[str]] = defaultdict(list)
+    blanks: dict[int, list[str]] = defaultdict(list)
     for leaf in floats:
         for index in _affected(leaf, stretches):
             rows = stretches.rows(index)

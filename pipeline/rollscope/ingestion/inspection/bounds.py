@@ -81,7 +81,7 @@ def outside_bounds(actions: list[Leaf], declared: dict[str, Bounds], stretches: 
             continue
         rows = is_beyond.any(axis=1)
         is_outside |= rows
-        for index in np.flatnonzero(np.logical_or.reduceat(rows, stretches.starts)):
+        for index in np.flatnonzero(np.logical_or.reduceat(rows, stretches.starts)).tolist():
             own = stretches.rows(index)
             farthest[index] = max(tuple(farthest[index]), _farthest(leaf.matrix[own], is_beyond[own], bounds))
             is_invalid[index] |= bounds.is_discrete

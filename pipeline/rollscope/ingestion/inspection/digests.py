@@ -68,7 +68,9 @@ def _of_rows(leaves: list[Leaf], rows: Array) -> Array:
             seed = xxhash.xxh3_64_intdigest(leaf.name.encode())
             digests += bits @ (np.random.PCG64(seed).random_raw(leaf.width) | np.uint64(1))
         elif not leaf.is_numeric:
-            texts = (leaf.values[start:end] for start, end in zip(leaf.places(rows), leaf.places(rows + 1), strict=True))
+            texts = (
+                leaf.values[start:end] for start, end in zip(leaf.places(rows), leaf.places(rows + 1), strict=True)
+            )
             digests += np.array([xxhash.xxh3_64_intdigest(text.data) for text in texts], np.uint64)
     return digests
 

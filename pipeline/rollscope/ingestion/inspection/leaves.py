@@ -85,7 +85,9 @@ class Payload:
 
 def has_payload(steps: pa.Table) -> bool:
     """Whether some column of observations or actions has a value."""
-    names = [name for name in steps.column_names if any(role.fullmatch(name) for role in (_OBSERVATION, _STATE, _ACTION))]
+    names = [
+        name for name in steps.column_names if any(role.fullmatch(name) for role in (_OBSERVATION, _STATE, _ACTION))
+    ]
     return any(steps[name].null_count < steps.num_rows for name in names)
 
 
