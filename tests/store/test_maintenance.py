@@ -24,10 +24,10 @@ def store():
 
 def test_compact_merges_files_and_changes_no_row(cli, store):
     before = tables()
-    assert cli.rows("store", "compact")[0]["files_written"] == 4
-    assert len(read_manifest(ROOT).files) == 4  # Episodes, sources, and steps of two shapes.
+    assert cli.rows("store", "compact")[0]["files_written"] == 5
+    assert len(read_manifest(ROOT).files) == 5  # Episodes, sources, inspections, and steps of two shapes.
     assert cli.rows("store", "vacuum", "--older-than", "1h")[0]["files_removed"] == 0
-    assert cli.rows("store", "vacuum")[0]["files_removed"] == 12
+    assert cli.rows("store", "vacuum")[0]["files_removed"] == 16
     assert (tables(), store.verify(), store.compact().files_removed) == (before, [], 0)
 
 
