@@ -9,8 +9,18 @@ NAMES = (
     # What moves first, as a rule: the environment, the optimiser and the texts.
     "tool-errors",
     "repetition",
+    "non-finite",
+    "instability",
+    "entropy-collapse",
+    "length-runaway",
+    "length-collapse",
     # The reward.
+    "reward-conflict",
     "collapse",
+    "validation-gap",
+    "no-signal",
+    "no-learning",
+    "plateau",
     # The data of a language model.
     "inconsistent-reward",
     "contamination",

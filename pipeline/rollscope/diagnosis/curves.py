@@ -1,6 +1,7 @@
 """The curves of a trial, thinned to a few hundred points, and the needs that stand for them."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -21,6 +22,15 @@ TOO_SHORT = CannotTell(f"the curve has fewer than {FEWEST_POINTS} points")
 _FROM_EPISODES = ("reward", "validation_reward", "length", "truncated_share", "zero_advantage_share")
 # Such as ep_len_mean, episodic_length and EpLen.
 _LENGTH_OF_EPISODES = re.compile(r"episod|(^|[^a-z])ep_?len", re.IGNORECASE)
+_TITLES = {
+    "reward": "Reward",
+    "validation_reward": "Validation reward",
+    "entropy": "Entropy",
+    "kl": "KL",
+    "grad_norm": "The gradient norm",
+    "loss": "The loss",
+    "value_loss": "The value loss",
+}
 Integers = npt.NDArray[np.int64]
 
 
@@ -69,6 +79,10 @@ class Curve:
     @cached_property
     def series(self) -> Series:
         return Series(self.means)
+
+    @property
+    def title(self) -> str:
+        return _TITLES.get(self.metric, self.metric)
 
     @property
     def query(self) -> Query:
@@ -134,6 +148,19 @@ def _response_lengths(examined: Examined) -> dict[int, Curve]:
         for trial, curve in examined.get(_LENGTH).items()
         if trial not in in_steps and not _LENGTH_OF_EPISODES.search(curve.name or "")
     }
+
+
+def any_of(name: str, *needs: Need[Curve]) -> Need[list[Curve]]:
+    """For a check that makes do with whichever of these a trial has."""
+
+    def fetch(examined: Examined) -> dict[int, list[Curve]]:
+        curves = defaultdict(list)
+        for need in needs:
+            for trial, curve in examined.get(need).items():
+                curves[trial].append(curve)
+        return dict(curves)
+
+    return Need(name, fetch)
 
 
 REWARD = Need("reward along training", _rewards)

@@ -1,17 +1,22 @@
 """The movements of a curve that several checks ask about, each with the size from which it counts."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from rollscope.diagnosis.curves import Curve
-from rollscope.statistics.series import Change, Series
+from rollscope.statistics.series import Change, Series, running_mean
 
 # In standard errors. It is far above the usual 2, since the best of many stretches is compared, in many checks.
 CERTAIN = 5.0
+# This is enough for what speaks against an alarm.
+LIKELY = 2.5
+_SLIVER = 0.1
 # A fall counts if it takes this share of the level, or this share of what had been gained.
 _SHARE_OF_LEVEL = 0.3
 _SHARE_OF_GAIN = 0.5
+_SHARE_OF_DECLINE = 0.1
 
 
 @dataclass(frozen=True)
@@ -24,8 +29,66 @@ class Fall:
     has_recovered_before: bool
 
 
-def title_of(reward: Curve) -> str:
-    return "Validation reward" if reward.metric == "validation_reward" else "Reward"
+@dataclass(frozen=True)
+class Shift:
+    change: Change
+    # The iterations at which it began, and at which it had reached the new level.
+    since: int
+    settled: int
+
+
+def shift_to_end(curve: Curve, held: slice) -> Shift:
+    """From a level that the curve held to the one at which it ends."""
+    series = curve.series
+    ramp = series.ramp(held.start)
+    return Shift(series.change(held, series.last), curve.iteration(ramp.start), curve.iteration(ramp.end))
+
+
+def decline_of(curve: Curve) -> Shift | None:
+    """A fall from the curve's best to its end. It may be smaller than a collapse, and the curve may have few points."""
+    series = curve.series
+    size = len(series)
+    width = max(2, size // 6)
+    best = int(np.argmax(running_mean(series.values[: size - width], width)))
+    held, end = slice(best, best + width), slice(size - width, size)
+    change = series.change(held, end)
+    gain = max(0.0, change.before - float(series.values[0]))
+    is_large = -change.size >= min(_SHARE_OF_DECLINE * abs(change.before), _SHARE_OF_GAIN * gain or math.inf)
+    # Few points tell their own noise poorly.
+    if change.z > -(CERTAIN - 1 + 12 / size) or not is_large:
+        return None
+    ramp = series.ramp(best)
+    # Between two points that are far apart, it began somewhere after the earlier.
+    since = (curve.iteration(max(0, ramp.start - 1)) + curve.iteration(ramp.start) + 1) // 2
+    return Shift(change, since, curve.iteration(ramp.end))
+
+
+def change_since(curve: Curve, iteration: int) -> Change:
+    """From the level just before an iteration to that of the later half of what follows."""
+    series = curve.series
+    place = min(curve.place(iteration), len(series) - 2)
+    before = slice(max(0, place - series.window), max(place, min(3, len(series) // 2)))
+    after = slice((before.stop + len(series)) // 2, len(series))
+    return series.change(before, after)
+
+
+def best_rise(curve: Curve) -> Change:
+    """The clearest of several comparisons of early with late, since a curve may learn at once, slowly or at the end."""
+    series = curve.series
+    size = len(series)
+    cuts = {cut for cut in (1, size // 30, size // 10, size // 3) if 0 < cut <= size // 2}
+    changes = [series.change(slice(0, cut), slice(size // 2, size)) for cut in sorted(cuts)]
+    changes.append(series.change(slice(0, size // 2), slice(size // 2, size)))
+    changes.append(series.change(slice(0, size // 2), series.last))
+    return max(changes, key=lambda change: change.z)
+
+
+def rises_since(curve: Curve, iteration: int) -> bool:
+    """Whether it gains after an iteration beyond its noise, and by more than a sliver of its whole range."""
+    series = curve.series
+    change = change_since(curve, iteration)
+    whole_range = series.level(series.highest) - series.level(series.lowest)
+    return change.z >= LIKELY and change.size >= _SLIVER * whole_range
 
 
 def lasting_fall(curve: Curve) -> Fall | None:

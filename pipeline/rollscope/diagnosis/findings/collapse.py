@@ -2,7 +2,7 @@
 
 from rollscope.diagnosis.curves import FEWEST_POINTS, GRAD_NORM, REWARD, TOO_SHORT, Curve
 from rollscope.diagnosis.model import Check, Examples, Facts, Finding, Outcome
-from rollscope.diagnosis.movements import lasting_fall, title_of
+from rollscope.diagnosis.movements import lasting_fall
 from rollscope.diagnosis.words import from_to
 
 
@@ -14,7 +14,7 @@ def judge(facts: Facts) -> Outcome:
     if fall is None:
         return None
 
-    evidence = f"{title_of(reward)} fell {from_to(fall.before, fall.after)}"
+    evidence = f"{reward.title} fell {from_to(fall.before, fall.after)}"
     if fall.has_recovered_before:
         evidence += ". It has come back from as long a dip before."
     elif _is_dead(reward, facts.get(GRAD_NORM)):

@@ -1,0 +1,69 @@
+"""The reward never rises beyond its noise."""
+
+import numpy as np
+
+from rollscope.diagnosis.ceiling import Standing, standing
+from rollscope.diagnosis.curves import REWARD, VALIDATION_REWARD, Curve
+from rollscope.diagnosis.model import CannotTell, Check, Examples, Facts, Finding, Outcome
+from rollscope.diagnosis.movements import CERTAIN, LIKELY, best_rise, lasting_fall
+from rollscope.diagnosis.words import number
+
+_FEWEST_POINTS = 30
+_FEWEST_FOR_A_PROBLEM = 50
+# Of a reward from 0 to 1. Noise that could hide a larger gain leaves the question open.
+_HIDDEN_GAIN = 0.15
+# A reward above 1 that scatters by less than this share of itself may sit at a ceiling.
+_STEADY = 0.03
+
+
+def judge(facts: Facts) -> Outcome:
+    reward = facts[REWARD]
+    if len(reward) < _FEWEST_POINTS:
+        return CannotTell(f"the curve has fewer than {_FEWEST_POINTS} points")
+    series = reward.series
+    has_risen = best_rise(reward).z >= LIKELY or series.change(series.first, series.highest).z >= CERTAIN
+    if has_risen or _validation_rises(facts.get(VALIDATION_REWARD)):
+        return None
+    if standing(reward) is Standing.SOLVED or lasting_fall(reward):
+        return None
+
+    third = len(series) // 3
+    change = series.change(slice(0, third), slice(len(series) - third, len(series)))
+    evidence = (
+        f"{reward.title} never rose beyond its noise: it is {number(change.before)} in the first third of the run, "
+        f"and {number(change.after)} in the last."
+    )
+    doubt = _doubt(reward, change.size + 2 * change.error)
+    return Finding(
+        "note" if doubt else "problem",
+        reward.iteration(0),
+        f"{evidence} {doubt}" if doubt else evidence,
+        "Check that the reward tells good episodes from bad ones, that the learning rate is not near 0, "
+        "and that the sampler gets the new weights.",
+        reward.query,
+        Examples("-iteration"),
+        reward.means.tolist(),
+        reward.metric,
+    )
+
+
+def _validation_rises(validation: Curve | None) -> bool:
+    return validation is not None and len(validation) >= 4 and best_rise(validation).z >= LIKELY
+
+
+def _doubt(reward: Curve, largest_gain: float) -> str | None:
+    """Why a flat curve may be no fault."""
+    level = float(reward.means.mean())
+    is_share = reward.means.min() >= 0 and reward.peaks.max() <= 1
+    if len(reward) < _FEWEST_FOR_A_PROBLEM:
+        return "The run is still short."
+    if is_share and largest_gain > _HIDDEN_GAIN:
+        return f"The noise could hide a gain of {number(largest_gain)}."
+    if reward.iteration(0) > reward.last_iteration / 4:
+        return "The log begins late in the run, which may have learned before."
+    if (is_share and standing(reward) is Standing.UNKNOWN) or (level > 1 and np.std(reward.means) < _STEADY * level):
+        return "That may be close to the most that the task gives."
+    return None
+
+
+CHECK = Check("no-learning", judge, needs=(REWARD,), uses=(VALIDATION_REWARD,))
