@@ -80,7 +80,7 @@ def best_rise(curve: Curve) -> Change:
     changes = [series.change(slice(0, cut), slice(size // 2, size)) for cut in sorted(cuts)]
     changes.append(series.change(slice(0, size // 2), slice(size // 2, size)))
     changes.append(series.change(slice(0, size // 2), series.last))
-    return max(changes, key=lambda change: change.z)
+    return max([*changes, series.trend], key=lambda change: change.z)
 
 
 def rises_since(curve: Curve, iteration: int) -> bool:

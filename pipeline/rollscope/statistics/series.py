@@ -90,6 +90,16 @@ class Series:
     def change(self, before: slice, after: slice) -> Change:
         return Change(self.level(before), self.level(after), math.hypot(self.error(before), self.error(after)))
 
+    @cached_property
+    def trend(self) -> Change:
+        """From one end of the least-squares line to the other."""
+        places = np.linspace(-0.5, 0.5, len(self))
+        spread = float(places @ places)
+        rise = float(places @ self.values) / spread
+        whole = slice(0, len(self))
+        middle = self.level(whole)
+        return Change(middle - rise / 2, middle + rise / 2, self.error(whole) * math.sqrt(len(self) / spread))
+
     def error(self, stretch: slice) -> float:
         """The standard error of a stretch's level.
 

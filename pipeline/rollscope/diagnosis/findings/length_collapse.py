@@ -9,6 +9,7 @@ from rollscope.diagnosis.words import from_to
 # Shares of the length that responses had. The first counts where the reward falls, and the second where it does not.
 _SHORTER, _FAR_SHORTER = 0.3, 0.15
 _FEW_TOKENS = 32
+_LOW_REWARD = 1 / 3
 
 
 def judge(facts: Facts) -> Outcome:
@@ -25,8 +26,10 @@ def judge(facts: Facts) -> Outcome:
     is_few_tokens = fall.after <= min(_FEW_TOKENS, _FAR_SHORTER * fall.before)
     if not has_fallen and (not is_few_tokens or standing(reward) is Standing.SOLVED):
         return None
+    # A short guess can earn more than a long failure. It has stalled if most of the reward is still out of reach.
+    is_far_from_solved = standing(reward) is Standing.UNSOLVED and earned.after < _LOW_REWARD
     return Finding(
-        "problem" if has_fallen or not rises_since(reward, shift.since) else "note",
+        "problem" if has_fallen or is_far_from_solved or not rises_since(reward, shift.since) else "note",
         shift.since,
         f"The mean length of responses fell {from_to(fall.before, fall.after)}, "
         f"while {reward.title.lower()} went {from_to(earned.before, earned.after)}.",

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from rollscope.diagnosis.curves import FEWEST_POINTS, TOO_SHORT
 from rollscope.diagnosis.model import Check, Examples, Facts, Finding, Outcome
-from rollscope.diagnosis.movements import CERTAIN, Shift, change_since, decline_of
+from rollscope.diagnosis.movements import CERTAIN, LIKELY, Shift, change_since, decline_of
 from rollscope.diagnosis.parts import PARTS, Part
 from rollscope.diagnosis.words import from_to
+from rollscope.statistics.series import Series, running_mean
 
 # The part that rises gains at least this share of its whole range after the other has begun to fall.
 _LEAST_GAIN = 0.25
@@ -52,8 +53,7 @@ def judge(facts: Facts) -> Outcome:
 def _conflicts(parts: list[Part]) -> list[Conflict]:
     conflicts = []
     for falling in parts:
-        # A count that is only measured, such as that of turns, is no better high than low.
-        decline = None if falling.is_unweighted and not falling.is_task else decline_of(falling.earnings)
+        decline = _decline(falling)
         if decline is None:
             continue
         rivals = [part for part in parts if part is not falling and not part.is_unweighted]
@@ -62,6 +62,23 @@ def _conflicts(parts: list[Part]) -> list[Conflict]:
         if rising and gains[rising.name] >= CERTAIN:
             conflicts.append(Conflict(rising, falling, decline))
     return conflicts
+
+
+def _decline(part: Part) -> Shift | None:
+    curve = part.earnings
+    if not part.is_task:
+        # A count that is only measured, such as that of turns, is no better high than low.
+        return None if part.is_unweighted else decline_of(curve)
+    if decline := decline_of(curve):
+        return decline
+    # Training is meant to raise this part. So less certainty is asked of it, if it has lost half of itself.
+    series = curve.series
+    quarter = len(series) // 4
+    change = series.change(slice(0, quarter), slice(len(series) - quarter, len(series)))
+    if series.trend.z > -LIKELY or not 0 <= change.after <= change.before / 2:
+        return None
+    ramp = Series(running_mean(series.values, series.window)).ramp()
+    return Shift(change, curve.iteration(ramp.start), curve.iteration(len(series) - quarter))
 
 
 def _gain(part: Part, since: int) -> float:
