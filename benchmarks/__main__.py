@@ -25,6 +25,7 @@ SUITES = (
     "control",
     "llm",
     "agents",
+    "phrases",
     "scalars",
     "sweeps",
     "aggregate",

@@ -61,6 +61,7 @@ QUERIES = [
     Recipe("waste"),
     Recipe("tools", "--window 10"),
     Recipe("search", "1"),
+    Recipe("phrases"),
     Recipe("episodes"),
     Recipe("show", "{episode}", needs_episodes=True),
     Recipe("export", "-o exported.parquet", needs_episodes=True),

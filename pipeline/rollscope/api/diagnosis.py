@@ -48,3 +48,23 @@ def diagnose(
         lacked = (notice.message for notice in unchecked_notices(diagnosis))
         raise InsufficientDataError(" ".join([headline(diagnosis), *lacked]))
     return frame(diagnosis.result_of_all if all else diagnosis.result.warn(*unchecked_notices(diagnosis)))
+
+
+@naming_arguments
+def phrases(
+    data: Data = None, *, run: Names = None, where: str | None = None, **reading: Unpack[ReadArguments]
+) -> "pl.DataFrame":
+    """What the policy learned to say: a row for each phrase that spread or earns advantage, strongest first.
+
+    Args:
+        data: A store, one or more paths, or an Arrow, Polars or pandas table. By default the default store.
+        run: Only this run, or these runs.
+        where: Only the episodes for which this SQL is true, such as "iteration > 10".
+        **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
+    """
+    from rollscope.diagnosis.phrases import trials
+
+    selection = Selection.of(run, where)
+    with selecting(data, selection, reading, all_columns=True) as session:
+        result, _ = trials.phrases(session, selection)
+        return frame(result)

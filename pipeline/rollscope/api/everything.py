@@ -2,7 +2,7 @@
 
 from rollscope.api.agents import search, tools
 from rollscope.api.data import Store
-from rollscope.api.diagnosis import diagnose
+from rollscope.api.diagnosis import diagnose, phrases
 from rollscope.api.evaluation import evaluate, histogram, length_histogram, reward_histogram, success_rate, summarize
 from rollscope.api.export import export
 from rollscope.api.figures import plot_curve
@@ -86,6 +86,7 @@ __all__ = [
     "nightly",
     "params",
     "pass_at_k",
+    "phrases",
     "plot_curve",
     "prompts",
     "reconcile",

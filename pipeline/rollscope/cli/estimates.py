@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from rollscope.query.result import Record, Result
 
 # What `ci_low` and `ci_high` can be the bounds of. It is the column just before them.
-_ESTIMATED = ("unit_mean", "delta", "mean", "value")
+_ESTIMATED = ("advantage", "unit_mean", "delta", "mean", "value")
 _BOUNDS = ("ci_low", "ci_high")
 _SUCCESS_BOUNDS = ("success_ci_low", "success_ci_high")
 

@@ -43,6 +43,7 @@ COMMANDS = {
     "waste": "metrics",
     "tools": "metrics",
     "search": "search",
+    "phrases": "phrases",
     "episodes": "browsing",
     "show": "browsing",
     "export": "export",

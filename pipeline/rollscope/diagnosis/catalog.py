@@ -9,6 +9,7 @@ NAMES = (
     # What moves first, as a rule: the environment, the optimiser and the texts.
     "tool-errors",
     "repetition",
+    "emerging-phrase",
     "non-finite",
     "instability",
     "entropy-collapse",
