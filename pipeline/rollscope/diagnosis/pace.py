@@ -85,7 +85,7 @@ def _records(examined: Examined) -> Iterator[dict[int, Pace]]:
     names = logged_names(examined)
     if _has_only_task_timers(examined) or examined.has("captures"):
         yield _of_tasks(examined)
-    if examined.has("scalars"):
+    if examined.session.fetch("FROM _stored('trials') WHERE wall_s IS NOT NULL LIMIT 1").rows:
         for signal in _CLOCKED_SIGNALS:
             yield _of_clocks(examined, signal)
     yield timers
