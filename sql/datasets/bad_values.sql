@@ -19,7 +19,7 @@ _with_own_blanks AS (
 _bad AS (
     SELECT run, trial, episode_id, iteration, _alike, length, first_step,
         sum(if(_has_blanks, steps, bad_steps))::BIGINT AS steps,
-        min(if(_has_blanks, first_step, first_bad_step)) AS step,
+        min(if(_has_blanks, first_blank_step, first_bad_step)) AS step,
         list_sort(list_distinct(flatten(list(list_concat(bad_arrays, [
             regexp_replace(each, '\[\d+\]$', '') FOR each IN if(_has_blanks, blank_elements, [])
             IF NOT coalesce(list_contains(_elements, each), false)

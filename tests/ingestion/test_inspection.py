@@ -19,7 +19,9 @@ def inspected(steps, cuts):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_cuts_between_tables_change_nothing(seed):
+def test_the_cuts_between_tables_change_nothing(seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr("rollscope.ingestion.inspection.inspector._WORTH_NOT_COPYING", 0)
     random = np.random.default_rng(seed)
     observations = [{"at": random.random(3).tolist(), "frame": random.bytes(step + 1)} for step in range(10)]
     for observation in observations[seed % 3 + 1 :]:

@@ -8,7 +8,6 @@ from rollscope.diagnosis.examined import Examined
 from rollscope.diagnosis.model import MOST_EPISODES, Finding, Need, Query
 from rollscope.errors import counted
 from rollscope.plaintext import sql_text
-from rollscope.query.scopes import equals
 
 
 @dataclass(frozen=True)
@@ -82,8 +81,8 @@ def _condition(examined: Examined, number: int, name: str) -> str:
     run, trial = examined.trials[number]
     conditions = [f"finding = {sql_text(name)}"]
     if len(examined.session.manifest.runs) > 1:
-        conditions.append(equals("run", run))
+        conditions.append(f"run = {sql_text(run)}")
     trials_per_run = "SELECT count(DISTINCT (run, trial)) / count(DISTINCT run) FROM _trial_of"
     if examined.session.fetch_once(trials_per_run).rows[0][0] > 1:
-        conditions.append(equals("trial", trial))
+        conditions.append("trial IS NULL" if trial is None else f"trial = {sql_text(trial)}")
     return " AND ".join(conditions)

@@ -118,10 +118,11 @@ _DECLARED = (
         {
             "episode_id": "BIGINT",
             "steps": "BIGINT",
-            # A digest of the names of its arrays of floats. The next four are NULL or empty if all is finite.
+            # A digest of the names of its arrays of floats. The next five mean nothing if all is finite.
             "layout": "UBIGINT",
             "bad_steps": "BIGINT",
             "first_bad_step": "BIGINT",
+            "first_blank_step": "BIGINT",
             "bad_arrays": "VARCHAR[]",
             "blank_elements": "VARCHAR[]",
             # Of all its observations and actions, of its first observation, and of its last.

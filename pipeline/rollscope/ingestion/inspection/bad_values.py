@@ -34,6 +34,7 @@ def bad_values(leaves: list[Leaf], stretches: Stretches) -> Columns:
     if not blanks:
         return columns
     columns["bad_steps"], columns["first_bad_step"] = stretches.counts_and_firsts(np.flatnonzero(is_bad))
+    columns["first_blank_step"] = stretches.steps.take(stretches.starts).combine_chunks()
     columns["bad_arrays"] = pa.array([arrays.get(index) for index in range(len(stretches))], _NAMES)
     columns["blank_elements"] = pa.array([blanks.get(index) for index in range(len(stretches))], _NAMES)
     return columns
