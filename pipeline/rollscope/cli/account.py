@@ -80,7 +80,9 @@ class _Account:
         if telling.apart:
             lines += self._field("params", telling.apart)
         if self.is_of_several:
-            evidence = f"In {self.names[example.trial]}: {evidence}"
+            has_own_onset = len(telling.cases) > 1 and finding.since is not None
+            since = f", since {finding.since}" if has_own_onset else ""
+            evidence = f"In {self.names[example.trial]}{since}: {evidence}"
         lines += self._field("seen", evidence)
         if finding.trend:
             lines += self._trend(example)

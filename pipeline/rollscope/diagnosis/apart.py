@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from rollscope.diagnosis.examined import TrialId
@@ -39,8 +39,19 @@ class _Split:
         name = short if sum(last_part(other) == short for other in params) == 1 else self.param
         if self.value is None:
             return f"no {name}"
-        value = str(self.value).lower() if isinstance(self.value, bool) else self.value
-        return f"{name}={value}" if self.relation == "=" else f"{name} {self.relation} {value}"
+        if self.relation != "=":
+            return f"{name} {self.relation} {self._short_bound(params)}"
+        return f"{name}={str(self.value).lower() if isinstance(self.value, bool) else self.value}"
+
+    def _short_bound(self, params: Params) -> Any:
+        """A random search draws values of 17 digits, of which only those are needed that pick the same trials."""
+        trials = list(params[self.param])
+        members = self.members(trials, params)
+        for digits in range(3, 17) if isinstance(self.value, float) else ():
+            rounded = replace(self, value=float(f"{self.value:.{digits}g}"))
+            if rounded.members(trials, params) == members:
+                return rounded.value
+        return self.value
 
 
 def set_apart(affected: Sequence[TrialId], spared: Sequence[TrialId], params: Params) -> str | None:
