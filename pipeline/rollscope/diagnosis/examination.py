@@ -1,7 +1,7 @@
 """Runs every check on every selected trial."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -57,7 +57,7 @@ class _Examination:
 
         self.checked[trial].append(check.name)
         if outcome:
-            curves = [value for value in values.values() if isinstance(value, Curve) and len(value)]
+            curves = _curves_among(values.values())
             trend_at = _iterations_of_trend(outcome, curves)
             self.findings.append((number, check.name, outcome, trend_at))
             ends = [*self.spans.get(trial, ()), *trend_at[:1], *trend_at[-1:]]
@@ -118,6 +118,17 @@ def require_names(silenced: Sequence[str]) -> None:
     for name in silenced:
         if name not in NAMES:
             raise UsageError(f"--silence: there is no finding '{name}'. {did_you_mean(name, NAMES)}")
+
+
+def _curves_among(values: Iterable[object]) -> list[Curve]:
+    """A need may give a list of them."""
+    curves = []
+    for value in values:
+        if isinstance(value, list):
+            curves += _curves_among(value)
+        elif isinstance(value, Curve) and len(value):
+            curves.append(value)
+    return curves
 
 
 def _iterations_of_trend(finding: Finding, curves: Sequence[Curve]) -> Sequence[int]:

@@ -12,6 +12,9 @@ from rollscope.errors import counted
 from rollscope.notices import Notice
 from rollscope.verdicts.verdict import Outcome
 
+# With fewer, finding nothing says little.
+_FEW_CHECKS = 4
+
 
 @dataclass(frozen=True)
 class Lack:
@@ -30,6 +33,8 @@ def headline(diagnosis: Diagnosis) -> str:
     if diagnosis.verdict == "nothing-checked":
         return "Nothing was checked, since no check has the data that it needs."
     found = _found_in_one(diagnosis) if len(diagnosis.trials) == 1 else _found_in_many(diagnosis)
+    if not diagnosis.found and max(map(len, diagnosis.checked.values())) < _FEW_CHECKS:
+        return f"{found}, but only {_coverage(diagnosis)}."
     return f"{found}. {_coverage(diagnosis)}."
 
 

@@ -47,6 +47,7 @@ def judge(facts: Facts) -> Outcome:
         Examples("-total_reward", from_iteration=decline.settled),
         falling.curve.means.tolist(),
         falling.curve.metric,
+        falling.curve.iterations.tolist(),
     )
 
 
