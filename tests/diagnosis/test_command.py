@@ -50,6 +50,7 @@ def test_nothing_found_is_not_nothing_checked(cli):
     found_nothing = cli("diagnose", log("good"), "--fail-on", "note").out
     assert found_nothing.startswith("Nothing found.")
     assert "no entropy" in found_nothing.partition("Not checked")[2]
+    assert "bad-values, duplicates, out-of-bounds, idle: no observation or action" in found_nothing
 
     write("bare/metrics.jsonl", [{"step": step, "learning_rate": 0.1} for step in range(3)])
     assert cli("diagnose", "bare", code=4).out.startswith("Nothing was checked")

@@ -1,6 +1,7 @@
 """A diagnosis as the short account that the terminal shows."""
 
 import math
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -106,10 +107,10 @@ class _Account:
         clean, silenced = clean_checks(self.diagnosis), self.diagnosis.silenced
         lacks = []
         for lack in lacks_of(self.diagnosis):
-            reason = " ".join(filter(None, (lack.reason.removeprefix("there is "), lack.extent)))
+            reason = " ".join(filter(None, (re.sub("^there (is|are) ", "", lack.reason), lack.extent)))
             lacks.append(f"{', '.join(lack.names)}: {reason}")
         sections = {
-            "Checked": [f"{', '.join(clean)}: nothing found"] if clean else [],
+            "Checked": [f"Nothing found by {', '.join(clean)}"] if clean else [],
             "Silenced": [", ".join(silenced)] if silenced else [],
             "Not checked": lacks,
         }

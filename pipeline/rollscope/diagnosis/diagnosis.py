@@ -63,6 +63,8 @@ class Diagnosis:
     params: Mapping[str, Mapping[TrialId, Any]] = field(default_factory=dict)
     # The first error of each check that broke. It counts as not checked wherever it did.
     errors: Mapping[str, Exception] = field(default_factory=dict)
+    # The stored tables that have no row of the selected runs.
+    empty_tables: tuple[str, ...] = ()
 
     @property
     def verdict(self) -> str:

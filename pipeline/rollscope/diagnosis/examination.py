@@ -111,6 +111,7 @@ def diagnose(session: Session, selection: Selection, silenced: Sequence[str] = (
         tuple(dict.fromkeys(notices)),
         _params_of(examined) if found and len(examined.trials) > 1 else {},
         examination.errors,
+        tuple(table for table in TABLES if not examined.has(table)),
     )
 
 

@@ -14,6 +14,14 @@ from rollscope.verdicts.verdict import Outcome
 
 # With fewer, finding nothing says little.
 _FEW_CHECKS = 4
+# Where a whole table is empty, its checks are told in one line, and not each with its own lack.
+_WITHOUT_TABLE = {
+    "texts": (
+        "there is no text of rollouts",
+        ("tool-errors", "repetition", "emerging-phrase", "inconsistent-reward", "contamination"),
+    ),
+    "steps": ("there is no observation or action", ("bad-values", "duplicates", "out-of-bounds", "idle")),
+}
 
 
 @dataclass(frozen=True)
@@ -47,15 +55,21 @@ def clean_checks(diagnosis: Diagnosis) -> list[str]:
 def lacks_of(diagnosis: Diagnosis) -> list[Lack]:
     """Those of the most trials come first."""
     trial_name = trial_names(diagnosis.trials)
+    broad_reasons = {
+        name: reason
+        for table, (reason, of_table) in _WITHOUT_TABLE.items()
+        for name in of_table
+        if table in diagnosis.empty_tables and name not in diagnosis.errors
+    }
     names = defaultdict(list)
-    for (name, reason), trials in sorted(diagnosis.unchecked_together().items(), key=lambda item: -len(item[1])):
+    for (name, own), trials in sorted(diagnosis.unchecked_together().items(), key=lambda item: -len(item[1])):
         if len(trials) == len(diagnosis.trials):
             extent = None
         elif len(trials) == 1:
             extent = f"in {trial_name[trials[0]]}"
         else:
             extent = f"in {len(trials):,} trials"
-        names[reason, extent].append(name)
+        names[broad_reasons.get(name, own), extent].append(name)
     return [Lack(reason, lacking, extent) for (reason, extent), lacking in names.items()]
 
 
