@@ -67,7 +67,7 @@ def test_values_may_be_written_as_on_the_command_line():
     assert rollscope.episodes(limit=0, sort=["-episode_id"])["episode_id"].to_list() == [2, 1, 0]
     assert rollscope.show(0, limit=2).steps.height == 2
     rollscope.Store().remove("tiny")
-    assert [rollscope.Store().vacuum(age).files_removed for age in ("12h", "0s")] == [0, 3]
+    assert [rollscope.Store().vacuum(age).files_removed for age in ("12h", "0s")] == [0, 4]
     groups = pa.table({"group_id": ["a", "a"], "total_reward": [0.0, 1.0]})
     assert rollscope.pass_at_k(groups, "1,2")["pass_at_k"].to_list() == [0.5, 1]
 
