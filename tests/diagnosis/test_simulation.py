@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from benchmarks.simulation.scenario import Written
-from benchmarks.simulation.scoring import SCENARIOS, is_on_time, simulate
+from benchmarks.simulation.scoring import KINDS, SCENARIOS, diagnose, is_on_time, simulate
+from rollscope.diagnosis.catalog import NAMES
 
 ONE_OF_EACH_KIND = ("reward-falls", "tool-breaks", "rank-turns-slow", "sensor-drops-out")
 
@@ -34,3 +35,18 @@ def test_a_seed_gives_the_same_files_and_another_seed_others(tmp_path):
 )
 def test_an_onset_counts_within_a_tenth_of_the_run(onset, since, expected):
     assert is_on_time(since, Written("", np.arange(100, 1101), onset)) is expected
+
+
+def test_every_finding_has_a_scenario():
+    assert {scenario.finding for scenario in SCENARIOS} == {None, *NAMES}
+
+
+@pytest.mark.long
+def test_few_healthy_runs_get_a_problem_and_most_faults_are_found(tmp_path):
+    """The batch is small, so the bounds are wider than the targets. Runs that are not logs take longer to read."""
+    other_faults = [scenario for scenario in SCENARIOS if scenario.finding and scenario not in KINDS["curves"]]
+    outcomes = diagnose(simulate(KINDS["curves"], 7, 3, tmp_path) + simulate(other_faults, 7, 1, tmp_path))
+    healthy = [outcome for outcome in outcomes if outcome.run.scenario.finding is None]
+    faulty = [outcome for outcome in outcomes if outcome.run.scenario.finding is not None]
+    assert np.mean([bool(outcome.problems) for outcome in healthy]) <= 0.08
+    assert np.mean([outcome.is_on_time for outcome in faulty]) >= 0.85
