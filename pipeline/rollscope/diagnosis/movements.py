@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rollscope.diagnosis.curves import Curve
-from rollscope.statistics.series import Change, Series, running_mean
+from rollscope.statistics.series import Change, Series, fit_knee, running_mean
 
 # In standard errors. It is far above the usual 2, since the best of many stretches is compared, in many checks.
 CERTAIN = 5.0
@@ -58,9 +58,13 @@ def decline_of(curve: Curve) -> Shift | None:
     if change.z > -(CERTAIN - 1 + 12 / size) or not is_large:
         return None
     ramp = series.ramp(best)
-    # Between two points that are far apart, it began somewhere after the earlier.
-    since = (curve.iteration(max(0, ramp.start - 1)) + curve.iteration(ramp.start) + 1) // 2
-    return Shift(change, since, curve.iteration(ramp.end))
+    # A curve that was still rising has no level before its fall, but a peak.
+    early = max(0, ramp.start - size * 2 // 5)
+    is_peak = ramp.start > early and series.change(slice(early, early + width), held).z >= LIKELY / 2
+    last_before = ramp.start - 1
+    if is_peak:
+        last_before = min(last_before, early + fit_knee(series.values[early : ramp.end + 1]))
+    return Shift(change, curve.iteration(max(0, last_before)), curve.iteration(ramp.end))
 
 
 def change_since(curve: Curve, iteration: int) -> Change:
@@ -84,9 +88,19 @@ def best_rise(curve: Curve) -> Change:
 
 
 def rises_since(curve: Curve, iteration: int) -> bool:
-    """Whether it gains after an iteration beyond its noise, and by more than a sliver of its whole range."""
-    series = curve.series
-    change = change_since(curve, iteration)
+    """Whether it ends above where it was just before an iteration."""
+    return _is_gain(curve.series, change_since(curve, iteration))
+
+
+def rises_after(curve: Curve, iteration: int) -> bool:
+    """Whether it rises within what follows an iteration, from the first third of that to the last."""
+    size, start = len(curve), curve.place(iteration)
+    third = max(1, (size - start) // 3)
+    return _is_gain(curve.series, curve.series.change(slice(start, start + third), slice(size - third, size)))
+
+
+def _is_gain(series: Series, change: Change) -> bool:
+    """It must be beyond the noise, and more than a sliver of the whole range."""
     whole_range = series.level(series.highest) - series.level(series.lowest)
     return change.z >= LIKELY and change.size >= _SLIVER * whole_range
 

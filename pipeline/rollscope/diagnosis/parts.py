@@ -36,7 +36,7 @@ class Part:
 
     @property
     def is_restraint(self) -> bool:
-        is_never_positive = self.curve.peaks.max() <= 0
+        is_never_positive = self.curve.peaks.max() <= 0 and self.curve.means.min() < 0
         return bool(self.is_lower_better or is_never_positive or _RESTRAINT.search(self.name.lower()))
 
     @property

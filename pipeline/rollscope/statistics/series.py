@@ -174,6 +174,20 @@ def fit_ramp(values: Floats) -> Ramp:
     return Ramp(int(last_before[best]) + 1, int(end[best]))
 
 
+def fit_knee(values: Floats) -> int:
+    """The place at which the two straight lines meet that fit the values best."""
+    places = np.arange(len(values), dtype=np.float64)
+    if len(values) < 4:
+        return 0
+    # A row for each knee, which is 0 up to it and then rises. What one straight line explains is taken out.
+    hinges = np.maximum(places[None, :] - places[1:-1, None], 0)
+    line = places - places.mean()
+    hinges = hinges - hinges.mean(axis=1, keepdims=True) - np.outer(hinges @ line, line) / (line @ line)
+    centred = values - values.mean()
+    centred = centred / (np.abs(centred).max() or 1)
+    return 1 + int(np.argmax((hinges @ centred) ** 2 / (hinges**2).sum(axis=1)))
+
+
 @lru_cache(maxsize=256)
 def _ramps(size: int) -> tuple[npt.NDArray[np.int64], npt.NDArray[np.int64], Floats]:
     """The ramps to try, and each shape's sum of squares about its mean. Long ones are tried at fewer lengths."""

@@ -5,10 +5,11 @@ import numpy as np
 from rollscope.diagnosis.ceiling import Standing, standing
 from rollscope.diagnosis.curves import ENTROPY, FEWEST_POINTS, REWARD, TOO_SHORT
 from rollscope.diagnosis.model import CannotTell, Check, Examples, Facts, Finding, Outcome
-from rollscope.diagnosis.movements import CERTAIN, best_rise, lasting_fall, rises_since, shift_to_end
+from rollscope.diagnosis.movements import CERTAIN, best_rise, lasting_fall, rises_after, rises_since, shift_to_end
 from rollscope.diagnosis.words import from_to, number
 
 # As shares of the level that entropy held early on.
+_NOTHING = 0.025
 _ALMOST_NOTHING = 0.1
 _LOW = 0.2
 # The share of the run for which it must have been low, so that a stall of the reward can show.
@@ -27,7 +28,10 @@ def judge(facts: Facts) -> Outcome:
         return None
 
     low_from = int(np.flatnonzero(series.steady > _LOW * early).max(initial=0)) + 1
-    if low_from > (1 - _LEAST_SHARE) * len(entropy) or rises_since(reward, entropy.iteration(low_from)):
+    if low_from > (1 - _LEAST_SHARE) * len(entropy) or rises_after(reward, entropy.iteration(low_from)):
+        return None
+    # An entropy that sinks slowly is low only near the end, which leaves too little to show a stall.
+    if series.level(series.last) > _NOTHING * early and rises_since(reward, entropy.iteration(low_from)):
         return None
     where_it_stands = standing(reward)
     if where_it_stands is Standing.SOLVED:

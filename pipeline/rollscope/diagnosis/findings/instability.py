@@ -23,6 +23,8 @@ WATCHED = any_of("KL, gradient norm, value loss or entropy", KL, GRAD_NORM, VALU
 _HUGE, _LARGE = 50, 10
 # In nats. A smaller KL is harmless however fast it grew, and a smaller entropy is far from that of random text.
 _LARGE_KL, _LARGE_ENTROPY = 0.5, 2.0
+# Below this, KL is little more than rounding.
+_TINY_KL = 0.02
 _ENTROPY_FACTOR = 2.5
 
 
@@ -69,7 +71,7 @@ def judge(facts: Facts) -> Outcome:
 def _growth(curve: Curve, reward: Curve | None) -> Sign | None:
     # KL from the initial policy starts at 0, and a divergence grows with the square of the distance.
     growth = growth_of(curve, steady_power=2 if curve.metric == "kl" else 0)
-    if growth is None or growth.factor < _LARGE:
+    if growth is None or growth.factor < _LARGE or (curve.metric == "kl" and growth.after < _TINY_KL):
         return None
     factor = growth.factor
     has_harmed = reward is not None and lasting_fall(reward) is not None
@@ -88,14 +90,16 @@ def _growth(curve: Curve, reward: Curve | None) -> Sign | None:
 
 def _spikes(curve: Curve, reward: Curve | None) -> Sign | None:
     spikes = spikes_of(curve)
-    if spikes is None:
+    if spikes is None or (curve.metric == "kl" and spikes.highest < _LARGE_KL):
         return None
     count = f"{spikes.count} times" if curve.points.max() == 1 else f"at least {spikes.count} times"
     sentence = (
         f"{curve.title} spiked {count}, from a usual {number(spikes.usual)} or less up to {number(spikes.highest)}."
     )
     is_learning = reward is not None and rises_since(reward, spikes.since) and not lasting_fall(reward)
-    return Sign(curve, spikes.since, sentence, not is_learning)
+    # Some jobs spike from their first step on, and learn all the same.
+    is_new = curve.place(spikes.since) > len(curve) / 5
+    return Sign(curve, spikes.since, sentence, is_new or not is_learning)
 
 
 def _explosion(entropy: Curve, reward: Curve | None) -> Sign | None:

@@ -8,6 +8,9 @@ from rollscope.diagnosis.model import CannotTell, Check, Examples, Facts, Findin
 from rollscope.diagnosis.movements import CERTAIN, LIKELY, best_rise, lasting_fall
 from rollscope.diagnosis.words import number
 
+# In standard errors.
+_RISEN = 4
+_FEWEST_VALIDATIONS = 4
 _FEWEST_POINTS = 30
 _FEWEST_FOR_A_PROBLEM = 50
 # Of a reward from 0 to 1. Noise that could hide a larger gain leaves the question open.
@@ -21,8 +24,11 @@ def judge(facts: Facts) -> Outcome:
     if len(reward) < _FEWEST_POINTS:
         return CannotTell(f"the curve has fewer than {_FEWEST_POINTS} points")
     series = reward.series
-    has_risen = best_rise(reward).z >= LIKELY or series.change(series.first, series.highest).z >= CERTAIN
-    if has_risen or _validation_rises(facts.get(VALIDATION_REWARD)):
+    rise = best_rise(reward).z
+    validation = facts.get(VALIDATION_REWARD)
+    if validation is not None and len(validation) >= _FEWEST_VALIDATIONS:
+        rise = max(rise, best_rise(validation).z)
+    if rise >= _RISEN or series.change(series.first, series.highest).z >= CERTAIN + 1:
         return None
     if standing(reward) is Standing.SOLVED or lasting_fall(reward):
         return None
@@ -33,7 +39,7 @@ def judge(facts: Facts) -> Outcome:
         f"{reward.title} never rose beyond its noise: it is {number(change.before)} in the first third of the run, "
         f"and {number(change.after)} in the last."
     )
-    doubt = _doubt(reward, change.size + 2 * change.error)
+    doubt = "There is a hint of a rise." if rise >= LIKELY else _doubt(reward, change.size + 2 * change.error)
     return Finding(
         "note" if doubt else "problem",
         reward.iteration(0),
@@ -45,10 +51,6 @@ def judge(facts: Facts) -> Outcome:
         reward.means.tolist(),
         reward.metric,
     )
-
-
-def _validation_rises(validation: Curve | None) -> bool:
-    return validation is not None and len(validation) >= 4 and best_rise(validation).z >= LIKELY
 
 
 def _doubt(reward: Curve, largest_gain: float) -> str | None:

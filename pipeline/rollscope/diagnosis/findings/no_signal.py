@@ -3,11 +3,12 @@
 from rollscope.diagnosis.ceiling import Standing, standing
 from rollscope.diagnosis.curves import TRAINING_REWARD, ZERO_ADVANTAGE_SHARE, Curve
 from rollscope.diagnosis.model import CannotTell, Check, Examples, Facts, Finding, Outcome
-from rollscope.diagnosis.movements import LIKELY, best_rise, lasting_fall, shift_to_end
+from rollscope.diagnosis.movements import CERTAIN, LIKELY, best_rise, lasting_fall, shift_to_end
 from rollscope.diagnosis.words import number, percent
 
 _NEARLY_EVERY, _MOST = 0.85, 0.7
 _FEWEST_POINTS = 5
+_LOW_REWARD = 0.5
 
 
 def judge(facts: Facts) -> Outcome:
@@ -45,10 +46,11 @@ def judge(facts: Facts) -> Outcome:
 
 
 def _is_too_hard(reward: Curve) -> bool:
-    """Where no ceiling shows, a reward that rose and stayed up is taken for a solved task."""
+    """Where no ceiling shows, a reward that is well above 0, or rose and stayed up, may be that of a solved task."""
     where_it_stands = standing(reward)
     if where_it_stands is Standing.UNKNOWN:
-        return best_rise(reward).z < LIKELY or lasting_fall(reward) is not None
+        is_low = reward.series.level(reward.series.last) < _LOW_REWARD
+        return (is_low and best_rise(reward).z < CERTAIN) or lasting_fall(reward) is not None
     return where_it_stands is Standing.UNSOLVED
 
 
