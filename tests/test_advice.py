@@ -116,6 +116,7 @@ ITEMS = "task_id,reward|a,1|a,2|b,4|b,8"
 COUNTING = "episode,steps,reward|0,1,1|0,2,2|1,1,4|1,2,8"
 EACH_ROW = without_lengths(1, 2, 4, 8)
 PAIRS = [(3, 2), (12, 2)]
+LOG_WITHOUT_EPISODES = "sql 'FROM trainer_metrics WHERE NOT EXISTS (FROM episodes)'"
 RESETS = "reward,terminated|" + "1,0|1,0|1,1|0,0|" * 4
 
 # The cases of each option.
@@ -275,6 +276,7 @@ CASES = {
         "splits to pool": Case("split,return|train,1|test,3", "kept apart", [(2,)], (), "mean_reward", "evaluate"),
     },
     "--reader": {
+        "a bare log": Case("step,reward|1,1|2,3", "a log of training", [(1,), (3,)], (), "value", LOG_WITHOUT_EPISODES),
         "counted twice": Case(steps_beside_their_summary, "count twice", [(3, 2), (4, 1)], ("csv",)),
     },
     "--reward-column": {

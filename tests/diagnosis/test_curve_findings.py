@@ -109,7 +109,7 @@ def logged(columns):
             noisy[name] = np.minimum(noisy[name], 1)
     if "validation_reward" in noisy:
         noisy["validation_reward"] = every_tenth(noisy["validation_reward"])
-    return pl.DataFrame({"step": STEPS, **noisy})
+    return pl.DataFrame({"iteration": STEPS, **noisy})
 
 
 @pytest.fixture(scope="module")

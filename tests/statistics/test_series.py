@@ -30,7 +30,13 @@ def test_the_trend_is_the_regression_line():
     line = stats.linregress(np.linspace(0, 1, 200), values)
     trend = Series(values).trend
     assert (trend.before, trend.size) == (pytest.approx(line.intercept), pytest.approx(line.slope))
-    assert trend.error == pytest.approx(line.stderr, rel=0.25)
+
+
+def test_the_error_of_the_trend_is_that_of_the_regression_on_average():
+    places = np.linspace(0, 1, 200)
+    curves = [np.random.default_rng(seed).normal(size=200) + 3 * places for seed in range(40)]
+    ratios = [Series(values).trend.error / stats.linregress(places, values).stderr for values in curves]
+    assert 0.95 < np.mean(ratios) < 1.2
 
 
 def test_the_running_median_is_that_of_scipy():

@@ -105,7 +105,7 @@ class Splitter:
             self._reading.warn(
                 "no-episode-boundaries",
                 "no column has episode ids or end flags, so rows are steps of one episode until the step restarts; "
-                f"if each row is an episode, pass {as_episodes}",
+                f"if each row is an episode, pass {as_episodes}; if it is a log of training, pass --reader log-table",
             )
 
     def _split(self, data: pa.Table, *, starts_with_held: bool) -> tuple[pa.Table, Indices]:

@@ -11,7 +11,7 @@ from rollscope.readers.columns import PAYLOAD, candidates, map_columns, normal, 
 from rollscope.readers.logs.metrics import number_in
 from rollscope.readers.probe import Probe
 from rollscope.readers.scalars.table.head import Head
-from rollscope.readers.scalars.table.names import is_figure, step_tiers
+from rollscope.readers.scalars.table.names import is_figure, is_of_a_batch, step_tiers
 from rollscope.readers.scalars.table.trainers import is_wandb_export, trainer_of
 from rollscope.readers.text.stream import UNREADABLE, open_text
 
@@ -70,6 +70,8 @@ def _looks_like_a_log(head: Head) -> bool:
         return True
     if any(candidates(role, names) for role in ("episode_key", *_END_FLAGS)):
         return False
+    if (any(map(is_of_a_batch, names)) or _has_mean_length(names, head)) and _always_rises(steps[0], head):
+        return True
     if role_count(names, {}):
         return _counts_training(steps[0], head)
     return any(_numbers(name, head) for name in names if name != steps[0])
@@ -94,7 +96,7 @@ def _is_plainly_episodes(columns: list[str], head: Head) -> bool:
     flags = [mapping.roles[role] for role in (*_END_FLAGS, "success") if role in mapping.roles]
     if any(0 < share < 1 for flag in flags for share in _numbers(flag, head)):
         return False
-    if mapping.rests_on_items or _skips_episodes(columns, head):
+    if mapping.rests_on_items or _skips_episodes(columns, head) or _has_mean_length(columns, head):
         return False
     if mapping.table == "episodes" and not candidates("total_reward", columns) and not candidates("reward", columns):
         # A name such as `train_return` is as often that of a mean, which is logged every so many episodes.
@@ -109,10 +111,24 @@ def _skips_episodes(names: list[str], head: Head) -> bool:
         return False
     if any(candidates(role, names) for role in (*PAYLOAD, *_END_FLAGS, "length")):
         return False
-    counts = [_numbers(ids[0], head), _numbers(steps[0], head)]
-    always_rise = all(len(each) == len(head.rows) and each == sorted(set(each)) for each in counts)
+    if not (_always_rises(ids[0], head) and _always_rises(steps[0], head)):
+        return False
+    episodes = _numbers(ids[0], head)
     # Most episodes have no row.
-    return always_rise and counts[0][-1] - counts[0][0] >= 2 * (len(head.rows) - 1)
+    return episodes[-1] - episodes[0] >= 2 * (len(head.rows) - 1)
+
+
+def _has_mean_length(names: list[str], head: Head) -> bool:
+    """The length of one episode is a whole number. A table of episodes may end in a row with their average."""
+    if candidates("episode_key", names):
+        return False
+    lengths = [length for name in candidates("length", names) for length in _numbers(name, head)]
+    return sum(length % 1 > 0 for length in lengths) > len(lengths) / 2
+
+
+def _always_rises(name: str, head: Head) -> bool:
+    numbers = _numbers(name, head)
+    return len(numbers) == len(head.rows) and numbers == sorted(set(numbers))
 
 
 def _has_every_episode(id_column: str | None, return_column: str, head: Head) -> bool:

@@ -26,6 +26,11 @@ _FIGURE = re.compile(
     r"(^|_)(loss|losses|entropy|kl|lr|learning_rate|grad_norm|clip_?frac|clip_fraction|explained_variance|"
     r"mean|avg|average|std|median|accuracy|acc|success_rate|win_rate|fps|sps|eval|val|perplexity)(_|$)"
 )
+# These sum up a batch, unless a table has a row for each of its rollouts.
+_OF_A_BATCH = re.compile(
+    r"(response|completion)s?_(length|len)|(validation|valid|test)_(reward|score|return)|"
+    r"(zero_advantage|truncated)_(share|rate|ratio)|frac_reward_zero_std|clipped_ratio"
+)
 _KIND = re.compile(r"((row|record|log|event)_)?(type|kind)|phase|mode|split|stage|event|set|dataset|data_source")
 _METRIC = re.compile(r"metric|metric_name|tag|key|name|variable")
 _RUN = re.compile(
@@ -60,6 +65,11 @@ def may_be_budget(name: str) -> bool:
 
 def is_figure(name: str) -> bool:
     return _FIGURE.search(normal(name)) is not None
+
+
+def is_of_a_batch(name: str) -> bool:
+    """As `response_length`, or a part of the reward such as `rewards/format`."""
+    return name.startswith("rewards/") or _OF_A_BATCH.fullmatch(normal(name)) is not None
 
 
 def is_result(name: str) -> bool:
