@@ -198,6 +198,12 @@ CASES = {
         ),
         "an episode for each method": Case(GRID, EPISODE, EACH_ROW),
         "an episode for each setting": Case("episode,lr,reward|1,0.1,1|1,0.2,2|2,0.1,4|2,0.2,8", EPISODE, EACH_ROW),
+        "a rollout for each step of training": Case(
+            "step,prompt,response,reward|1,a,x,1|2,b,y,4",
+            "if each is a rollout",
+            [(1, 1), (2, 4)],
+            figures="iteration,total_reward",
+        ),
         "named rows": Case("name,Reward (mean),Reward|a,0,1|b,0,2", EPISODE, without_lengths(1, 2)),
         "successes without ids": Case("reward,success|1,1|2,0", "no column has episode ids", without_lengths(1, 2)),
         "tries at items": Case(ITEMS, EPISODE, EACH_ROW),

@@ -24,11 +24,14 @@ SELECT episode_id,
 FROM _marked;
 
 -- The episodes that have a row of texts, with their trial. Those of training stand for a trial that has any.
--- `_group` is the first episode of the group, and an episode without a group is one of its own.
+-- `_group` is the first episode of the group. Without a group_id, the responses to one prompt in an iteration are a
+-- group, and any other episode is one of its own.
 CREATE OR REPLACE TEMP MACRO _responses_of_trials(tbl) AS TABLE
 WITH _with_text AS (
-    SELECT episode_id, run, split, iteration, env, policy, seed, group_id, total_reward
-    FROM query_table(tbl) SEMI JOIN _stored('texts') USING (episode_id)
+    SELECT episode_id, run, split, iteration, env, policy, seed, total_reward,
+        coalesce(group_id, if(iteration IS NULL, NULL, _prompt_key::VARCHAR)) AS group_id
+    FROM query_table(tbl)
+    JOIN (SELECT episode_id, if(prompt IS NULL, NULL, hash(prompt)) AS _prompt_key FROM _stored('texts')) USING (episode_id)
 ),
 _placed AS (
     SELECT e.*, t.trial, is_validation(split) AS is_held_out

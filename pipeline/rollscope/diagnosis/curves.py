@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -96,6 +97,13 @@ class Curve:
         return max(0, int(np.searchsorted(self.iterations, iteration, side="right")) - 1)
 
 
+def slices_by_trial(columns: dict[str, Any]) -> Iterator[tuple[int, slice]]:
+    """The rows of each trial, in arrays that are ordered by `_trial`."""
+    trials, starts = np.unique(columns["_trial"], return_index=True)
+    for trial, (start, end) in zip(trials.tolist(), pairwise([*starts, len(columns["_trial"])]), strict=True):
+        yield trial, slice(start, end)
+
+
 def curves_of(examined: Examined, metric: str) -> dict[int, Curve]:
     """A signal, a logged name or a part of the reward, for each trial that has it."""
     query = "SELECT _trial, name FROM _names_chosen($metric) JOIN _examined USING (run, trial)"
@@ -108,10 +116,9 @@ def curves_of(examined: Examined, metric: str) -> dict[int, Curve]:
         "coalesce(COLUMNS(['mean', 'median', 'peak', 'elapsed_s']), 'NaN') "
         f"FROM _curve_bins({sql_text(metric)}, {BINS}) ORDER BY _trial, iteration"
     )
-    trials, starts = np.unique(columns["_trial"], return_index=True)
     curves = {}
-    for trial, (start, end) in zip(trials.tolist(), pairwise([*starts, len(columns["_trial"])]), strict=True):
-        bins = {column: values[start:end] for column, values in columns.items()}
+    for trial, rows in slices_by_trial(columns):
+        bins = {column: values[rows] for column, values in columns.items()}
         curves[trial] = Curve.of_bins(metric, names.get(trial), bins)
     return curves
 

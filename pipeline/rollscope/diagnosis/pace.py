@@ -4,12 +4,11 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from rollscope.diagnosis.curves import BINS, FEWEST_POINTS, Curve, Integers, curves_of
+from rollscope.diagnosis.curves import BINS, FEWEST_POINTS, Curve, Integers, curves_of, slices_by_trial
 from rollscope.diagnosis.examined import Examined
 from rollscope.diagnosis.model import Query
 from rollscope.plaintext import sql_text
@@ -70,13 +69,6 @@ def paces_of(examined: Examined) -> dict[int, Pace]:
 def logged_names(examined: Examined) -> list[str]:
     query = "SELECT DISTINCT name FROM _trial_names SEMI JOIN _examined USING (run, trial) ORDER BY name"
     return examined.session.fetch_once(query).column("name")
-
-
-def slices_by_trial(columns: dict[str, Any]) -> Iterator[tuple[int, slice]]:
-    """The rows of each trial, in arrays that are ordered by `_trial`."""
-    trials, starts = np.unique(columns["_trial"], return_index=True)
-    for trial, (start, end) in zip(trials.tolist(), pairwise([*starts, len(columns["_trial"])]), strict=True):
-        yield trial, slice(start, end)
 
 
 def _records(examined: Examined) -> Iterator[dict[int, Pace]]:

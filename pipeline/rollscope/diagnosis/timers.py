@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rollscope.diagnosis.curves import BINS
+from rollscope.diagnosis.curves import BINS, slices_by_trial
 from rollscope.diagnosis.examined import Examined
 from rollscope.diagnosis.model import Query
-from rollscope.diagnosis.pace import Pace, slices_by_trial
+from rollscope.diagnosis.pace import Pace
 from rollscope.plaintext import sql_text
 from rollscope.statistics.series import Floats
 

@@ -128,7 +128,8 @@ def _limits(speeches: list[Speech]) -> Iterator[Notice]:
     yield from about(
         "phrases-one-iteration",
         [each for each in speeches if not each.windows],
-        "The responses do not span two iterations, so first_share and since are unknown, and last_share is of all.",
+        "The responses do not span two iterations, so first_share and since are unknown, and last_share is of all. "
+        "If a table's column counts the steps of training, read it with --column iteration=NAME.",
     )
     yield from about(
         "phrases-no-siblings",

@@ -21,11 +21,13 @@ class GrowingStream:
         self._first_row = since.position if since else 1
         known = since.state["checkpoints"] if since else []
         # The first rows of some record batches, each with the batch's byte offset.
-        self._checkpoints = [[row, offset] for row, offset in known if row <= self._first_row]
+        self._checkpoints_before = [[row, offset] for row, offset in known if row <= self._first_row]
+        self._checkpoints: list[list[int]] = []
         self._next_row = 1
 
     def read(self, names: list[str]) -> Iterator[pa.Table | Cursor]:
         """The named columns, of which `_row` is one, and then the cursor. Rows are never open."""
+        self._checkpoints, self._next_row = list(self._checkpoints_before), 1
         row = self._first_row
         for table in rebatch(table.select([name for name in names if name != ROW]) for table in self._tables()):
             yield table.append_column(ROW, pa.array(np.arange(row, row + table.num_rows)))

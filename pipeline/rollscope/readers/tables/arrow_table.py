@@ -19,7 +19,7 @@ from rollscope.sources.source import Source
 _REPEATING = ("env", "policy", "split", "task", "micro_batch", "source_run")
 
 name = "arrow"
-version = 3
+version = 4
 Options = NoOptions
 
 

@@ -14,6 +14,7 @@ from rollscope.readers.columns import (
     ColumnMap,
     candidates,
     chosen_roles,
+    column_flag,
     hinted,
     map_columns,
     roles_of,
@@ -21,6 +22,7 @@ from rollscope.readers.columns import (
 )
 from rollscope.readers.reading import Reading
 from rollscope.readers.tables.episode_rows import EpisodesInDoubt, RunningTotals, note_repeats
+from rollscope.readers.tables.rollout_rows import TextColumns, TrainingSteps, with_groups_and_lengths
 from rollscope.readers.tables.splits import ImpliedSplits
 from rollscope.readers.tables.steps_in_doubt import StepsInDoubt
 from rollscope.readers.tables.total_rows import TotalRows
@@ -52,7 +54,14 @@ def table_batches(
         raise reading.error(f"two columns are named '{twice[0]}'. Rename one.")
     chosen = {**(fixed or {}), **reading.options.columns}
     offered = [name for name in field_paths(schema) if name in chosen.values() or _may_have_role(name, schema)]
+    texts = None if fixed else TextColumns.found(schema)
+    training = TrainingSteps.suspected(offered, chosen) if texts and not _is_in_folders(reading) else None
+    is_of_training = training is not None and _counts_training(training, load, reading)
+    if training and is_of_training:
+        chosen |= training.roles
     mapping = _map_roles(offered, chosen, schema, reading)
+    if mapping.table == "steps" or not (is_of_training or reading.wanted is None):
+        texts = None
     if not fixed:
         mapping = _with_counting_columns(mapping, schema, chosen)
     reading.column_names, reading.is_plain_table = dict(mapping.roles), True
@@ -62,13 +71,14 @@ def table_batches(
     totals = None if fixed else TotalRows(schema, mapping, reading)
     splits = None if fixed else ImpliedSplits.found(schema, mapping, reading)
 
-    needed = [path[0] for path in paths.values()]
+    needed = [path[0] for path in paths.values()] + (texts.names if texts else [])
     for watcher in (doubt, totals, splits):
         needed += watcher.columns if watcher else []
     # With no column to read, one is still needed to count the rows.
     for table in load(list(dict.fromkeys(needed)) or schema.names[:1]):
         if isinstance(table, Cursor):
-            if _can_go_on(doubt, totals):
+            # Later rows may yet show that the step is one of training.
+            if _can_go_on(doubt, totals) and (is_of_training or not training):
                 yield table
             continue
         if totals:
@@ -83,18 +93,36 @@ def table_batches(
             running_totals.add(pa.table(columns))
         if mapping.table == "episodes":
             note_repeats(data, [field.name for field in data.schema if not _is_payload(field.type)], reading)
-        yield Batch(mapping.table, data)
+        attached = {}
+        if texts and len(table):
+            read = texts.read(table, are_stored=reading.wanted is None)
+            attached = {"texts": pa.table(read.stored)} if read.stored else {}
+            data = with_groups_and_lengths(data, read) if is_of_training else data
+        yield Batch(mapping.table, data, attached)
     if running_totals:
         running_totals.check()
     if doubt:
         doubt.check()
 
 
+def _counts_training(training: TrainingSteps, load: Load, reading: Reading) -> bool:
+    """Only such a table of those that are suspected has a cursor to go on from."""
+    if reading.goes_on or training.are_shown_by(each for each in load(training.columns) if isinstance(each, pa.Table)):
+        return True
+    flags = " ".join(column_flag(role, name) for role, name in training.roles.items())
+    message = f"its rows are read as the steps of episodes, which have no texts; if each is a rollout, pass {flags}"
+    reading.warn("responses-as-steps", message)
+    return False
+
+
+def _is_in_folders(reading: Reading) -> bool:
+    return any(candidates(role, reading.labels) for role in ("episode_key", "step"))
+
+
 def _doubt(schema: pa.Schema, mapping: ColumnMap, reading: Reading) -> StepsInDoubt | EpisodesInDoubt | None:
     """None if the user, the folders or the rows before the cursor have settled what a row is."""
     is_chosen = any(reading.options.columns.get(role) for role in ("reward", "total_reward"))
-    is_in_folders = any(candidates(role, reading.labels) for role in ("episode_key", "step"))
-    if is_chosen or is_in_folders or reading.goes_on:
+    if is_chosen or _is_in_folders(reading) or reading.goes_on:
         return None
     return StepsInDoubt.suspected(schema, mapping, reading) or EpisodesInDoubt.suspected(schema, mapping, reading)
 

@@ -13,7 +13,7 @@ from rollscope.sources.cursor import Cursor
 from rollscope.sources.source import Source
 
 name = "csv"
-version = 5
+version = 6
 
 
 @dataclass(frozen=True)

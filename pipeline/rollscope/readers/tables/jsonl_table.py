@@ -11,7 +11,7 @@ from rollscope.sources.cursor import Cursor
 from rollscope.sources.source import Source
 
 name = "jsonl"
-version = 4
+version = 5
 Options = NoOptions
 
 
