@@ -13,6 +13,7 @@ from tests.diagnosis import datasets
 from tests.diagnosis.datasets import STEPS, copy_of, minari, walks
 from tests.diagnosis.support import diagnosis_of, found, shown
 from tests.samples.control import minari_episode
+from tests.store.make_format_1 import KEPT
 from tests.support import long_except, run_command, write
 
 CLEAN = "NOT has_problem(episode_id)"
@@ -132,6 +133,13 @@ def test_episodes_that_were_not_checked_do_not_pass_in_silence(tmp_path):
     dataset = minari(tmp_path, spoiled())
     ran = run_command("evaluate", dataset, "--no-payload", "--where", CLEAN, "--format", "json")
     assert [notice["code"] for notice in ran.json["notices"]] == ["not-inspected"]
+
+
+@pytest.mark.long
+def test_a_store_of_the_first_release_says_that_nothing_was_inspected():
+    reasons = {each["finding"]: each["reason"] for each in diagnosis_of(KEPT, "--run", "control")["unchecked"]}
+    for name in ("bad-values", "duplicates", "out-of-bounds", "idle"):
+        assert reasons[name].endswith("ingest them anew with their payload)")
 
 
 def test_an_element_that_is_empty_throughout_hides_no_other_bad_value(tmp_path):

@@ -60,7 +60,7 @@ def test_the_commands_on_texts_read_it(cli, tmp_path):
     assert "emerging-phrase" in found(path)
     assert len(cli("search", "as an expert", path, "--limit", 0, "--format", "json").json["rows"]) == 72
     assert "as an expert" in cli("show", 184, path).out
-    assert rollscope.evaluate(path)["mean_length"].to_list() == [rollouts()["completion"].str.len_chars().mean()]
+    assert rollscope.evaluate(path)["mean_reward"].to_list() == [rollouts()["reward"].mean()]
 
 
 @pytest.mark.long

@@ -47,6 +47,19 @@ class Flawed:
         )
 
 
+def _inspected(examined: Examined) -> dict[int, bool]:
+    """Leaves out the trials of a run that has steps and no inspection, since its files may well have what it lacks."""
+    manifest = examined.session.manifest
+    with_steps = {file.run for file in manifest.files_of("steps")}
+    passed_over = with_steps - {file.run for file in manifest.files_of("inspections")}
+    return {number: True for number, trial in enumerate(examined.trials) if trial.run not in passed_over}
+
+
+INSPECTED = Need(
+    "inspected observation or action (if the files have any, ingest them anew with their payload)", _inspected
+)
+
+
 def need_of(name: str, *, lacked: str, checked_if: str, worst_first: str, figures: str) -> Need[Flawed]:
     """`checked_if` is a condition on `inspections`. `worst_first` and `figures` are SQL on the finding's own view."""
     return Need(lacked, partial(_flawed, name=name, checked_if=checked_if, worst_first=worst_first, figures=figures))

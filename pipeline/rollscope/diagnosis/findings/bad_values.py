@@ -1,6 +1,6 @@
 """NaN or infinity in observations or actions."""
 
-from rollscope.diagnosis.flaws import need_of
+from rollscope.diagnosis.flaws import INSPECTED, need_of
 from rollscope.diagnosis.model import Check, Facts, Outcome
 from rollscope.errors import counted, listing
 
@@ -26,4 +26,4 @@ def judge(facts: Facts) -> Outcome:
     return bad.finding(evidence, "One such value can turn every weight of a network into NaN.", bad.own["since"])
 
 
-CHECK = Check("bad-values", judge, needs=(BAD_VALUES,))
+CHECK = Check("bad-values", judge, needs=(INSPECTED, BAD_VALUES))

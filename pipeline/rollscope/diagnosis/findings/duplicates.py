@@ -1,6 +1,6 @@
 """Episodes with the same observations and actions."""
 
-from rollscope.diagnosis.flaws import need_of
+from rollscope.diagnosis.flaws import INSPECTED, need_of
 from rollscope.diagnosis.model import Check, Facts, Outcome
 from rollscope.errors import counted
 
@@ -27,4 +27,4 @@ def judge(facts: Facts) -> Outcome:
     return copies.finding(evidence, advice)
 
 
-CHECK = Check("duplicates", judge, needs=(COPIES,))
+CHECK = Check("duplicates", judge, needs=(INSPECTED, COPIES))

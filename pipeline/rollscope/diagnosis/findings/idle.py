@@ -1,6 +1,6 @@
 """Demonstrations that stand still for much of their length."""
 
-from rollscope.diagnosis.flaws import need_of
+from rollscope.diagnosis.flaws import INSPECTED, need_of
 from rollscope.diagnosis.model import Check, Facts, Outcome
 from rollscope.diagnosis.words import percent
 
@@ -23,4 +23,4 @@ def judge(facts: Facts) -> Outcome:
     return idle.finding(evidence, "Unless the task is to hold still, a policy that imitates this learns to wait.")
 
 
-CHECK = Check("idle", judge, needs=(IDLE,))
+CHECK = Check("idle", judge, needs=(INSPECTED, IDLE))

@@ -1,6 +1,6 @@
 """Actions outside the declared space."""
 
-from rollscope.diagnosis.flaws import need_of
+from rollscope.diagnosis.flaws import INSPECTED, need_of
 from rollscope.diagnosis.model import Check, Facts, Outcome
 from rollscope.errors import counted
 
@@ -30,4 +30,4 @@ def judge(facts: Facts) -> Outcome:
     return outside.finding(evidence, advice)
 
 
-CHECK = Check("out-of-bounds", judge, needs=(OUTSIDE,))
+CHECK = Check("out-of-bounds", judge, needs=(INSPECTED, OUTSIDE))

@@ -94,7 +94,7 @@ def phrases(session: Session, selection: Selection) -> tuple[Result, list[Speech
         remedy = (
             "Check --run and --where."
             if selection.where or selection.runs
-            else "Logs and datasets of steps have none; point it at dumped rollouts."
+            else "Point it at dumped rollouts, or at a table with the columns prompt, response and reward."
         )
         raise InsufficientDataError(
             f"No selected episode has text that the policy wrote, so there are no phrases. {remedy}"
