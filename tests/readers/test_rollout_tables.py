@@ -82,6 +82,11 @@ def test_lists_of_messages_are_conversations(tmp_path, suffix):
     assert said["content"].to_list() == table["completion"].to_list()
 
 
+def test_categorical_prompts_are_texts():
+    table = rollouts(2).cast({"prompt": pl.Categorical})
+    assert rollscope.sql("SELECT prompt FROM texts ORDER BY episode_id", table).rows() == table.select("prompt").rows()
+
+
 def test_a_table_that_was_always_read_as_episodes_gains_only_its_texts():
     table = rollouts(2).rename({"reward": "score"})
     query = (

@@ -40,7 +40,7 @@ class TextColumns:
     def read(self, table: pa.Table, *, are_stored: bool) -> BlockTexts:
         prompts = table[self.prompt] if self.prompt else pa.chunked_array([pa.nulls(len(table), pa.string())])
         responses = table[self.response]
-        if is_text(prompts.type) and is_text(responses.type):
+        if not is_list(prompts.type) and not is_list(responses.type):
             texts = prompts.cast(pa.string()).combine_chunks(), responses.cast(pa.string()).combine_chunks()
             block = Decoded((), [], texts)
         else:
@@ -116,4 +116,4 @@ def _holds_text(kind: pa.DataType) -> bool:
     """Plain text, or a list of messages."""
     if is_list(kind):
         return bool(pa.types.is_struct(kind.value_type) and "role" in kind.value_type.names)
-    return is_text(kind)
+    return is_text(kind.value_type if pa.types.is_dictionary(kind) else kind)
