@@ -1,9 +1,14 @@
 """The findings on curves, each beside its healthy look-alike. All logs are synthetic, and are trials of one store."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
 
+from rollscope.diagnosis.curves import REWARD, VALIDATION_REWARD, Curve, Gaps
+from rollscope.diagnosis.findings import collapse, no_learning, plateau
+from rollscope.diagnosis.model import Facts
 from tests.diagnosis.support import diagnosis_of, found, shown
 from tests.support import run_command, write
 
@@ -54,6 +59,18 @@ FAULTS = {
         {"reward": STALLED, "length": line((100, 300), (140, 1000)), "truncated_share": line((110, 0.01), (140, 0.8))},
     ),
     "few-tokens": ("length-collapse", 100, "length", {"reward": STALLED, "length": line((100, 300), (115, 5))}),
+    "few-tokens-at-once": (
+        "length-collapse",
+        2,
+        "length",
+        {"reward": level(0.05), "length": line((2, 300), (5, 25))},
+    ),
+    "runaway-from-near-the-limit": (
+        "length-runaway",
+        100,
+        "length",
+        {"reward": STALLED, "length": line((100, 800), (140, 1000)), "truncated_share": line((100, 0.3), (140, 0.9))},
+    ),
     "too-hard": (
         "no-signal",
         120,
@@ -86,6 +103,8 @@ HEALTHY = {
     "entropy-falls-as-it-learns": {"reward": RISING, "entropy": 0.03 ** (STEPS / 200)},
     "solved": {"reward": SOLVED, "entropy": VANISHING, "zero_advantage_share": line((1, 0.3), (60, 0.95))},
     "lone-spike": {"reward": RISING, "grad_norm": with_values(level(1), 90, 1e4)},
+    "critic-warms-up": {"reward": level(0.96), "value_loss": (1 + 300 * 0.8**STEPS) * (1 + 2 * (STEPS % 2))},
+    "entropy-comes-back": {"reward": RISING, "entropy": line((100, 0.36), (105, 5), (120, 5), (130, 1.4))},
     "kl-from-zero": {"reward": STALLED, "kl": 3 * (STEPS / 200) ** 2},
     "longer-and-better": {"reward": RISING, "length": line((1, 200), (200, 900)), "truncated_share": RISING},
     "shorter-and-as-good": {"reward": STALLED, "length": line((100, 800), (140, 150))},
@@ -159,6 +178,66 @@ def test_the_evidence_has_the_levels_that_were_written(findings):
 def test_a_solved_task_without_signal_is_a_note(findings):
     assert findings["solved"]["no-signal"]["severity"] == "note"
     assert "entropy-collapse" not in findings["solved"]
+
+
+def test_the_warm_up_of_a_critic_is_not_told_as_spikes(findings):
+    assert "instability" not in findings["critic-warms-up"]
+
+
+def test_an_explosion_of_entropy_that_passes_is_a_note(findings):
+    finding = findings["entropy-comes-back"]["instability"]
+    assert abs(finding["since"] - 100) <= 10
+    figures = [float(figure) for figure in re.findall(r"\d+(?:\.\d+)?", finding["evidence"])]
+    assert figures == pytest.approx([0.36, 5, 1.4], rel=0.05)
+
+
+def judged(check, reward, validation=None):
+    """One check on a curve with a point for each iteration, without a store."""
+
+    def curve(values):
+        nothing = np.array([], dtype=int)
+        iterations = np.linspace(1, len(reward), len(values)).astype(int)
+        ones, times = np.ones(len(values), dtype=int), np.full(len(values), np.nan)
+        return Curve("reward", iterations, values, values, values, ones, times, len(reward), Gaps(*[nothing] * 3))
+
+    curves = {REWARD: curve(reward)}
+    if validation is not None:
+        curves[VALIDATION_REWARD] = curve(validation)
+    return check.judge(Facts(curves))
+
+
+def test_a_small_reward_that_dies_in_a_short_run_has_collapsed():
+    dying = np.zeros(40)
+    dying[[0, 1, 2, 3, 4, 5, 16]] = [0.02, 0.07, 0.08, 0.02, 0.02, 0.01, 0.06]
+    assert judged(collapse, dying).severity == "problem"
+    assert judged(no_learning, dying) is None
+
+    rare = np.zeros(40)
+    rare[[3, 17]] = 0.06
+    assert judged(collapse, rare) is None
+    assert judged(collapse, -dying) is None
+
+
+def test_a_reward_that_fell_is_said_to_have_fallen():
+    sinking = line((1, 0.6), (200, 0.5)) + np.random.default_rng(0).normal(0, 0.03, 200)
+    assert judged(no_learning, sinking).evidence.startswith("Reward fell: it is 0.58")
+
+
+def test_the_low_first_points_of_a_running_mean_are_no_learning():
+    flat = 20 + 0.3 * np.sin(STEPS / 4) + np.random.default_rng(0).normal(0, 0.03, 200)
+    unsettled = with_values(flat, slice(0, 3), [18.2, 18.8, 19.5])
+    assert judged(no_learning, unsettled).evidence.startswith("Reward never rose")
+    assert judged(plateau, unsettled) is None
+    assert judged(no_learning, with_values(flat, slice(0, 3), [2, 8, 15])) is None
+
+
+def test_a_rise_that_noise_hides_is_no_plateau():
+    for seed in range(10):
+        noise = np.random.default_rng(seed).normal(0, 0.04, 40)
+        slowing = np.interp(np.arange(40), (0, 15, 39), (0, 0.5, 0.7))
+        assert judged(plateau, slowing + noise, slowing[::4]) is None
+    stalled = np.minimum(slowing, 0.5)
+    assert judged(plateau, stalled + noise, stalled[::4]).since == pytest.approx(16, abs=4)
 
 
 def test_a_dead_run_is_called_dead():

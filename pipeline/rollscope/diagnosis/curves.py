@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, Self
@@ -91,6 +91,17 @@ class Curve:
 
     def iteration(self, place: int) -> int:
         return int(self.iterations[place])
+
+    def from_place(self, start: int) -> Self:
+        return replace(
+            self,
+            iterations=self.iterations[start:],
+            means=self.means[start:],
+            medians=self.medians[start:],
+            peaks=self.peaks[start:],
+            points=self.points[start:],
+            elapsed_s=self.elapsed_s[start:],
+        )
 
     def place(self, iteration: int) -> int:
         """That of the point whose stretch has this iteration, or of the first."""

@@ -17,6 +17,13 @@ _SLIVER = 0.1
 _SHARE_OF_LEVEL = 0.3
 _SHARE_OF_GAIN = 0.5
 _SHARE_OF_DECLINE = 0.1
+# A reward has died if it is exactly 0 for this many points, and luck would end it so with at most this chance.
+_FEWEST_ZEROS = 10
+_MOST_CHANCE = 0.01
+# Neighbouring points of a running mean are at least this alike.
+_SMOOTH = 0.8
+# A mean of 100 episodes begins as one episode, which scatters this many times as much.
+_UNSETTLED = 10
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,16 @@ def best_rise(curve: Curve) -> Change:
     return max([*changes, series.trend], key=lambda change: change.z)
 
 
+def without_unsettled_start(curve: Curve) -> Curve:
+    """The first points of a running mean rest on few episodes. Where that explains them, they are left out."""
+    start = max(2, len(curve) // 20)
+    opening, rest = curve.means[:start], curve.means[start:]
+    centred = rest - rest.mean()
+    is_smooth = centred[1:] @ centred[:-1] > _SMOOTH * (centred @ centred)
+    is_explained = 0 < rest.mean() - opening.min() <= _UNSETTLED * rest.std()
+    return curve.from_place(start) if is_smooth and is_explained else curve
+
+
 def rises_since(curve: Curve, iteration: int) -> bool:
     """Whether it ends above where it was just before an iteration."""
     return _is_gain(curve.series, change_since(curve, iteration))
@@ -107,6 +124,24 @@ def _is_gain(series: Series, change: Change) -> bool:
 
 def lasting_fall(curve: Curve) -> Fall | None:
     """From the highest level that the curve held to where it ends."""
+    return _fall_beyond_noise(curve) or _fall_to_nothing(curve)
+
+
+def _fall_to_nothing(curve: Curve) -> Fall | None:
+    """A small reward is hardly above its noise. Still, it is no chance if all of it was earned early in the run."""
+    earning = np.flatnonzero(curve.means)
+    if len(earning) == 0 or curve.means.min() < 0:
+        return None
+    alive = int(earning[-1]) + 1
+    chance = math.comb(alive, len(earning)) / math.comb(len(curve), len(earning))
+    if len(curve) - alive < max(_FEWEST_ZEROS, len(curve) / 4) or chance > _MOST_CHANCE:
+        return None
+    series = curve.series
+    since = curve.iteration(series.ramp(series.highest.start).start)
+    return Fall(series.level(series.highest), 0.0, since, curve.iteration(alive), has_recovered_before=False)
+
+
+def _fall_beyond_noise(curve: Curve) -> Fall | None:
     series = curve.series
     held = series.highest
     end = slice(len(series) - max(3, series.window // 2), len(series))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rollscope.diagnosis.curves import Curve
-from rollscope.statistics.series import Series, running_median
+from rollscope.statistics.series import Floats, Series, running_median
 
 # A spike is this many times the usual level. Where a point stands for many values, spikes must also lift their mean.
 _SPIKE = 10
@@ -70,6 +70,7 @@ def spikes_of(curve: Curve) -> Spikes | None:
     held = running_median(sizes, max(5, len(curve) // 5) | 1).max()
     usual = float(max(held, np.median(sizes[sizes > 0])))
     places = np.flatnonzero((curve.peaks >= _SPIKE * usual) & (curve.means >= _LIFTED_MEAN * usual))
+    places = places[places >= _end_of_warm_up(sizes, usual)]
     # A lone spike long before the others is not their start.
     while len(places) > 2 and places[1] - places[0] > max(len(curve) / 10, 3 * np.diff(places[1:]).mean()):
         places = places[1:]
@@ -80,3 +81,12 @@ def spikes_of(curve: Curve) -> Spikes | None:
     if len(places) < _LEAST_SHARE_OF_SPIKES * (places[-1] - places[0]):
         return None
     return Spikes(curve.iteration(places[0]), len(places), usual, float(curve.peaks.max()))
+
+
+def _end_of_warm_up(sizes: Floats, usual: float) -> int:
+    """A curve that is high within the first tenth of the run, as the loss of a new critic is, has yet to come down."""
+    levels = running_median(sizes, 5)
+    top = int(np.argmax(levels[: len(levels) // 10 + 1]))
+    if levels[top] < _LIFTED_MEAN * usual:
+        return 0
+    return top + int(np.argmax(levels[top:] <= usual))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from rollscope.diagnosis.curves import (
     ENTROPY,
     FEWEST_POINTS,
@@ -17,6 +19,7 @@ from rollscope.diagnosis.model import Check, Examples, Facts, Finding, Outcome
 from rollscope.diagnosis.movements import CERTAIN, change_since, lasting_fall, rises_since, shift_to_end
 from rollscope.diagnosis.surges import growth_of, spikes_of
 from rollscope.diagnosis.words import from_to, number
+from rollscope.statistics.series import running_mean
 
 WATCHED = any_of("KL, gradient norm, value loss or entropy", KL, GRAD_NORM, VALUE_LOSS, ENTROPY)
 # Growth by the first factor is a problem. The second is enough where the reward falls too.
@@ -25,7 +28,8 @@ _HUGE, _LARGE = 50, 10
 _LARGE_KL, _LARGE_ENTROPY = 0.5, 2.0
 # Below this, KL is little more than rounding.
 _TINY_KL = 0.02
-_ENTROPY_FACTOR = 2.5
+# The second is asked of a rise that does not last.
+_ENTROPY_FACTOR, _PASSING_ENTROPY_FACTOR = 2.5, 5
 
 
 @dataclass(frozen=True)
@@ -45,9 +49,10 @@ def judge(facts: Facts) -> Outcome:
         reward = None
     signs = []
     for curve in curves:
-        sign = (
-            _explosion(curve, reward) if curve.metric == "entropy" else _growth(curve, reward) or _spikes(curve, reward)
-        )
+        if curve.metric == "entropy":
+            sign = _explosion(curve, reward) or _passing_explosion(curve, reward)
+        else:
+            sign = _growth(curve, reward) or _spikes(curve, reward)
         if sign:
             signs.append(sign)
     if not signs:
@@ -112,6 +117,24 @@ def _explosion(entropy: Curve, reward: Curve | None) -> Sign | None:
         return None
     is_learning = reward is not None and rises_since(reward, shift.since) and not lasting_fall(reward)
     return Sign(entropy, shift.since, f"Entropy rose {from_to(shift.change.before, end)}.", not is_learning)
+
+
+def _passing_explosion(entropy: Curve, reward: Curve | None) -> Sign | None:
+    """It may last as little as a twentieth of the run."""
+    series = entropy.series
+    width = max(3, len(series) // 20)
+    top = int(np.argmax(running_mean(series.steady, width)))
+    if top < series.window or series.steady.min() < 0:
+        return None
+    low = int(np.argmin(series.levels[: top - series.window + 1]))
+    rise = series.change(slice(low, low + series.window), slice(top, top + width))
+    least = max(_LARGE_ENTROPY, _PASSING_ENTROPY_FACTOR * rise.before, _ENTROPY_FACTOR * series.level(series.first))
+    end = series.level(series.last)
+    if rise.z < CERTAIN or rise.after < least or end > rise.after / 2:
+        return None
+    since = entropy.iteration(series.ramp(low, top + width).start)
+    sentence = f"Entropy rose {from_to(rise.before, rise.after)}, and came down to {number(end)}."
+    return Sign(entropy, since, sentence, reward is not None and lasting_fall(reward) is not None)
 
 
 CHECK = Check("instability", judge, needs=(WATCHED,), uses=(REWARD,))

@@ -5,9 +5,11 @@ from rollscope.diagnosis.curves import FEWEST_POINTS, RESPONSE_LENGTH, REWARD, T
 from rollscope.diagnosis.model import Check, Examples, Facts, Finding, Outcome
 from rollscope.diagnosis.movements import CERTAIN, change_since, lasting_fall, rises_since, shift_to_end
 from rollscope.diagnosis.words import from_to
+from rollscope.statistics.series import Series
 
 # Shares of the length that responses had. The first counts where the reward falls, and the second where it does not.
 _SHORTER, _FAR_SHORTER = 0.3, 0.15
+_FAR_LONGER = 1.5
 _FEW_TOKENS = 32
 _LOW_REWARD = 1 / 3
 
@@ -16,11 +18,12 @@ def judge(facts: Facts) -> Outcome:
     length, reward = facts[RESPONSE_LENGTH], facts[REWARD]
     if min(len(length), len(reward)) < FEWEST_POINTS:
         return TOO_SHORT
-    fall = length.series.change(length.series.highest, length.series.last)
+    held = _longest(length.series)
+    fall = length.series.change(held, length.series.last)
     if fall.z > -CERTAIN or fall.after > _SHORTER * fall.before:
         return None
 
-    shift = shift_to_end(length, length.series.highest)
+    shift = shift_to_end(length, held)
     earned = change_since(reward, shift.since)
     has_fallen = earned.z <= -CERTAIN or lasting_fall(reward) is not None
     is_few_tokens = fall.after <= min(_FEW_TOKENS, _FAR_SHORTER * fall.before)
@@ -40,6 +43,13 @@ def judge(facts: Facts) -> Outcome:
         length.means.tolist(),
         length.metric,
     )
+
+
+def _longest(lengths: Series) -> slice:
+    """Responses that shrink at once never hold their first length for a whole window."""
+    opening = slice(0, 2)
+    has_shrunk_at_once = lengths.values[opening].min() > _FAR_LONGER * lengths.level(lengths.highest)
+    return opening if has_shrunk_at_once else lengths.highest
 
 
 CHECK = Check("length-collapse", judge, needs=(RESPONSE_LENGTH, REWARD))

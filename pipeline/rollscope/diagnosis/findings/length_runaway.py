@@ -7,7 +7,8 @@ from rollscope.diagnosis.model import Check, Examples, Facts, Finding, Outcome
 from rollscope.diagnosis.movements import CERTAIN, change_since, rises_since, shift_to_end
 from rollscope.diagnosis.words import from_to, percent
 
-_LEAST_FACTOR = 1.4
+# Responses that begin near the limit have little room to grow.
+_LEAST_FACTOR = 1.15
 # Where no share of truncated responses is known, only more growth than that is told.
 _LEAST_FACTOR_ALONE = 2
 _LEAST_RISE_OF_TRUNCATED = 0.2

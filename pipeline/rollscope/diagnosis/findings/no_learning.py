@@ -5,7 +5,7 @@ import numpy as np
 from rollscope.diagnosis.ceiling import Standing, standing
 from rollscope.diagnosis.curves import REWARD, VALIDATION_REWARD, Curve
 from rollscope.diagnosis.model import CannotTell, Check, Examples, Facts, Finding, Outcome
-from rollscope.diagnosis.movements import CERTAIN, LIKELY, best_rise, lasting_fall
+from rollscope.diagnosis.movements import CERTAIN, LIKELY, best_rise, lasting_fall, without_unsettled_start
 from rollscope.diagnosis.words import number
 
 # In standard errors.
@@ -23,8 +23,9 @@ def judge(facts: Facts) -> Outcome:
     reward = facts[REWARD]
     if len(reward) < _FEWEST_POINTS:
         return CannotTell(f"the curve has fewer than {_FEWEST_POINTS} points")
-    series = reward.series
-    rise = best_rise(reward).z
+    settled = without_unsettled_start(reward)
+    series = settled.series
+    rise = best_rise(settled).z
     validation = facts.get(VALIDATION_REWARD)
     if validation is not None and len(validation) >= _FEWEST_VALIDATIONS:
         rise = max(rise, best_rise(validation).z)
@@ -35,8 +36,11 @@ def judge(facts: Facts) -> Outcome:
 
     third = len(series) // 3
     change = series.change(slice(0, third), slice(len(series) - third, len(series)))
+    course = "has not clearly risen" if rise >= LIKELY else "never rose beyond its noise"
+    if change.z <= -LIKELY:
+        course = "fell"
     evidence = (
-        f"{reward.title} never rose beyond its noise: it is {number(change.before)} in the first third of the run, "
+        f"{reward.title} {course}: it is {number(change.before)} in the first third of the run, "
         f"and {number(change.after)} in the last."
     )
     doubt = "There is a hint of a rise." if rise >= LIKELY else _doubt(reward, change.size + 2 * change.error)
