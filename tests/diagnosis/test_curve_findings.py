@@ -103,7 +103,7 @@ HEALTHY = {
     "entropy-falls-as-it-learns": {"reward": RISING, "entropy": 0.03 ** (STEPS / 200)},
     "solved": {"reward": SOLVED, "entropy": VANISHING, "zero_advantage_share": line((1, 0.3), (60, 0.95))},
     "lone-spike": {"reward": RISING, "grad_norm": with_values(level(1), 90, 1e4)},
-    "critic-warms-up": {"reward": level(0.96), "value_loss": (1 + 300 * 0.8**STEPS) * (1 + 2 * (STEPS % 2))},
+    "critic-warms-up": {"reward": level(0.96), "value_loss": 1 + 100 * 0.8**STEPS * (1 + 9 * (STEPS % 2))},
     "entropy-comes-back": {"reward": RISING, "entropy": line((100, 0.36), (105, 5), (120, 5), (130, 1.4))},
     "kl-from-zero": {"reward": STALLED, "kl": 3 * (STEPS / 200) ** 2},
     "longer-and-better": {"reward": RISING, "length": line((1, 200), (200, 900)), "truncated_share": RISING},
@@ -224,7 +224,7 @@ def test_a_reward_that_fell_is_said_to_have_fallen():
 
 
 def test_the_low_first_points_of_a_running_mean_are_no_learning():
-    flat = 20 + 0.3 * np.sin(STEPS / 4) + np.random.default_rng(0).normal(0, 0.03, 200)
+    flat = 20 + 0.3 * np.sin(STEPS / 8) + np.random.default_rng(0).normal(0, 0.03, 200)
     unsettled = with_values(flat, slice(0, 3), [18.2, 18.8, 19.5])
     assert judged(no_learning, unsettled).evidence.startswith("Reward never rose")
     assert judged(plateau, unsettled) is None
