@@ -11,6 +11,8 @@ export SRC STORE OUT BASELINE CANDIDATE RULES METRIC TEXT SILENCE
 
 BIN := $(VENV)/bin
 ROLLSCOPE := $(BIN)/rollscope
+# It checks the page's scripts and styles. Only this needs Node.
+BIOME := npx --yes @biomejs/biome@2.6.12
 extension = $(or $(subst latex,tex,$(subst markdown,md,$(FORMAT))),json)
 # With OUT, a result goes to a file in that folder. Without it, to the terminal.
 to = $(if $(FORMAT),--format $(FORMAT)) $(if $(OUT),-o "$$OUT/$(1).$(extension)")
@@ -91,9 +93,11 @@ lint: setup-dev ## Check style, types and layers
 	$(BIN)/ruff check --quiet .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
 
 format: setup-dev ## Format the code, and rewrite the generated reference pages
 	$(BIN)/ruff format --quiet .
+	$(BIOME) check --write
 	$(BIN)/python -m docs.reference
 
 bench: setup-dev ## Measure a clean install's size, speed and memory, and rewrite their table in the docs; BENCH= adds options

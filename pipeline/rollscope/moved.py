@@ -63,7 +63,18 @@ MOVED: dict[str, str] = {
     "readers.csv_table": "readers.tables.csv_table",
     "readers.jsonl_table": "readers.tables.jsonl_table",
     "readers.sb3_monitor": "readers.tables.sb3_monitor",
-    # The store.
+    # The report's panels, which the viewer shares.
+    "reports.banners": "views.banners",
+    "reports.blocks": "views.blocks",
+    "reports.extremes": "views.extremes",
+    "reports.groups": "views.groups",
+    "reports.notices": "views.notices",
+    "reports.page": "views.page",
+    "reports.returns": "views.returns",
+    "reports.series": "views.series",
+    "reports.summary": "views.summary",
+    "reports.timeline": "views.timeline",
+    "reports.timing": "views.timing",
 }
 
 

@@ -1,10 +1,11 @@
 -- needs: _responses _sum
 
-CREATE OR REPLACE TEMP VIEW advantages AS
+-- tbl has whole groups.
+CREATE OR REPLACE TEMP MACRO _advantages(tbl) AS TABLE
 WITH members AS (
     SELECT episode_id, run, split, iteration, group_id, total_reward,
         hash(*COLUMNS(_group_keys()), _trial_number(episode_id)) AS _group
-    FROM _responses
+    FROM query_table(tbl)
 ),
 moments AS (
     SELECT _group, list(total_reward ORDER BY episode_id) AS rewards, count(*) AS group_size,
@@ -21,6 +22,8 @@ SELECT episode_id, run, split, iteration, group_id, group_size, total_reward,
     centered / (1e-6 + if(group_size = 1, 1, sqrt(list_sum([(r - mean) ** 2 FOR r IN rewards]) / (group_size - 1))))
         AS advantage
 FROM members JOIN moments USING (_group);
+
+CREATE OR REPLACE TEMP VIEW advantages AS FROM _advantages('_responses');
 
 COMMENT ON VIEW advantages IS 'One row per response, with its GRPO advantage as verl computes it, from the dumped reward. A KL penalty is not in that.';
 COMMENT ON COLUMN advantages.episode_id IS 'The response.';

@@ -2,9 +2,11 @@
 
 -- `chosen` is from _numbered_trials, and `logged` has the columns of _values_of.
 -- _absent is a trial that has ended or not begun at the point. Such a point is not kept, unless the curve has no other.
-CREATE OR REPLACE TEMP MACRO _curve("by", points, along, chosen, logged) AS TABLE
+-- Without `points`, a curve has up to `most_points`. _bin_holds says what a point's mean hides: its iterations, and the
+-- mean over its trials of each one's least and greatest value, with the x of the most extreme.
+CREATE OR REPLACE TEMP MACRO _curve_points("by", points, most_points, along, chosen, logged) AS TABLE
 WITH _placed AS MATERIALIZED (
-    SELECT _trial, if(along = 'time', elapsed_s, iteration::DOUBLE) AS _x, value AS _y FROM query_table(logged)
+    SELECT _trial, iteration, if(along = 'time', elapsed_s, iteration::DOUBLE) AS _x, value AS _y FROM query_table(logged)
     WHERE _x IS NOT NULL
 ),
 _groups AS MATERIALIZED (SELECT _trial, _group FROM query_table(chosen)),
@@ -19,20 +21,22 @@ _ranges AS (
 ),
 _distinct AS (
     SELECT _group, count(DISTINCT _x) AS _xs
-    FROM _placed JOIN (FROM _groups JOIN _ranges USING (_group) WHERE _most_points <= coalesce(points, 100)) USING (_trial)
+    FROM _placed JOIN (FROM _groups JOIN _ranges USING (_group) WHERE _most_points <= coalesce(points, most_points)) USING (_trial)
     GROUP BY _group
 ),
 _bins AS (
     SELECT _trial, _first, _last - _first AS _span,
         -- Each x is a bin of its own if there are few, and the trials log at the same ones.
-        _span = 0 OR _xs <= coalesce(points, 100) AND (points IS NOT NULL OR _xs <= _most_points) AS _is_exact,
-        coalesce(points, least(100, greatest(1, floor(_span / nullif(_usual_step, 0))))) AS _count
+        _span = 0 OR _xs <= coalesce(points, most_points) AND (points IS NOT NULL OR _xs <= _most_points) AS _is_exact,
+        coalesce(points, least(most_points, greatest(1, floor(_span / nullif(_usual_step, 0))))) AS _count
     FROM _ranges LEFT JOIN _distinct USING (_group) JOIN _groups USING (_group)
 ),
 _of_trials AS MATERIALIZED (
     SELECT _trial, if(_is_exact, _x, least(floor((_x - _first) * _count / _span), _count - 1)) AS _bin,
-        min(_x) AS _x, favg(_y) AS _y, count(*) - count(if(isfinite(_y), 1, NULL)) AS _unsound
-    FROM _placed JOIN _bins USING (_trial)
+        min(_x) AS _x, favg(_y) AS _y, count(*) - count(if(isfinite(_y), 1, NULL)) AS _unsound,
+        min(iteration) AS _first_iteration, max(iteration) AS _last_iteration,
+        min(_finite) AS _least, arg_min(_x, _finite) AS _least_at, max(_finite) AS _most, arg_max(_x, _finite) AS _most_at
+    FROM (SELECT *, if(isfinite(_y), _y, NULL) AS _finite FROM _placed) JOIN _bins USING (_trial)
     GROUP BY _trial, _bin
 ),
 _spans AS MATERIALIZED (
@@ -46,7 +50,7 @@ _used_bins AS (
 -- A trial without a value in a bin that others have gets the straight line between its own neighbours. Otherwise the
 -- trials would take turns in the mean.
 _filled AS (
-    SELECT _group, _bin, _x, _unsound,
+    SELECT _group, _bin, _x, _unsound, _first_iteration, _last_iteration, _least, _least_at, _most, _most_at,
         last_value(if(_y IS NULL, NULL, {'bin': _bin, 'y': _y}) IGNORE NULLS) OVER _so_far AS _before,
         last_value(if(_y IS NULL, NULL, {'bin': _bin, 'y': _y}) IGNORE NULLS) OVER _from_the_end AS _after,
         _y AS _own, _has_value
@@ -57,7 +61,12 @@ _filled AS (
 ),
 _points AS (
     SELECT _group, _bin, min(_x) AS _x, list_sort(list(_y) FILTER (_y IS NOT NULL)) AS _ys, count(_y) AS _trials,
-        _mean_of(_ys) AS _mean, sum(_unsound)::BIGINT AS _unsound
+        _mean_of(_ys) AS _mean, sum(_unsound)::BIGINT AS _unsound,
+        {
+            'first': min(_first_iteration), 'last': max(_last_iteration),
+            'least': favg(coalesce(_least, _y)), 'least_at': min((_least, _least_at))[2],
+            'most': favg(coalesce(_most, _y)), 'most_at': -min((-_most, -_most_at))[2]
+        } AS _bin_holds
     FROM (
         SELECT *, CASE
             WHEN _own IS NOT NULL OR NOT _has_value THEN _own
@@ -74,17 +83,20 @@ _shared AS (
     GROUP BY _group
 ),
 _report AS (
-    SELECT COLUMNS(_keys("by")), _x, _mean, _margin_of(_ys, _mean) AS _margin, _trials, _unsound,
+    SELECT COLUMNS(_keys("by")), _x, _mean, _margin_of(_ys, _mean) AS _margin, _trials, _unsound, _bin_holds,
         CASE WHEN _bin > _to THEN _first_to_end WHEN _bin < _from THEN _last_to_begin END AS _absent,
         _from > _to OR _absent IS NULL AS _is_kept
     FROM _points JOIN _shared USING (_group) JOIN (SELECT DISTINCT COLUMNS(_keys("by")), _group FROM query_table(chosen)) USING (_group)
 ),
 _on_both_axes AS (
     SELECT COLUMNS(_keys("by")), _x::BIGINT AS iteration, _x AS wall_s, _mean AS mean, _mean - _margin AS ci_low,
-        _mean + _margin AS ci_high, _trials AS trials, _unsound AS non_finite, _absent, _is_kept
+        _mean + _margin AS ci_high, _trials AS trials, _unsound AS non_finite, _absent, _is_kept, _bin_holds
     FROM _report
 )
-SELECT COLUMNS(lambda name: name NOT IN ('_all', if(along = 'time', 'iteration', 'wall_s'))) FROM _on_both_axes
+SELECT COLUMNS(lambda name: name NOT IN ('_all', if(along = 'time', 'iteration', 'wall_s'))) FROM _on_both_axes;
+
+CREATE OR REPLACE TEMP MACRO _curve("by", points, along, chosen, logged) AS TABLE
+SELECT * EXCLUDE (_bin_holds) FROM _curve_points("by", points, 100, along, chosen, logged)
 ORDER BY ALL;
 
 CREATE OR REPLACE TEMP MACRO curve(

@@ -21,7 +21,7 @@ from rollscope.query.origin import Origin
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
-from rollscope.store.manifest import MANIFEST, is_store, no_store, read_manifest
+from rollscope.store.manifest import commit_version, is_store, read_manifest
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,7 +43,7 @@ class Store:
         self._resources = Resources(threads, memory_limit)
         self._lock = threading.RLock()
         self._open: Session | None = None
-        self._open_version = self._version()  # This also refuses a path that has no store.
+        self._open_version = commit_version(self.path)  # This also refuses a path that has no store.
 
     def __repr__(self) -> str:
         return f"Store({str(self.path)!r})"
@@ -98,17 +98,10 @@ class Store:
         )
         raise_warnings(name_run(self.path, run, Naming.from_options(options)))
 
-    def _version(self) -> tuple[int, int]:
-        """What changes with each commit, since that replaces the manifest."""
-        if not (self.path / MANIFEST).is_file():
-            raise no_store(self.path)
-        status = (self.path / MANIFEST).stat()
-        return status.st_ino, status.st_mtime_ns
-
     @contextmanager
     def _session(self) -> Iterator[Session]:
         with self._lock:
-            version = self._version()
+            version = commit_version(self.path)
             if self._open is None or self._open_version != version:
                 self._open, self._open_version = Session(self.path, self._resources), version
             yield self._open
@@ -146,14 +139,13 @@ def opened(
     A query `for_logs` is about what was logged, and goes on without the dumps of rollouts that cannot be read.
     """
     paths = [store_path(None)] if data is None else as_paths(data)
-    if paths and (data is None or isinstance(data, Store) or _is_one_store(paths)):
+    if paths and (data is None or isinstance(data, Store) or is_one_store(paths)):
         with _on_store(data if isinstance(data, Store) else paths[0], options) as session:
             session.origin = Origin.of(paths, options)
             yield session
         return
 
-    if len(selection.runs) == 1 and not _names_one_of(paths, selection.runs[0]):
-        options = replace(options, run=selection.runs[0])
+    options = with_run_named(options, paths, selection)
     if wanted and wanted & ABOUT_FLAWS:
         wanted = None
     with tempfile.TemporaryDirectory(prefix="rollscope-") as folder:
@@ -180,12 +172,12 @@ def _dumps_left_out(report: "Ingested") -> Notice:
     return Notice("dumps-left-out", f"{problem}. The first is {report.refusals[0]}")
 
 
-def _is_one_store(paths: Sequence[StrPath]) -> bool:
+def is_one_store(paths: Sequence[StrPath]) -> bool:
     return len(paths) == 1 and is_store(Path(paths[0]))
 
 
 def _on_store(store: StrPath, options: IngestOptions) -> AbstractContextManager[Session]:
-    _refuse_reading_options(replace(options, profiled_iterations=None, signals={}))
+    refuse_reading_options(replace(options, profiled_iterations=None, signals={}))
     resources = options.resources
     if isinstance(store, Store):
         if options == IngestOptions():
@@ -232,14 +224,16 @@ def raise_warnings(notices: Iterable[Notice]) -> None:
         warnings.warn(RollscopeWarning(notice, for_python(notice.message)), stacklevel=level)
 
 
-def _names_one_of(paths: Sequence[StrPath] | None, run: str) -> bool:
+def with_run_named(options: IngestOptions, paths: Sequence[StrPath] | None, selection: Selection) -> IngestOptions:
     """With several paths, --run picks the one of that name. Otherwise it names the run that they all go into."""
     from rollscope.sources.roots import roots_of
 
-    return bool(paths) and run in (root.run for root in roots_of(paths or (), None))
+    if len(selection.runs) != 1 or selection.runs[0] in (root.run for root in roots_of(paths or (), None)):
+        return options
+    return replace(options, run=selection.runs[0])
 
 
-def _refuse_reading_options(options: IngestOptions) -> None:
+def refuse_reading_options(options: IngestOptions) -> None:
     usual = vars(IngestOptions(threads=options.threads, memory_limit=options.memory_limit))
     given = [name for name, value in vars(options).items() if value != usual[name]]
     if given:

@@ -15,6 +15,7 @@ from rollscope.api.scalars import curve, metrics, params, signals, sweep
 from rollscope.api.tables import Episode, config, episodes, runs, scan, show, sql
 from rollscope.api.timing import stragglers, time
 from rollscope.api.verdicts import Verdict, aggregate, check, compare
+from rollscope.api.view import view
 from rollscope.api.writing import case_dataset, case_summary, generate, ingest
 from rollscope.errors import InputError, InsufficientDataError, RollscopeError, RollscopeWarning, StoreError, UsageError
 from rollscope.exports.request import Exported
@@ -106,6 +107,7 @@ __all__ = [
     "sweep",
     "time",
     "tools",
+    "view",
     "waste",
     "workload_size",
 ]

@@ -16,7 +16,7 @@ from rollscope.query.documents import write_json
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
-from rollscope.reports.banners import Banner
+from rollscope.views.banners import Banner
 from rollscope.reports.request import Reported, Request
 from rollscope.store.durable import replacing
 from rollscope.verdicts.freshness import leftovers
@@ -161,10 +161,6 @@ def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) ->
             kept = tuple(notice for notice in evaluation.notices if notice.code != NO_EPISODES.code)
             evaluation = replace(evaluation, notices=kept)
         folder.write_json("evaluate.json", evaluation)
-        banners = tuple(Banner.read(file) for file in files)
-        request = Request(folder.path / _REPORT, None, threshold, banners, job.rule.tolerance)
-        report = write_report(session, selection, request)
-        folder.written.add(_REPORT)
 
         diagnosis = _diagnosis(session, runs, job.silenced)
         outcome = None
@@ -173,6 +169,11 @@ def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) ->
         if outcome == "passed" and is_incomplete:
             outcome = "undecided"
         folder.write_json(_DIAGNOSIS, diagnosis.result, **more_json(diagnosis, outcome))
+
+        banners = tuple(Banner.read(file) for file in files)
+        request = Request(folder.path / _REPORT, None, threshold, banners, job.rule.tolerance, diagnosis=diagnosis)
+        report = write_report(session, selection, request)
+        folder.written.add(_REPORT)
     return Night(ingested, judged, evaluation, report, diagnosis, outcome)
 
 

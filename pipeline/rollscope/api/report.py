@@ -11,7 +11,7 @@ from rollscope.api.verdicts import Verdict
 from rollscope.api.wording import naming_arguments
 from rollscope.options import ReadArguments, StrPath
 from rollscope.query.selection import Names, Selection
-from rollscope.reports.banners import Banner
+from rollscope.views.banners import Banner
 from rollscope.reports.request import Reported, Request
 
 
@@ -32,7 +32,7 @@ def report(
     pool_splits: bool = False,
     **reading: Unpack[ReadArguments],
 ) -> Reported:
-    """Write one HTML page that works offline: curves, returns, groups, time and a timeline of ranks.
+    """Write one HTML page that works offline: the diagnosis, curves, time and a sample of rollouts.
 
     Args:
         output: The page to write, such as 'report.html'.

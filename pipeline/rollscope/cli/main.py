@@ -19,6 +19,7 @@ from rollscope.executors.lean import start_lean
 # The commands of "metrics" are made from declarations, and need a line here only to have a place in the order.
 COMMANDS = {
     "diagnose": "diagnosis",
+    "view": "view",
     "ingest": "writing",
     "generate": "writing",
     "reconcile": "metrics",

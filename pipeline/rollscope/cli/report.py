@@ -10,8 +10,19 @@ from rollscope.cli.messages import warn
 from rollscope.cli.options import Command, selection_of, session_of
 from rollscope.errors import counted
 from rollscope.plaintext import for_terminal
-from rollscope.reports.banners import Banner
+from rollscope.views.banners import Banner
 from rollscope.reports.request import Request
+
+page_options = options.stacked(
+    click.option("--title", metavar="TEXT", help="The page's heading. [default: the runs' names]"),
+    click.option(
+        "--metric",
+        "metrics",
+        multiple=True,
+        metavar="NAME",
+        help="Open with this signal or logged name too. The first ranks the settings. Can be repeated.",
+    ),
+)
 
 
 @click.command(cls=Command)
@@ -24,19 +35,16 @@ from rollscope.reports.request import Request
     metavar="FILE",
     help="The page to write, atomically. [default: report.html]",
 )
-@click.option("--title", metavar="TEXT", help="The page's heading. [default: the runs' names]")
 @click.option(
     "--verdict",
     "verdicts",
     multiple=True,
     type=Path,
     metavar="FILE",
-    help="Show a gate's JSON as a banner at the top. Can be repeated.",
-)
-@click.option(
-    "--metric", "metrics", multiple=True, metavar="NAME", help="Also draw this signal or logged name. Can be repeated."
+    help="Show a gate's JSON at the top. Can be repeated.",
 )
 @options.stacked(
+    page_options,
     parameters.success_threshold,
     parameters.tolerance,
     options.by,
@@ -48,7 +56,7 @@ from rollscope.reports.request import Request
     options.reading,
 )
 def report(title: str | None, verdicts: tuple[Path, ...], metrics: tuple[str, ...], **given: Any) -> None:
-    """Write one HTML page that works offline: curves, returns, groups, time and a timeline of ranks."""
+    """Write one HTML page that works offline: the diagnosis, curves, time and a sample of rollouts."""
     banners = tuple(Banner.read(path) for path in verdicts)
     request = Request(given["destination"], title, given["success_threshold"], banners, given["tolerance"], metrics)
     from rollscope.reports.report import write_report

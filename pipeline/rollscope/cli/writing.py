@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -52,14 +53,20 @@ _executor = options.stacked(
 @click.option(
     "--dry-run", is_flag=True, help="Show the readers, the columns' roles and the first rows, and write nothing."
 )
+@click.option("--follow", is_flag=True, help="Go on reading what a running job writes, until Ctrl-C.")
 @options.stacked(_executor, options.output, options.store, options.reading)
-def ingest(paths: tuple[str, ...], dry_run: bool, **given: Any) -> None:
+def ingest(paths: tuple[str, ...], dry_run: bool, follow: bool, **given: Any) -> None:
     """Read files and folders into the store.
 
     Only what is new or has changed is read, with the options that the run remembers. A source with a bad row is
     refused, the others land, and it exits 3.
     """
     output, chosen = output_of(given), ingest_options(given)
+    if follow:
+        if dry_run:
+            raise UsageError("--dry-run writes nothing, so there is nothing to --follow. Give one of them.")
+        _follow(paths, given)
+        return
     if dry_run:
         from rollscope.cli.preview import print_preview
 
@@ -70,6 +77,7 @@ def ingest(paths: tuple[str, ...], dry_run: bool, **given: Any) -> None:
     with _working() as bar:
         report = ingest_paths(paths, Target(store_path(given["store"])), chosen, bar)
     _print(report, given)
+    report.raise_if_refused()
 
 
 @click.command(cls=Command)
@@ -109,6 +117,21 @@ def generate(cases: tuple[str, ...], only_list: bool, **given: Any) -> None:
     with _working() as bar:
         report = generate_cases(chosen, Target(store_path(given["store"])), settings, bar)
     _print(report, given)
+    report.raise_if_refused()
+
+
+def _follow(paths: tuple[str, ...], given: Given) -> None:
+    """Being stopped is how it ends, and so is no failure."""
+    from rollscope.cli.following import tell_changes
+    from rollscope.ingestion.follow import follow
+    from rollscope.ingestion.ingest import Target
+
+    def print_read(report: Ingested) -> None:
+        bar.close()
+        _print(replace(report, notices=()), given)
+
+    with suppress(KeyboardInterrupt), progress_bar() as bar:
+        tell_changes(follow(paths, Target(store_path(given["store"])), ingest_options(given), bar), print_read)
 
 
 @contextmanager
@@ -122,7 +145,6 @@ def _print(report: Ingested, given: Given) -> None:
     columns = {"runs": "VARCHAR[]"} | dict.fromkeys(_COUNTS, "BIGINT")
     result = Result.of(columns, [vars(report)], report.notices)
     output_of(given).write(result, lambda _: _sentence(report), refusals=report.refusals)
-    report.raise_if_refused()
 
 
 def _sentence(report: Ingested) -> str:

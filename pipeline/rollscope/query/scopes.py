@@ -9,20 +9,36 @@ from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 
 MAX_SERIES = 100_000
+# No series pools episodes that differ in one of these.
+KEPT_APART = ("run", "env", "policy", "split", "length_unit")
 
 
 @dataclass(frozen=True)
-class Scope:
+class ScopeName:
     """One env or, where that is unknown, one run."""
 
     env: str | None
     runs: tuple[str, ...]
     episodes: int
+
+    @property
+    def name(self) -> str:
+        return self.runs[0] if self.env is None else self.env
+
+    @property
+    def id(self) -> str:
+        return f"{'run' if self.env is None else 'env'}:{self.name}"
+
+
+@dataclass(frozen=True)
+class Scope(ScopeName):
     # Its episodes. `by` has the keys that tell its series apart.
     selection: Selection
     # The keys' values for each series in the selection, and the number that there were before the limit.
     series: list[tuple[Any, ...]]
     all_series: int
+    # For each of those series, the value of `series_digest`.
+    digests: list[int]
 
 
 class _Series(NamedTuple):
@@ -34,8 +50,7 @@ class _Series(NamedTuple):
 
 def kept_apart(session: Session, selection: Selection) -> Selection:
     """The selection, grouped by all that must not be pooled, then by its own keys."""
-    split = () if selection.pool_splits else ("split",)
-    keys = ("run", "env", "policy", *split, "length_unit", *selection.by)
+    keys = (*(key for key in KEPT_APART if key != "split" or not selection.pool_splits), *selection.by)
     apart = session.checked(Selection(selection.runs, selection.where, keys, pool_splits=True))
     rows, parameters = session.selected(apart)
     ((count,),) = session.fetch(f"SELECT count(DISTINCT hash({_listed(apart.by)})) {rows}", parameters)
@@ -52,22 +67,25 @@ def equals(column: str, text: str | None) -> str:
     return f"{column} = ({literal})"
 
 
-def scopes(session: Session, apart: Selection, most: int, most_series: int) -> tuple[list[Scope], int]:
-    """The first `most` scopes and the number of all. Those with iterations come first, then named envs, by size."""
+def series_digest(apart: Selection) -> str:
+    """The SQL of a number that tells an episode's series."""
+    return f"hash({_listed(apart.by)})"
+
+
+def scope_names(session: Session, apart: Selection) -> list[ScopeName]:
+    """Those with iterations come first, then named envs, by size."""
     rows, parameters = session.selected(apart)
     found = session.fetch(
         f"SELECT env, list(DISTINCT run ORDER BY run) AS _runs, count(*) {rows} GROUP BY env, if(env IS NULL, run, '') "
         "ORDER BY count(iteration) = 0, env IS NULL, count(*) DESC, env, _runs",
         parameters,
     ).rows
-    chosen = [_scope(session, apart, env, tuple(runs), count, most_series) for env, runs, count in found[:most]]
-    return chosen, len(found)
+    return [ScopeName(env, tuple(runs), count) for env, runs, count in found]
 
 
-def _scope(
-    session: Session, apart: Selection, env: str | None, runs: tuple[str, ...], episodes: int, most: int
-) -> Scope:
-    selection = replace(apart, runs=runs).narrowed(equals("env", env))
+def scope_of(session: Session, apart: Selection, named: ScopeName, most: int) -> Scope:
+    """With its `most` largest series."""
+    selection = replace(apart, runs=named.runs).narrowed(equals("env", named.env))
     rows, parameters = session.selected(selection)
     keys = _listed(apart.by)
     query = f"SELECT count(*), hash({keys}), {keys} {rows} GROUP BY {keys} ORDER BY {keys}"
@@ -79,7 +97,8 @@ def _scope(
         selection = selection.narrowed(f"hash({keys}) IN ({', '.join(map(str, sorted(largest)))})")
     series = [tuple(each.values[index] for index in varying) for each in found if each.digest in largest]
     selection = replace(selection, by=tuple(apart.by[index] for index in varying))
-    return Scope(env, runs, episodes, selection, series, len(found))
+    digests = [each.digest for each in found if each.digest in largest]
+    return Scope(named.env, named.runs, named.episodes, selection, series, len(found), digests)
 
 
 def _listed(keys: tuple[str, ...]) -> str:

@@ -92,6 +92,12 @@ class Session:
         self.connection.close()
         shutil.rmtree(self._spill, ignore_errors=True)
 
+    def confine(self) -> None:
+        """From here on, DuckDB opens no file outside the store, and makes no connection."""
+        folders = [f"{folder}/" for folder in (self.root, self.root.resolve(), self._spill)]
+        self.connection.execute("SET allowed_directories = $1", [folders])
+        self.connection.execute("SET enable_external_access = false")
+
     @cached_property
     def incomplete_sources(self) -> Result:
         """Every query on groups needs these, and a snapshot does not change."""

@@ -1,1 +1,1 @@
-"""The HTML report: turns tables from analysis into one page that works offline."""
+"""The HTML report: the page, with its panels' answers and a sample of rollouts in one file that works offline."""

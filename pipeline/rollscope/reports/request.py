@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rollscope.errors import UsageError
 from rollscope.notices import Notice
-from rollscope.reports.banners import Banner
+from rollscope.views.banners import Banner
+
+if TYPE_CHECKING:
+    from rollscope.diagnosis.diagnosis import Diagnosis
 
 _EXTENSIONS = (".html", ".htm")
 
@@ -19,6 +23,8 @@ class Request:
     tolerance: float | None = None
     # Signals or logged names to draw besides the main ones.
     metrics: tuple[str, ...] = ()
+    # A job's page has its diagnosis, and says so if it has no verdict.
+    diagnosis: "Diagnosis | None" = None
 
     def __post_init__(self) -> None:
         if self.output.is_dir():

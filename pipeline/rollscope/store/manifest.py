@@ -225,6 +225,14 @@ def no_store(root: Path) -> StoreError:
     )
 
 
+def commit_version(root: Path) -> str:
+    """What changes with each commit, since that replaces the manifest."""
+    if not (root / MANIFEST).is_file():
+        raise no_store(root)
+    status = (root / MANIFEST).stat()
+    return f"{status.st_ino}-{status.st_mtime_ns}"
+
+
 def read_manifest(root: Path) -> Manifest:
     path = root / MANIFEST
     try:

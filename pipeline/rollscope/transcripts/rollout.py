@@ -80,7 +80,7 @@ def rollout_of(
     """With `compared`, the rows of its group say how each sibling went, and can be sorted by that."""
     shown = listing.show(session, episode_id, limit, () if compared else sort)
     ids = shown.group.column("episode_id") if shown.group.rows else [episode_id]
-    rollout = Rollout(episode_id, shown, dict(transcripts_of(session, ids)), _parts_of(session, ids))
+    rollout = Rollout(episode_id, shown, dict(transcripts_of(session, ids)), parts_of(session, ids))
     if not compared:
         return rollout
     if not shown.group.rows:
@@ -90,7 +90,7 @@ def rollout_of(
     return replace(rollout, shown=replace(shown, group=sorted_by(group, sort)))
 
 
-def _parts_of(session: Session, ids: list[int]) -> dict[int, list[Record]]:
+def parts_of(session: Session, ids: list[int]) -> dict[int, list[Record]]:
     if not session.manifest.files_of("reward_parts"):
         return {}
     parts = defaultdict(list)

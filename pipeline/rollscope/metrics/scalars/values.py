@@ -41,6 +41,8 @@ class Values:
     names: list[str]
     # Episodes supply some values, or an earlier release may have stored them.
     may_lack_series: bool
+    # The trials whose episodes supply it.
+    supplied: list[Trial]
 
     @classmethod
     def of(cls, session: Session, selection: Selection, metric: str) -> "Values":
@@ -76,10 +78,11 @@ class Values:
         chosen = [choices.get(trial.id, (None, 0)) for trial in kept]
         notices += _choice_notices(metric, chosen)
         notices += _unused_names(session, selection, metric, {name for name, _ in chosen})
-        notices += _pooled_episodes(session, metric, [trial for trial in kept if trial.id not in choices])
+        of_episodes = [trial for trial in kept if trial.id not in choices]
+        notices += _pooled_episodes(session, metric, of_episodes)
         names = sorted({name for name, _ in chosen if name})
         may_lack_series = len(having) > len(choices) or bool(session.manifest.files_of("trainer_metrics"))
-        return cls(session, selection, metric, kept, keys, notices, names, may_lack_series)
+        return cls(session, selection, metric, kept, keys, notices, names, may_lack_series, of_episodes)
 
     @classmethod
     def _of_validation(cls, session: Session, selection: Selection, metric: str) -> "Values":
@@ -106,15 +109,19 @@ class Values:
             {"run": trial.run, "trial": trial.trial, "env": trial.env, "_trial": place, "_number": group_of[trial]}
             for place, trial in enumerate(self.trials)
         ]
-        parameters: dict[str, Any] = {}
-        # The second is several times quicker to plan.
-        macro = "_values_of" if self.may_lack_series else "_series_values"
-        values = f"FROM {macro}({sql_text(self.metric)}, '_chosen')"
-        if selects_values(self.session, self.selection):
-            rows, parameters = _selected_values(self.session, self.selection, self.metric)
-            values = f"SELECT _trial, iteration, value, elapsed_s FROM ({rows}) JOIN _chosen USING (run, trial)"
+        values, parameters = self.query("_chosen")
         clause = f"WITH _chosen AS MATERIALIZED ({_CHOSEN}), _chosen_values AS ({values})"
         return clause, parameters | {"chosen": msgspec.json.encode(chosen).decode()}
+
+    def query(self, trials: str) -> tuple[str, dict[str, Any]]:
+        """_trial, iteration, value and elapsed_s, for the table `trials`, which has run, trial and _trial."""
+        columns = "SELECT _trial, iteration, value, elapsed_s"
+        if selects_values(self.session, self.selection):
+            rows, parameters = _selected_values(self.session, self.selection, self.metric)
+            return f"{columns} FROM ({rows}) JOIN {trials} USING (run, trial)", parameters
+        # The second is several times quicker to plan.
+        macro = "_values_of" if self.may_lack_series else "_series_values"
+        return f"{columns} FROM {macro}({sql_text(self.metric)}, {sql_text(trials)})", {}
 
 
 def _selected_values(session: Session, selection: Selection, metric: str) -> tuple[str, dict[str, Any]]:
