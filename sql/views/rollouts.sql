@@ -2,9 +2,8 @@
 
 -- The same for the responses of one group. An episode that is in none has its own.
 CREATE OR REPLACE TEMP MACRO _with_sibling_key(tbl) AS TABLE
-SELECT *,
-    if(group_id IS NULL, hash(episode_id), hash(*COLUMNS(_group_keys()), _trial_number(episode_id))) AS _siblings
-FROM query_table(tbl);
+SELECT *, hash(*COLUMNS(_group_keys()), _trial_number(episode_id), _alone) AS _siblings
+FROM (SELECT *, if(group_id IS NULL, episode_id, NULL) AS _alone FROM query_table(tbl));
 
 -- Episodes that are spread over the series and along training. tbl has episode_id, iteration, total_reward and _series.
 -- Each series is cut into stretches, and each stretch gives one by chance, its best and its worst.

@@ -16,12 +16,12 @@ from rollscope.query.documents import write_json
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
-from rollscope.views.banners import Banner
 from rollscope.reports.request import Reported, Request
 from rollscope.store.durable import replacing
 from rollscope.verdicts.freshness import leftovers
 from rollscope.verdicts.rules import Rule
 from rollscope.verdicts.verdict import Judged, Outcome, overall
+from rollscope.views.banners import Banner
 
 if TYPE_CHECKING:
     from rollscope.diagnosis.diagnosis import Diagnosis

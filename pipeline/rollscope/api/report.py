@@ -11,8 +11,8 @@ from rollscope.api.verdicts import Verdict
 from rollscope.api.wording import naming_arguments
 from rollscope.options import ReadArguments, StrPath
 from rollscope.query.selection import Names, Selection
-from rollscope.views.banners import Banner
 from rollscope.reports.request import Reported, Request
+from rollscope.views.banners import Banner
 
 
 @naming_arguments

@@ -8,7 +8,7 @@ from rollscope.ingestion.report import Ingested
 
 
 def tell_changes(outcomes: Iterable[Ingested | InputError], on_read: Callable[[Ingested], None]) -> None:
-    """A warning or a refusal is told when it first appears. `on_read` gets the first ingest, and each that read rows."""
+    """Each warning and refusal is told once. `on_read` gets the first ingest, and each that read rows."""
     told: set[str] = set()
     is_first = True
     for outcome in outcomes:

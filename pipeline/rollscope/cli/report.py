@@ -10,8 +10,8 @@ from rollscope.cli.messages import warn
 from rollscope.cli.options import Command, selection_of, session_of
 from rollscope.errors import counted
 from rollscope.plaintext import for_terminal
-from rollscope.views.banners import Banner
 from rollscope.reports.request import Request
+from rollscope.views.banners import Banner
 
 page_options = options.stacked(
     click.option("--title", metavar="TEXT", help="The page's heading. [default: the runs' names]"),

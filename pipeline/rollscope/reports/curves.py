@@ -37,7 +37,10 @@ def is_opening(context: Context, ask: Ask) -> bool:
     """Whether the page shows the answer before any control is touched."""
     if ask.panel != "curve" or ask.metric is None:
         return True
-    return drawables_of(context)[ask.metric].is_main and (ask.by, ask.along) == (next(iter(groupings_of(context))), "steps")
+    return drawables_of(context)[ask.metric].is_main and (ask.by, ask.along) == (
+        next(iter(groupings_of(context))),
+        "steps",
+    )
 
 
 def _chosen(context: Context) -> list[Ask]:

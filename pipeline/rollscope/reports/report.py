@@ -78,7 +78,9 @@ def _answers(context: Context) -> dict[Ask, Answer]:
 
     cuts = []
     if len(scopes) > MAX_SCOPES:
-        cuts.append(f"Charts are drawn for {MAX_SCOPES} of {len(scopes):,} envs and runs. Choose with --where or --run.")
+        cuts.append(
+            f"Charts are drawn for {MAX_SCOPES} of {len(scopes):,} envs and runs. Choose with --where or --run."
+        )
     if len(timed) > MAX_TIMED_RUNS:
         cuts.append(f"Time is left out for {listing(timed[MAX_TIMED_RUNS:])}. Choose with --run.")
     if cuts:

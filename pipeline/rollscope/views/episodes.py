@@ -21,11 +21,13 @@ def listed_episodes(context: Context, ids: Collection[int]) -> dict[int, dict[st
     """`trial`, `scope`, `series` and `is_validation` are those by which a link selects it."""
     apart = episodes_of(context).selection
     rows, parameters = context.session.selected(Selection(apart.runs, by=apart.by, pool_splits=True))
-    query = (
-        "SELECT e.*, t.trial FROM (SELECT episode_id, run, source, env, policy, split, iteration, total_reward, length, "
-        f"length_unit, is_validation(split) AS is_validation, {series_digest(apart)} AS series FROM ({rows}) "
-        f"WHERE {among(ids)}) AS e JOIN _trial_of AS t USING (run, source)"
-    )
+    query = f"""
+        WITH _asked AS (
+            SELECT episode_id, run, source, env, policy, split, iteration, total_reward, length, length_unit,
+                {series_digest(apart)} AS _series
+            FROM ({rows}) WHERE {among(ids)}
+        )
+        SELECT *, is_validation(split) AS is_held_out FROM _asked JOIN _trial_of USING (run, source)"""
     return {row["episode_id"]: _listed(row) for row in context.session.fetch(query, parameters).records()}
 
 
@@ -43,6 +45,6 @@ def _listed(row: dict[str, Any]) -> dict[str, Any]:
         "unit": shortened(row["length_unit"] or ""),
         "trial": trial_key(row["run"], row["trial"]),
         "scope": ScopeName(row["env"], (row["run"],), 0).id,
-        "series": str(row["series"]),
-        "is_validation": row["is_validation"],
+        "series": str(row["_series"]),
+        "is_validation": row["is_held_out"],
     }

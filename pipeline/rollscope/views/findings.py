@@ -10,7 +10,19 @@ from rollscope.diagnosis.summary import clean_checks, headline, lacks_of, trial_
 from rollscope.diagnosis.whole_trials import of_whole_trials
 from rollscope.errors import UsageError, counted, listing
 from rollscope.query.selection import Selection
-from rollscope.views.blocks import Answer, Chart, Link, Section, Statement, Told, Tone, plotted, shortened, table, text_cell
+from rollscope.views.blocks import (
+    Answer,
+    Chart,
+    Link,
+    Section,
+    Statement,
+    Told,
+    Tone,
+    plotted,
+    shortened,
+    table,
+    text_cell,
+)
 from rollscope.views.context import Ask, Context, once
 from rollscope.views.drawable import drawables_of
 from rollscope.views.extent import shown_runs, trial_key

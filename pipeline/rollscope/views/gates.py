@@ -24,7 +24,9 @@ def gates_panel(context: Context, ask: Ask) -> Answer:
     sections = []
     for banner in context.settings.verdicts:
         notices = [Notice("other", each) for each in banner.warnings]
-        sections.append(Section(shortened(banner.name), banner.outcome, [_rows_of(banner)] if banner.rows else [], notices))
+        sections.append(
+            Section(shortened(banner.name), banner.outcome, [_rows_of(banner)] if banner.rows else [], notices)
+        )
     return Answer(sections, {"verdict": gates_verdict(context)})
 
 

@@ -16,7 +16,9 @@ from rollscope.query.session import Session
 Points = dict[str, list[Any]]
 _QUERY = """
 WITH _drawn_trials AS MATERIALIZED (
-    SELECT unnest(from_json($trials, '[{{"run": "VARCHAR", "trial": "VARCHAR", "_trial": "INTEGER"}}]'), recursive := true)
+    SELECT unnest(
+        from_json($trials, '[{{"run": "VARCHAR", "trial": "VARCHAR", "_trial": "INTEGER"}}]'), recursive := true
+    )
 ),
 _uses AS MATERIALIZED (
     SELECT unnest(

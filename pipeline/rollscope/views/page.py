@@ -24,7 +24,9 @@ _MODULES = (
 _IMPORT_OR_EXPORT = re.compile(r"^import [^;]*;\n|^export ", re.MULTILINE)
 
 
-def render(title: str, report: dict[str, Any] | None, plain_lines: Sequence[str] = (), *, has_charts: bool = True) -> str:
+def render(
+    title: str, report: dict[str, Any] | None, plain_lines: Sequence[str] = (), *, has_charts: bool = True
+) -> str:
     """Without a `report`, the page asks its own address. `plain_lines` are for a reader that runs no script."""
     own_script = "".join(_IMPORT_OR_EXPORT.sub("", _asset(name)) for name in _MODULES)
     plotly = _plotly_script() if has_charts else None

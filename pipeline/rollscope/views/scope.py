@@ -45,8 +45,9 @@ def _add_trials(context: Context, scope: Scope, section: Section) -> None:
     """Gives each line the keys of its trials, by which the page marks their findings on it."""
     apart = episodes_of(context).selection
     rows, parameters = context.session.selected(apart)
+    sources = f"SELECT DISTINCT run, source, {series_digest(apart)} AS _series {rows}"
     query = (
-        f"SELECT DISTINCT _series, run, trial FROM (SELECT DISTINCT run, source, {series_digest(apart)} AS _series {rows}) "
+        f"SELECT DISTINCT _series, run, trial FROM ({sources}) "
         "JOIN _trial_of USING (run, source) WHERE list_contains($shown::UBIGINT[], _series) ORDER BY ALL"
     )
     trials = defaultdict(list)

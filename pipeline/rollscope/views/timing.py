@@ -14,10 +14,10 @@ from rollscope.query.result import Result
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 from rollscope.views.blocks import Answer, Chart, Section, Table, identifier, percent, plotted, shortened, table
-from rollscope.views.returns import POINTS
-from rollscope.views.timeline import MAX_BARS, timeline
 from rollscope.views.context import Ask, Context
 from rollscope.views.extent import time_of
+from rollscope.views.returns import POINTS
+from rollscope.views.timeline import MAX_BARS, timeline
 
 _BASES = {"trace": "traces", "log": "the trainer's log"}
 _MAX_ROWS = 40
