@@ -21,9 +21,9 @@ def night(name, level):
 def test_a_regression_exits_1_and_still_leaves_every_file(cli):
     cli("ingest", night("monday", 10))
     cli("nightly", night("tuesday", 10), "--baseline", "monday", "--max-age", "26h")
-    assert verdicts() == {"compare": "passed", "check": "passed", "diagnose": "nothing-checked", "evaluate": None}
+    assert verdicts() == {"compare": "passed", "check": "passed", "diagnose": "nothing-found", "evaluate": None}
     cli("nightly", night("wednesday", 2), "--baseline", "monday", "--min", "mean_reward=1", code=1)
-    assert verdicts() == {"compare": "failed", "check": "passed", "diagnose": "nothing-checked", "evaluate": None}
+    assert verdicts() == {"compare": "failed", "check": "passed", "diagnose": "nothing-found", "evaluate": None}
     assert "regressed" in Path("nightly/report.html").read_text()
     assert [row["run"] for row in json.loads(Path("nightly/evaluate.json").read_text())["rows"]] == [
         "monday",

@@ -10,7 +10,8 @@ from rollscope.diagnosis.curves import REWARD, VALIDATION_REWARD, Curve, Gaps
 from rollscope.diagnosis.findings import collapse, no_learning, plateau
 from rollscope.diagnosis.model import Facts
 from tests.diagnosis.support import diagnosis_of, found, shown
-from tests.support import run_command, write
+from tests.support import PROJECT, run_command, write
+from tests.verdicts.test_logged import monitors
 
 STEPS = np.arange(1, 201)
 
@@ -267,3 +268,15 @@ def test_the_reward_hack_of_a_real_trl_run_is_found(corpus):
     assert finding["severity"] == "problem"
     assert finding["evidence"].startswith("The part politeness rose")
     assert "correctness fell" in finding["evidence"]
+
+
+def test_a_flat_monitor_is_a_problem_only_where_a_config_tells_of_training():
+    episodes = [(total, 10) for total in np.random.default_rng(0).normal(150, 40, 200)]
+    monitors("evaluated", episodes)
+    monitors("trained", episodes, settings={"learning_rate": 0.001, "gamma": 0.99, "total_timesteps": 2000})
+    assert [found(name)["no-learning"]["severity"] for name in ("evaluated", "trained")] == ["note", "problem"]
+
+
+def test_equal_groups_are_a_problem_only_from_where_the_reward_fell():
+    findings = found(PROJECT / "data/agents")
+    assert findings["no-signal"]["since"] == findings["collapse"]["since"] == 13

@@ -78,7 +78,7 @@ def test_a_disk_that_fills_up_at_any_point_leaves_the_store_as_it_was(leave_room
         failures += 1
     assert failures >= 4
     assert contents(STORE)["logs", "1.parquet"][1] == [("0", 100, 100)]
-    assert run("store", "vacuum", setup=leave_room(0)).out.startswith("Deleted 3 files")
+    assert run("store", "vacuum", setup=leave_room(0)).out.startswith("Deleted 4 files")
 
 
 def spill_everything():

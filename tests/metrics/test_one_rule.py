@@ -114,4 +114,4 @@ def test_a_nightly_report_takes_the_tolerance_of_its_check(cli):
     write("run.csv", "group_id,return\na,0\na,0.1\nb,0\nb,1\n")
     cli("nightly", "run.csv", "--tolerance", 0.2, "--min", "zero_advantage_share=0.5")
     assert json.loads(Path("nightly/check.json").read_text())["rows"][0]["value"] == 0.5
-    assert ">50.0%<" in Path("nightly/report.html").read_text()
+    assert '"50.0%"' in Path("nightly/report.html").read_text()

@@ -1,8 +1,6 @@
-"""Reads a report back: its charts' data, tables and warnings. Also makes the synthetic runs that tests share."""
+"""Reads a report back: its panels' answers. Also makes the synthetic runs that tests share."""
 
-import html
 import json
-import re
 from pathlib import Path
 
 import rollscope
@@ -14,11 +12,27 @@ SECOND = 10**9
 
 
 class Read:
+    """`sections`, `charts` and `text` are of what the page shows before any control is touched."""
+
     def __init__(self, path):
-        self.body, _, rest = Path(path).read_text().partition('<script type="application/json" id="charts">')
-        self.charts = json.loads(rest.partition("</script>")[0])
-        self.text = _text(self.body.partition("<body>")[2])
-        self.sections = [_text(each).strip() for each in re.findall(r"<h2>([^<]*)<small>", self.body)]
+        self.body, _, rest = Path(path).read_text().partition('<script type="application/json" id="report">')
+        self.report = json.loads(rest.partition("</script>")[0])
+        self.index = self.answer("index")
+        main = {metric["name"] for metric in self.index["metrics"] if metric["is_main"]}
+        self.opening = [
+            each["answer"]
+            for each in self.report["answers"]
+            if (ask := each["ask"])["panel"] != "curve"
+            or (ask["metric"] in main and ask["by"] == self.index["groupings"][0] and ask["along"] == "steps")
+        ]
+        self.sections = [section for answer in self.opening for section in answer["sections"]]
+        blocks = [block for section in self.sections for block in section["blocks"]]
+        self.charts = [{"title": block["title"], **block["data"]} for block in blocks if block["type"] == "chart"]
+        self.text = "\n".join(texts_in([self.sections, [answer.get("verdict") for answer in self.opening]]))
+
+    def answer(self, panel, **fields):
+        (found,) = (each["answer"] for each in self.report["answers"] if each["ask"] == {"panel": panel, **fields})
+        return found
 
     def all(self, title):
         return [chart for chart in self.charts if chart["title"] == title]
@@ -31,16 +45,24 @@ class Read:
         return {each.get("name") or each["role"]: each for each in self.chart(title)["series"]}
 
     def table(self, title):
-        table = re.search(rf"<h[23]>{title}\b.*?<table>(.*?)</table>", self.body, re.DOTALL)[1]
-        header, *rows = (
-            [_text(cell) for cell in re.findall(r"<t[hd]\b[^>]*>(.*?)</t[hd]>", row, re.DOTALL)]
-            for row in table.split("<tr>")[1:]
-        )
-        return [dict(zip(header, row, strict=True)) for row in rows]
+        """The first whose title, or whose section's, begins so."""
+        for section in self.sections:
+            for block in section["blocks"]:
+                if block["type"] == "table" and (block["title"] or section["title"]).startswith(title):
+                    return rows_of(block)
+        raise AssertionError(f"no table is called {title}")
 
 
-def _text(markup):
-    return html.unescape(re.sub(r"<[^>]*>", "", markup))
+def rows_of(table):
+    return [dict(zip(table["header"], (cell["text"] for cell in row), strict=True)) for row in table["rows"]]
+
+
+def texts_in(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(each)
 
 
 def page(data, **options):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import shutil
 from pathlib import Path
@@ -12,7 +13,7 @@ import rollscope
 from rollscope.api.report import report
 from rollscope.errors import InputError
 from rollscope.reports import report as choosing
-from rollscope.reports import timeline
+from rollscope.views import scope, timeline
 from tests.reports.reading import SECOND, Read, empty_store, episodes, page, traced
 from tests.samples import llm
 from tests.support import PROJECT, write
@@ -43,7 +44,7 @@ def test_runs_of_unknown_env_never_share_a_chart_and_runs_of_one_env_are_compare
     for run, env in (("a", {}), ("b", {}), ("c", {"env": "e"}), ("d", {"env": "e"})):
         episodes(f"{run}/x.parquet", [ord(run)] * 2, **env)
     read = page(list("abcd"))
-    assert read.sections == ["Summary", "e", "a", "b"]
+    assert [each["name"] for each in read.index["scopes"]] == ["e", "a", "b"]
     assert {name: each["mean_reward"] for name, each in read.series("Comparison").items()} == {"c": 99, "d": 100}
 
 
@@ -97,11 +98,11 @@ def test_a_sweep_shows_its_settings_and_their_curves_beside_its_episodes():
         ("0.001", "11", "best"),
         ("0.01", "4", "worse"),
     ]
-    best = read.series("Logged reward")["optimizer.learning_rate 0.001"]
+    best = read.series("Reward")["optimizer.learning_rate 0.001"]
     # The seeds end at 11, 13 and 12, and t is 4.303 for three.
     assert (best["y"][-1], best["low"][-1]) == (12, pytest.approx(12 - 4.303 / 3**0.5, abs=1e-3))
-    assert [chart["title"] for chart in read.charts] == ["reward_mean", "Logged reward", "Loss"]
-    assert not read.text.count("episode")
+    assert [chart["title"] for chart in read.charts] == ["reward_mean", "Reward", "Loss"]
+    assert not read.index["scopes"]
 
     for rate, finals in FINALS.items():
         for seed, final in enumerate(finals):
@@ -109,7 +110,7 @@ def test_a_sweep_shows_its_settings_and_their_curves_beside_its_episodes():
     both = page("sweep", where="total_reward > 0")
     curve = both.series("Learning curve")["optimizer.learning_rate 0.01"]
     assert (curve["y"], curve["low"], curve["high"]) == ([4, 4], [3, 3], [6, 6])
-    assert both.series("Logged reward")["optimizer.learning_rate 0.01"]["y"][-1] == 5
+    assert both.series("Reward")["optimizer.learning_rate 0.01"]["y"][-1] == 5
 
 
 def test_the_widest_returns_still_give_a_page():
@@ -149,7 +150,7 @@ def test_groups_lengths_and_texts_keep_the_splits_apart():
 @pytest.mark.notices("page-limit")
 def test_series_and_scopes_past_the_limits_are_left_out_and_the_page_says_so(monkeypatch):
     monkeypatch.setattr(choosing, "MAX_SCOPES", 1)
-    monkeypatch.setattr(choosing, "MAX_SERIES", 2)
+    monkeypatch.setattr(scope, "MAX_SERIES", 2)
     read = page(episodes("run/x.parquet", range(6), env=list("eeeeef"), arm=[1, 2, 2, 3, 3, 3]), by="arm")
     assert {name: sum(each["counts"]) for name, each in read.series("Returns").items()} == {"arm 2": 2, "arm 3": 2}
     assert len(read.table("Summary")) == 4
@@ -209,26 +210,30 @@ def test_a_where_on_episodes_leaves_time_whole_and_says_so():
 def test_a_run_with_only_a_log_shows_its_logged_reward():
     lines = [{"step": step, "data": {"critic/score/mean": step / 4, "timing_s/gen": 2.0}} for step in (1, 2)]
     write("run/metrics.jsonl", lines)
-    assert page("run").series("Logged reward")["logged"]["y"] == [0.25, 0.5]
+    assert page("run").series("Reward")["run"]["y"] == [0.25, 0.5]
 
 
 @pytest.mark.notices("torn-line")
-def test_the_bytes_depend_on_neither_the_folder_nor_the_threads_and_sources_warnings_show(tmp_path):
+def test_the_bytes_depend_on_neither_the_folder_nor_the_threads_and_sources_warnings_show(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "86400")
     pages = []
     for threads, folder in enumerate((tmp_path / "one", tmp_path / "an other"), 1):
         shutil.copytree(PROJECT / "data/gymnasium/CartPole-v1", folder / "run")
         write(folder / "run/torn.jsonl", '{"total_reward": 1, "length": 2}\n{"total_rew')
-        rollscope.ingest(folder / "run", folder / "store")
-        pages.append(report(folder / "report.html", folder / "store", threads=threads).path.read_bytes())
+        os.utime(folder / "run/torn.jsonl", (2e9, 2e9))
+        monkeypatch.chdir(folder)
+        rollscope.ingest(folder / "run", "store")
+        pages.append(report("report.html", "store", threads=threads).path.read_bytes())
     assert pages[0] == pages[1]
     assert tmp_path.name.encode() not in pages[0]
+    assert "Written 1970-01-02T00:00:00Z. The newest data is of 2033-05-18T03:33:20Z." in pages[0].decode()
     assert re.search(r"run: torn.jsonl: .*line", Read(folder / "report.html").text)
 
 
 def test_an_empty_store_says_so_and_needs_no_library(cli):
     assert cli("report", "--store", empty_store()).out == "Wrote 0 charts to report.html.\n"
-    assert "Nothing to show" in Read("report.html").text
-    assert Path("report.html").stat().st_size < 20_000
+    assert Read("report.html").index["facts"] == ["0 runs", "0 episodes"]
+    assert Path("report.html").stat().st_size < 200_000
 
 
 def test_verdicts_are_banners_named_after_their_files(cli):
@@ -239,8 +244,8 @@ def test_verdicts_are_banners_named_after_their_files(cli):
     )
     cli("report", episodes("run/x.parquet", [1]), "--verdict", "out/check.json", "--title", "Tonight", "-o", "a.html")
     read = Read("a.html")
-    assert 'class="verdict failed"' in read.body
-    assert read.table("<span>failed</span> check") == [{"rule": "reward >= 0.5", "value": "0.49999", "p": "\u2013"}]
+    assert read.answer("gates")["verdict"]["tone"] == "bad"
+    assert read.table("check") == [{"rule": "reward >= 0.5", "value": "0.49999", "p": None}]
     assert "Few in run." in read.text
     assert "<h1>Tonight</h1>" in read.body
 

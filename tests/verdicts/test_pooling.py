@@ -184,7 +184,7 @@ def test_a_curve_stops_where_a_trial_does_and_the_report_keeps_the_rest_off_its_
     answer = cli.json("curve", "reward", "--points", 10, "--partial")
     assert (picked(answer, "trials"), codes(answer)) == ([(1,), (2,), (2,), (2,), (1,), (1,)], ["trials-change"])
     cli("report", "-o", "r.html")
-    (line,) = Read("r.html").chart("Logged reward")["series"]
+    (line,) = Read("r.html").chart("Reward")["series"]
     assert (set(line["y"]), set(line["partial"]["y"])) == ({50}, {0, 100})
 
 

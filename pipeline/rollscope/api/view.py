@@ -112,7 +112,7 @@ def _store_and_paths(viewing: Viewing, stack: ExitStack) -> tuple[Path, list[Str
     from rollscope.sources.roots import roots_of
     from rollscope.store.writer import open_writer
 
-    paths = [store_path(None)] if viewing.data is None else as_paths(viewing.data)
+    paths: list[StrPath] | None = [store_path(None)] if viewing.data is None else as_paths(viewing.data)
     if not paths:
         raise UsageError("The viewer needs a store or paths. To view a table, ingest it first.")
     if viewing.data is None or isinstance(viewing.data, Store) or is_one_store(paths):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rollscope.views.blocks import Answer
-from rollscope.views.context import Ask, Context
+from rollscope.views.context import Ask, Axis, Context
 from rollscope.views.curves import curve_panels, points_for
 from rollscope.views.drawable import drawables_of
 from rollscope.views.extent import trials_of
@@ -44,7 +44,8 @@ def is_opening(context: Context, ask: Ask) -> bool:
 
 
 def _chosen(context: Context) -> list[Ask]:
-    chosen, points, values = [], 0, 0
+    chosen: list[Ask] = []
+    points = values = 0
     for ask in _by_worth(context):
         cost = _cost(context, ask)
         fits = points + cost.points <= MAX_POINTS and values + cost.values <= MAX_VALUES and len(chosen) < _MOST_CURVES
@@ -57,7 +58,7 @@ def _chosen(context: Context) -> list[Ask]:
 def _by_worth(context: Context) -> list[Ask]:
     """The main curves as the page opens, and by trial; all others as it opens; then the rest, the main ones first."""
     drawables, groupings = drawables_of(context), list(groupings_of(context))
-    axes = ("steps", "time") if has_times(context) else ("steps",)
+    axes: list[Axis] = ["steps", "time"] if has_times(context) else ["steps"]
 
     def rank(ask: Ask) -> tuple[int, int, bool]:
         is_main, place = drawables[ask.metric or ""].is_main, groupings.index(ask.by or "")

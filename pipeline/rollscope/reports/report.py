@@ -94,12 +94,14 @@ def _count_charts(answer: Answer) -> int:
 
 
 def _notices(context: Context, answers: dict[Ask, Answer]) -> Iterator[Notice]:
-    """Those of what the page opens with. A gate has told its own."""
+    """Those of what the page opens with. A gate has told its own, and a curve's notes make sense only below it."""
     for ask, answer in answers.items():
         if ask.panel != "gates" and is_opening(context, ask):
             for section in answer.sections:
                 place = f"{section.title}: " if section.title else ""
-                yield from (replace(notice, message=place + notice.message) for notice in section.notices)
+                for notice in section.notices:
+                    if ask.panel != "curve" or notice.severity != "info":
+                        yield replace(notice, message=place + notice.message)
 
 
 def _plain_lines(answers: dict[Ask, Answer], written: str) -> list[str]:

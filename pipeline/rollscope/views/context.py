@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rollscope.diagnosis.diagnosis import Diagnosis
 
 T = TypeVar("T")
+Axis = Literal["steps", "time"]
 
 
 class Ask(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -24,7 +25,7 @@ class Ask(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     # Of a curve.
     metric: str | None = None
     by: str | None = None
-    along: Literal["steps", "time"] | None = None
+    along: Axis | None = None
     env: str | None = None
     # The keys of trials, joined by commas.
     trials: str | None = None

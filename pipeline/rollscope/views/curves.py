@@ -9,12 +9,10 @@ from typing import Any
 from rollscope.errors import InsufficientDataError, UsageError, counted, listing
 from rollscope.metrics.scalars.values import Values
 from rollscope.notices import Notice
-from rollscope.plaintext import sql_name
-from rollscope.query.scopes import KEPT_APART
 from rollscope.views.blocks import Answer, Chart, Section, shortened
-from rollscope.views.context import Ask, Context, once
+from rollscope.views.context import Ask, Context
 from rollscope.views.drawable import Drawable, drawables_of
-from rollscope.views.extent import episodes_of, logs_of, trial_key
+from rollscope.views.extent import logs_of, mixed_trials, trial_key
 from rollscope.views.groupings import Grouping, Line, groupings_of
 from rollscope.views.lines import Points, Wanted, points_of
 from rollscope.views.series import partial_note, with_partial_apart
@@ -79,7 +77,7 @@ def _planned(context: Context, ask: Ask, known: dict[str, Values]) -> _Curve:
     curve.notices += [notice for notice in values.notices if notice.code != "envs-pooled"]
 
     trials = set(values.trials)
-    if mixed := [trial for trial in values.supplied if trial.id in _mixed_trials(context)]:
+    if mixed := [trial for trial in values.supplied if trial.id in mixed_trials(context)]:
         trials -= set(mixed)
         message = (
             f"Left out, since one line would pool several policies, settings or envs: {counted(len(mixed), 'trial')}. "
@@ -97,22 +95,6 @@ def _planned(context: Context, ask: Ask, known: dict[str, Values]) -> _Curve:
     return curve
 
 
-@once
-def _mixed_trials(context: Context) -> set[tuple[str, str]]:
-    """Those whose episodes differ in what they played, or in a setting that is a column of theirs."""
-    session, apart = context.session, episodes_of(context).selection
-    mixed = set(session.fetch("FROM _mixed_trials").rows)
-    if settings := [key for key in apart.by if key not in KEPT_APART and key not in context.selection.by]:
-        rows, parameters = session.selected(apart)
-        digest = f"hash({', '.join(map(sql_name, settings))})"
-        query = (
-            f"SELECT run, trial FROM (SELECT DISTINCT run, source, {digest} AS _setting {rows}) "
-            "JOIN _trial_of USING (run, source) GROUP BY ALL HAVING count(DISTINCT _setting) > 1"
-        )
-        mixed.update(session.fetch(query, parameters).rows)
-    return mixed
-
-
 def _answer(curve: _Curve, points: Sequence[Points | None]) -> Answer:
     section = Section(notices=curve.notices)
     series = [_series(curve, line, each) for line, each in zip(curve.lines, points, strict=True) if each]
@@ -120,7 +102,8 @@ def _answer(curve: _Curve, points: Sequence[Points | None]) -> Answer:
         message = f"Left out, since their values have no times: {counted(len(curve.lines) - len(series), 'line')}."
         section.notices.append(Notice("no-times", message))
     if series:
-        data = {"series": series, "x": _AXES[curve.along], "y": "", "metric": curve.drawable.name}
+        data: dict[str, Any] = {"series": series, "x": _AXES[curve.along], "y": "", "metric": curve.drawable.name}
+        data["is_logged"] = bool(curve.values and curve.values.names)
         section.blocks.append(Chart(shortened(curve.drawable.title), _caption(curve, series), "lines", data))
     return Answer([section])
 

@@ -6,7 +6,7 @@ from rollscope.metrics.parts import part_names
 from rollscope.plaintext import natural_key
 from rollscope.verdicts.trial_values import require_name
 from rollscope.views.context import Context, once
-from rollscope.views.extent import logs_of, trials_of
+from rollscope.views.extent import logs_of, mixed_trials, trials_of
 
 MAIN_SIGNALS = {
     "reward": "Reward",
@@ -48,15 +48,10 @@ def drawables_of(context: Context) -> dict[str, Drawable]:
         require_name(session, name, "metric")
     if not trials_of(context):
         return {}
-    runs = {"runs": list(logs_of(context).selection.runs)}
-    in_runs = "WHERE list_contains($runs, run) GROUP BY ALL"
-    logged = dict(session.fetch(f"SELECT name, sum(points)::BIGINT FROM _trial_names {in_runs}", runs).rows)
-    chosen = "FROM _signal_choices JOIN _trial_names USING (run, trial, name)"
-    signals = dict(session.fetch(f"SELECT signal, sum(points)::BIGINT {chosen} {in_runs}", runs).rows)
+    logged = _counted(context, "name", "_trial_names")
+    signals = _counted(context, "signal", "_signal_choices JOIN _trial_names USING (run, trial, name)")
     supplied = _SUPPLIED_POINTS * len(trials_of(context))
-    if session.manifest.files_of("episodes"):
-        several = f"SELECT signal FROM _episode_signals {in_runs} HAVING min(iteration) < max(iteration)"
-        signals = dict.fromkeys(session.fetch(several, runs).column("signal"), supplied) | signals
+    signals = dict.fromkeys(_supplied_signals(context), supplied) | signals
     parts = part_names(session) if signals or logged else []
 
     found = [Drawable(name, "signal", True, signals[name]) for name in MAIN_SIGNALS if name in signals]
@@ -69,3 +64,18 @@ def drawables_of(context: Context) -> dict[str, Drawable]:
     first = {name: by_name.get(name, Drawable(name, "logged", True, supplied)) for name in asked}
     first = {name: Drawable(name, each.kind, True, each.values) for name, each in first.items()}
     return first | {name: each for name, each in by_name.items() if name not in first}
+
+
+def _counted(context: Context, column: str, table: str) -> dict[str, int]:
+    query = f"SELECT {column}, sum(points)::BIGINT FROM {table} WHERE list_contains($runs, run) GROUP BY ALL"
+    found = context.session.fetch(query, {"runs": list(logs_of(context).selection.runs)})
+    return dict(zip(found.column(column), (count for _, count in found), strict=True))
+
+
+def _supplied_signals(context: Context) -> set[str]:
+    """Those that the episodes of some trial give at several iterations."""
+    if not context.session.manifest.files_of("episodes"):
+        return set()
+    query = "SELECT signal, run, trial FROM _episode_signals GROUP BY ALL HAVING min(iteration) < max(iteration)"
+    drawn = {trial.id for trial in trials_of(context)} - mixed_trials(context)
+    return {signal for signal, run, trial in context.session.fetch(query) if (run, trial) in drawn}

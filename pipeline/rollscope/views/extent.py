@@ -8,7 +8,8 @@ from rollscope.errors import UsageError
 from rollscope.metrics.pooling import keys_of, pooled_in_episodes, pooling_notices
 from rollscope.metrics.scalars.trials import Trial, selected_trials, selects_values
 from rollscope.notices import Notice
-from rollscope.query.scopes import ScopeName, kept_apart, scope_names
+from rollscope.plaintext import sql_name
+from rollscope.query.scopes import KEPT_APART, ScopeName, kept_apart, scope_names
 from rollscope.query.selection import Selection
 from rollscope.verdicts.trial_values import has_rows
 from rollscope.views.context import Context, once
@@ -73,6 +74,22 @@ def whole_trials_of(context: Context) -> Selection:
 def trials_of(context: Context) -> list[Trial]:
     selection = whole_trials_of(context)
     return selected_trials(context.session, selection)[0] if selection.runs else []
+
+
+@once
+def mixed_trials(context: Context) -> set[tuple[str, str]]:
+    """Those whose episodes differ in what they played, or in a setting that is a column of theirs."""
+    session, apart = context.session, episodes_of(context).selection
+    mixed = set(session.fetch("FROM _mixed_trials").rows)
+    if settings := [key for key in apart.by if key not in KEPT_APART and key not in context.selection.by]:
+        rows, parameters = session.selected(apart)
+        digest = f"hash({', '.join(map(sql_name, settings))})"
+        query = (
+            f"SELECT run, trial FROM (SELECT DISTINCT run, source, {digest} AS _setting {rows}) "
+            "JOIN _trial_of USING (run, source) GROUP BY ALL HAVING count(DISTINCT _setting) > 1"
+        )
+        mixed.update(session.fetch(query, parameters).rows)
+    return mixed
 
 
 @once

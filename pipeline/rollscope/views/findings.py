@@ -9,6 +9,7 @@ from rollscope.diagnosis.stories import Telling, stories_of
 from rollscope.diagnosis.summary import clean_checks, headline, lacks_of, trial_names
 from rollscope.diagnosis.whole_trials import of_whole_trials
 from rollscope.errors import UsageError, counted, listing
+from rollscope.query.parts import PREFIX
 from rollscope.query.selection import Selection
 from rollscope.views.blocks import (
     Answer,
@@ -66,7 +67,7 @@ def findings_panel(context: Context, ask: Ask) -> Answer:
     broken = [notice for notice in diagnosis.notices if notice.code == "check-broke"]
     if broken:
         sections.append(Section(notices=broken))
-    marks = [_mark(each, names[each.trial]) for each in diagnosis.found if each.finding.since is not None]
+    marks = [_mark(context, each, names[each.trial]) for each in diagnosis.found if each.finding.since is not None]
     return Answer(sections, {"verdict": verdict_of(context), "marks": marks})
 
 
@@ -113,9 +114,9 @@ def _told(context: Context, telling: Telling, names: dict[TrialId, str]) -> Told
     paragraphs |= {"Seen": evidence, "Advice": finding.advice}
 
     links: dict[str, Link] = {}
-    if finding.trend_of in drawables_of(context):
+    if metric := _metric_of(context, example):
         keys = ",".join(trial_key(*each.trial) for each in telling.cases)
-        links["Curves"] = {"page": "curves", "metric": finding.trend_of, "by": "trial", "trials": keys}
+        links["Curves"] = {"page": "curves", "metric": metric, "by": "trial", "trials": keys}
     if finding.since is not None and context.session.manifest.files_of("episodes", example.trial.run):
         links[f"Rollouts from {finding.since} on"] = _rollouts_since(example)
     return Told(
@@ -128,6 +129,12 @@ def _told(context: Context, telling: Telling, names: dict[TrialId, str]) -> Told
         example.command,
         _trend(example, names[example.trial]),
     )
+
+
+def _metric_of(context: Context, found: Found) -> str | None:
+    """The name under which the page draws the finding's trend, if it does."""
+    name = found.finding.trend_of or ""
+    return next((each for each in (name, name.removeprefix(PREFIX)) if each in drawables_of(context)), None)
 
 
 def _rollouts_since(found: Found) -> Link:
@@ -153,12 +160,12 @@ def _trend(found: Found, trial_name: str) -> Chart | None:
     return Chart("", "", "lines", data)
 
 
-def _mark(found: Found, trial_name: str) -> dict[str, Any]:
+def _mark(context: Context, found: Found, trial_name: str) -> dict[str, Any]:
     return {
         "name": found.name,
         "is_problem": found.finding.severity == "problem",
         "since": found.finding.since,
-        "metric": found.finding.trend_of,
+        "metric": _metric_of(context, found),
         "trial": trial_key(*found.trial),
         "trial_name": shortened(trial_name),
         "link": _rollouts_since(found),

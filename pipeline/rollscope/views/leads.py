@@ -6,5 +6,5 @@ from rollscope.views.trials import best_settings
 
 
 def leads_panel(context: Context, ask: Ask) -> Answer:
-    statements = best_settings(context)
+    statements = best_settings(context, {"page": "trials"})
     return Answer([Section(blocks=list(statements))] if statements else [])

@@ -60,9 +60,9 @@ def groups_of(context: Context, ids: Sequence[int], limits: Limits) -> list[dict
         return []
     listed, transcripts = listed_episodes(context, kept_ids), dict(transcripts_of(session, kept_ids))
     parts, charts = parts_of(session, kept_ids), step_charts(session, rows, limits.steps)
-    extras = {}
+    extras: dict[int, str | None] = {}
     if transcripts:
-        extras = dict(session.fetch(f"SELECT episode_id, extras FROM texts WHERE {among(kept_ids)}").rows)
+        extras.update(session.fetch(f"SELECT episode_id, extras FROM texts WHERE {among(kept_ids)}").rows)
 
     def described(row: Record, shared: int) -> dict[str, Any]:
         episode_id = row["episode_id"]

@@ -114,9 +114,8 @@ def _per_task(result: Result, basis: str) -> Iterator[Table]:
 def _stragglers(result: Result) -> Iterator[Table]:
     rows = [
         row | {"rank": identifier(row["rank"]), "times": f"{row['times_slowest']:,} of {row['iterations']:,}"}
-        for row in result.records()
+        for row in sorted(result.records(), key=lambda row: -(row["waited_s"] or 0))
     ]
-    rows.sort(key=lambda row: -(row["waited_s"] or 0))
     if rows:
         headings = {"task": "Task", "rank": "Rank", "host": "Host", "times": "Slowest in", "ratio": "Over median"}
         caption = (

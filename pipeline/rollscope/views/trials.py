@@ -9,7 +9,19 @@ from rollscope.metrics.scalars.sweep import SWEEP
 from rollscope.metrics.scalars.trials import Column, Trial, grouped
 from rollscope.notices import Notice
 from rollscope.query.result import Result
-from rollscope.views.blocks import Answer, Cell, Section, Statement, Tone, identifier, setting, shortened, table
+from rollscope.views.blocks import (
+    Answer,
+    Block,
+    Cell,
+    Link,
+    Section,
+    Statement,
+    Tone,
+    identifier,
+    setting,
+    shortened,
+    table,
+)
 from rollscope.views.context import Ask, Context, once
 from rollscope.views.drawable import drawables_of
 from rollscope.views.extent import logs_of, trial_key, trials_of
@@ -44,7 +56,7 @@ def ranking_of(context: Context) -> Result | None:
     return ranked if len(ranked.rows) > 1 else None
 
 
-def best_settings(context: Context) -> list[Statement]:
+def best_settings(context: Context, link: Link | None = None) -> list[Statement]:
     """For each env, which setting is best, and whether its lead is beyond noise."""
     ranked = ranking_of(context)
     if ranked is None or ranked.conclusion is None:
@@ -53,8 +65,8 @@ def best_settings(context: Context) -> list[Statement]:
     details = [basis]
     if len(leads) > _MOST_LEADS:
         details.insert(0, f"These are {_MOST_LEADS} of {len(leads):,} envs. All are under Trials.")
-    statements = [Statement("plain", shortened(lead, 400), link={"page": "trials"}) for lead in leads[:_MOST_LEADS]]
-    return [*statements[:-1], Statement("plain", statements[-1].text, details, statements[-1].link)]
+    *others, last = (shortened(lead, 400) for lead in leads[:_MOST_LEADS])
+    return [*(Statement("plain", lead, link=link) for lead in others), Statement("plain", last, details, link)]
 
 
 def settings_panel(context: Context, ask: Ask) -> Answer:
@@ -66,12 +78,12 @@ def settings_panel(context: Context, ask: Ask) -> Answer:
     for name, heading in _HEADINGS.items():
         if name != "ended_early" or any(ranked.column(name)):
             columns[heading] = [record[name] for record in records]
-    caption = (ranked.conclusion or "").rpartition("\n")[2] + " The bounds are a 95% confidence interval over trials."
+    caption = "The bounds are a 95% confidence interval over trials. Mean height is that of the whole curve."
     if len(ranked.rows) > len(records):
         caption += f" The first {len(records):,} of {len(ranked.rows):,} settings."
     tones: list[Tone] = ["good" if record["verdict"] == "best" else "plain" for record in records]
-    blocks = [*best_settings(context), table("", caption, columns, tones=tones)]
-    return Answer([Section("Settings", "best first", list(blocks), list(ranked.notices))])
+    blocks: list[Block] = [*best_settings(context), table("", caption, columns, tones=tones)]
+    return Answer([Section("Settings", "best first", blocks, list(ranked.notices))])
 
 
 def trials_panel(context: Context, ask: Ask) -> Answer:

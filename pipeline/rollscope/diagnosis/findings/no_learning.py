@@ -4,7 +4,8 @@ import numpy as np
 
 from rollscope.diagnosis.ceiling import Standing, standing
 from rollscope.diagnosis.curves import REWARD, VALIDATION_REWARD, Curve
-from rollscope.diagnosis.model import CannotTell, Check, Examples, Facts, Finding, Outcome
+from rollscope.diagnosis.examined import Examined
+from rollscope.diagnosis.model import CannotTell, Check, Examples, Facts, Finding, Need, Outcome
 from rollscope.diagnosis.movements import CERTAIN, LIKELY, best_rise, lasting_fall, without_unsettled_start
 from rollscope.diagnosis.words import number
 
@@ -17,6 +18,18 @@ _FEWEST_FOR_A_PROBLEM = 50
 _HIDDEN_GAIN = 0.15
 # A reward above 1 that scatters by less than this share of itself may sit at a ceiling.
 _STEADY = 0.03
+
+
+def _only_monitored(examined: Examined) -> dict[int, bool]:
+    query = """
+        SELECT _trial FROM _examined_sources JOIN sources USING (source_id)
+        GROUP BY _trial HAVING bool_and(reader = 'sb3-monitor')"""
+    has_monitors = examined.session.manifest.has_monitors
+    return dict.fromkeys(examined.records(query), True) if has_monitors else {}
+
+
+# A monitor is written alike in training and in an evaluation. A log or a config beside it tells of training.
+ONLY_MONITORED = Need("trial with only monitors", _only_monitored)
 
 
 def judge(facts: Facts) -> Outcome:
@@ -44,6 +57,8 @@ def judge(facts: Facts) -> Outcome:
         f"and {number(change.after)} in the last."
     )
     doubt = "There is a hint of a rise." if rise >= LIKELY else _doubt(reward, change.size + 2 * change.error)
+    if facts.get(ONLY_MONITORED):
+        doubt = "It left only a monitor, which may as well be of a trained policy that was being evaluated."
     return Finding(
         "note" if doubt else "problem",
         reward.iteration(0),
@@ -72,4 +87,4 @@ def _doubt(reward: Curve, largest_gain: float) -> str | None:
     return None
 
 
-CHECK = Check("no-learning", judge, needs=(REWARD,), uses=(VALIDATION_REWARD,))
+CHECK = Check("no-learning", judge, needs=(REWARD,), uses=(VALIDATION_REWARD, ONLY_MONITORED))

@@ -28,12 +28,16 @@ def judge(facts: Facts) -> Outcome:
     evidence += f", up from {percent(shift.change.before)}." if has_risen else "."
     reward = facts.get(TRAINING_REWARD)
     is_too_hard = False
+    since = shift.since if has_risen else share.iteration(0)
     if reward is not None and len(reward) >= _FEWEST_POINTS:
         is_too_hard = _is_too_hard(reward)
         evidence += f" The mean reward there is {number(reward.series.level(reward.series.last))}."
+        # Until the reward fell, equal groups were those of solved prompts.
+        if is_too_hard and (fall := lasting_fall(reward)):
+            since = max(since, fall.since)
     return Finding(
         "problem" if is_too_hard else "note",
-        shift.since if has_risen else share.iteration(0),
+        since,
         evidence,
         "Such groups teach nothing. Try easier prompts, partial credit or larger groups, and check the reward function."
         if is_too_hard

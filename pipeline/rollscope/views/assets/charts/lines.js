@@ -182,5 +182,7 @@ function linkOfPoint(chart, line, place) {
   if (!line.link) return null;
   const first = line.first?.[place] ?? line.x[place];
   const last = line.last?.[place] ?? first + (chart.window ?? 1) - 1;
-  return { page: "rollouts", ...line.link, first, last };
+  // A logged value sums up what happened since the one before it.
+  const before = chart.is_logged && place > 0 ? (line.last ?? line.first ?? line.x)[place - 1] : first - 1;
+  return { page: "rollouts", ...line.link, first: Math.min(first, before + 1), last };
 }
