@@ -127,7 +127,8 @@ def follow_on_sample(follow, path):
 
 
 def test_every_command_has_a_recipe():
-    assert {recipe.command for recipe in READING + QUERIES + UPKEEP} == commands().keys()
+    """The viewer never ends by itself. It has the panels of `report`, and tests of its own."""
+    assert {recipe.command for recipe in READING + QUERIES + UPKEEP} == commands().keys() - {"view"}
 
 
 @pytest.mark.parametrize(
