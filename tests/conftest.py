@@ -21,6 +21,12 @@ def _isolated(tmp_path, monkeypatch):
     for name in ("ROLLSCOPE_STORE", "NO_COLOR", "POLARS_MAX_THREADS"):
         monkeypatch.setenv(name, "")
         monkeypatch.delenv(name)
+    # A test that gives a URL without the fixture `bucket` reaches a closed port, and never a cloud's address.
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "none")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "none")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +61,28 @@ def corpus():
     if not CORPUS.is_dir():
         pytest.skip("the corpus of third-party sample files is not beside this checkout")
     return CORPUS
+
+
+@pytest.fixture(scope="session")
+def _bucket_server():
+    from tests.bucket_server import running_server  # Late, since moto is slow to import.
+
+    with running_server() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(_bucket_server, monkeypatch):
+    """A new, empty bucket on loopback, to which the environment points."""
+    from tests.bucket_server import Bucket
+
+    for name, value in _bucket_server.variables.items():
+        monkeypatch.setenv(name, value)
+    _bucket_server.meddle = None
+    made = Bucket(_bucket_server, f"bucket-{os.urandom(6).hex()}")
+    _bucket_server.client().create_bucket(Bucket=made.name)
+    _bucket_server.served.clear()
+    return made
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
