@@ -30,6 +30,7 @@ SUITES = (
     "sweeps",
     "aggregate",
     "diagnosis",
+    "findings",
     "report",
     "scale",
 )
