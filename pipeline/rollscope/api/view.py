@@ -3,24 +3,25 @@
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from rollscope.api.data import Store, as_paths, is_one_store, refuse_reading_options, with_run_named
 from rollscope.api.wording import naming_arguments
-from rollscope.errors import InputError, UsageError
+from rollscope.errors import InputError, UsageError, counted
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.notices import Notice
 from rollscope.options import IngestOptions, ReadArguments, Resources, StrPath, store_path
+from rollscope.query.conditions import Condition
 from rollscope.query.origin import Origin
 from rollscope.query.selection import Names, Selection
 from rollscope.query.session import Session
-from rollscope.store.manifest import commit_version
+from rollscope.store.manifest import Manifest, read_manifest
 
 if TYPE_CHECKING:
-    from rollscope.viewer.app import State
+    from rollscope.viewer.watched import Watched
     from rollscope.views.context import Settings
 
 # Each of the server's two connections may use this much, unless a limit is given.
@@ -46,38 +47,26 @@ class Viewer:
     """A server that is listening. Its store grows only while `follow` runs."""
 
     url: str
-    store: Path
+    watched: "Watched"
     _viewing: Viewing
     # None where the data is a store, which another process may write.
     _paths: list[StrPath] | None
-    _is_first_read: bool = True
-    _troubles: tuple[Notice, ...] = ()
     stop: threading.Event = field(default_factory=threading.Event)
 
     def follow(self, progress: Progress | None = None) -> Iterator[Ingested | InputError]:
         """Reads the paths until `stop` is set, and yields what came of each ingest."""
-        from rollscope.ingestion.follow import follow
-        from rollscope.ingestion.ingest import Target
-
         if self._paths is None:
             self.stop.wait()
             return
+        from rollscope.ingestion.follow import follow
+        from rollscope.ingestion.ingest import Target
+
+        watched = self.watched
         options = with_run_named(self._viewing.reading, self._paths, self._viewing.selection)
-        for outcome in follow(self._paths, Target(self.store), options, progress or Progress(), self.stop):
-            messages = [str(outcome)] if isinstance(outcome, InputError) else outcome.refusals
-            self._troubles = tuple(Notice("source-refused", each, "error") for each in messages[:_MOST_REFUSALS_SHOWN])
-            self._is_first_read = False
+        for outcome in follow(self._paths, Target(watched.root), options, progress or Progress(), self.stop):
+            watched.refusals = _as_notices([str(outcome)] if isinstance(outcome, InputError) else outcome.refusals)
+            watched.has_been_read = True
             yield outcome
-
-    def state(self) -> "State":
-        from rollscope.viewer.app import State
-
-        if self._paths is None:
-            return State("Following the store")
-        if self._is_first_read:
-            reading = Notice("other", "The files are still being read, so this is only a part of them.")
-            return State("Reading", (reading,))
-        return State("Following the files", self._troubles)
 
 
 @contextmanager
@@ -88,36 +77,49 @@ def viewer_of(viewing: Viewing) -> Iterator[Viewer]:
     from rollscope.viewer.guard import Guard
     from rollscope.viewer.server import listening_socket, serving, url_of
     from rollscope.viewer.snapshots import Followed, Snapshots
+    from rollscope.viewer.watched import Watched
     from rollscope.views.context import Ask
 
     with ExitStack() as stack:
         root, paths = _store_and_paths(viewing, stack)
-        followed = Followed(
-            lambda: commit_version(root), _opener(root, viewing.reading), viewing.selection, viewing.settings
-        )
-        snapshots = Snapshots(followed)
-        stack.callback(snapshots.close)
-        if paths is None:
-            snapshots.answer(Ask("index"))  # A wrong --run, --where or --by is refused now.
+        open_session = _opener(root, viewing.reading)
+        watched = Watched(root, open_session, viewing.selection, viewing.settings, is_of_files=paths is not None)
+        snapshots = Snapshots(Followed(watched.version, watched.open_context))
+        stack.callback(snapshots.stop)
+        if paths is None and (viewing.selection != Selection() or viewing.settings.metrics):
+            snapshots.answer(Ask("index"))  # A wrong --run, --where, --by or --metric is refused now.
+        elif viewing.selection.where:
+            with open_session(None) as session:
+                Condition(session.connection, viewing.selection.where)  # No later data would mend its syntax.
         listener = stack.enter_context(closing(listening_socket(viewing.host, viewing.port)))
         guard = Guard.of(viewing.host, listener.getsockname()[0], viewing.allowed_hosts)
-        viewer = Viewer(url_of(listener, guard.token), root, viewing, paths)
-        stack.enter_context(serving(application(snapshots, guard, viewer.state), listener))
-        stack.callback(snapshots.interrupt)
-        yield viewer
+        stack.enter_context(serving(application(snapshots, guard, watched.state), listener))
+        stack.callback(snapshots.stop)  # Also before the server stops, which waits for its requests.
+        yield Viewer(url_of(listener, guard.token), watched, viewing, paths)
+
+
+def _as_notices(refusals: Sequence[str]) -> tuple[Notice, ...]:
+    messages = list(refusals[:_MOST_REFUSALS_SHOWN])
+    if hidden := len(refusals) - len(messages):
+        messages.append(f"And {counted(hidden, 'more source')} cannot be read.")
+    return tuple(Notice("source-refused", message, "error") for message in messages)
 
 
 def _store_and_paths(viewing: Viewing, stack: ExitStack) -> tuple[Path, list[StrPath] | None]:
-    from rollscope.ingestion.plan.checks import check_options
-    from rollscope.sources.roots import roots_of
-    from rollscope.store.writer import open_writer
-
     paths: list[StrPath] | None = [store_path(None)] if viewing.data is None else as_paths(viewing.data)
     if not paths:
         raise UsageError("The viewer needs a store or paths. To view a table, ingest it first.")
     if viewing.data is None or isinstance(viewing.data, Store) or is_one_store(paths):
         refuse_reading_options(replace(viewing.reading, profiled_iterations=None, signals={}))
-        return Store(paths[0]).path, None
+        root = Store(paths[0]).path
+        read_manifest(root)  # A store that is missing or too new is refused now.
+        return root, None
+
+    # Late, since a viewer on a store needs none of it.
+    from rollscope.ingestion.plan.checks import check_options
+    from rollscope.sources.roots import roots_of
+    from rollscope.store.writer import open_writer
+
     check_options(viewing.reading)
     roots_of(paths, None)  # A mistyped path is refused, and not waited for.
     root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rollscope-")))
@@ -125,12 +127,13 @@ def _store_and_paths(viewing: Viewing, stack: ExitStack) -> tuple[Path, list[Str
         return root, paths
 
 
-def _opener(root: Path, reading: IngestOptions) -> Callable[[], Session]:
+def _opener(root: Path, reading: IngestOptions) -> Callable[[Manifest | None], Session]:
     limit = reading.resources.memory_bytes
     resources = Resources(reading.threads, f"{max(limit // 2, 2**28)}B" if limit else _MEMORY_OF_A_CONNECTION)
 
-    def open_session() -> Session:
-        session = Session(root, resources, reading.profiled_iterations, reading.signals)
+    def open_session(manifest: Manifest | None) -> Session:
+        session = Session(root, resources, reading.profiled_iterations, reading.signals, manifest=manifest)
+        session.confine()
         # A command names the store, since the ids of a folder that grew are not those of a fresh read.
         session.origin = Origin.of([root], IngestOptions(signals=reading.signals))
         return session
@@ -177,7 +180,7 @@ def view(
     settings = Settings(title, success_threshold, tolerance, _listed(metric))
     selection = Selection.of(run, where, by, pool_splits)
     viewing = Viewing(data, selection, IngestOptions.of(reading), settings, host, port, _listed(allow_host))
-    with viewer_of(viewing) as viewer:
+    with suppress(KeyboardInterrupt), viewer_of(viewing) as viewer:
         print(viewer.url, flush=True)
         for _ in viewer.follow():
             pass

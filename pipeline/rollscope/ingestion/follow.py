@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from rollscope.errors import InputError
 from rollscope.ingestion.ingest import Target, ingest_paths
+from rollscope.ingestion.refusals import KnownRefusals
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.options import IngestOptions, StrPath
 
@@ -22,11 +23,12 @@ def follow(
 ) -> Iterator[Ingested | InputError]:
     """What came of each ingest. A job that has written nothing readable yet is an error to yield, and no end."""
     stop = stop or threading.Event()
+    refusals = KnownRefusals()
     while not stop.is_set():
         started = time.monotonic()
         outcome: Ingested | InputError
         try:
-            outcome = ingest_paths(paths, target, options, progress)
+            outcome = ingest_paths(paths, target, options, progress, refusals)
             options, progress = replace(options, reread=False, moved=False, forget_options=False), Progress()
         except InputError as error:
             outcome = error

@@ -14,6 +14,7 @@ from rollscope.ingestion.plan.checks import check_options
 from rollscope.ingestion.plan.planner import Plan, Planner
 from rollscope.ingestion.plan.remembered import OptionsByPath
 from rollscope.ingestion.records import SourceRecord
+from rollscope.ingestion.refusals import KnownRefusals
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.ingestion.summary import summarize
 from rollscope.options import IngestOptions, StrPath
@@ -34,13 +35,17 @@ class Target:
 
 
 def ingest_paths(
-    paths: Sequence[StrPath | Location], target: Target, options: IngestOptions, progress: Progress
+    paths: Sequence[StrPath | Location],
+    target: Target,
+    options: IngestOptions,
+    progress: Progress,
+    refusals: KnownRefusals | None = None,
 ) -> Ingested:
     """Bring the store up to date with the paths. Good sources land even if others are refused."""
     check_options(options)
     roots = roots_of(paths, options.run)
     with _driving([root.run for root in roots], target, options, progress) as driver:
-        return _PathIngest(driver, roots).run()
+        return _PathIngest(driver, roots).run(refusals or KnownRefusals())
 
 
 def ingest_jobs(jobs: Sequence[Job], target: Target, options: IngestOptions, progress: Progress) -> Ingested:
@@ -69,10 +74,15 @@ class _PathIngest:
         self._proven = {self._plan.root_of(job) for job in self._plan.unchanged}
         self._with_new_rows: set[str] = set()
 
-    def run(self) -> Ingested:
+    def run(self, refusals: KnownRefusals) -> Ingested:
         driver, plan = self._driver, self._plan
         linker = Linker(driver, plan)
-        rest = linker.link(driver.read_and_commit(driver.numbered(plan.jobs), linker.must_wait, self._commit))
+        jobs = driver.numbered(plan.jobs)
+        driver.refused |= {job.source_id: (job, problem) for job in jobs if (problem := refusals.problem_of(job))}
+        jobs = [job for job in jobs if job.source_id not in driver.refused]
+        uncommitted = driver.read_and_commit(jobs, linker.must_wait, self._commit)
+        refusals.keep(driver.refused.values())
+        rest = linker.link(uncommitted)
         for _, (job, problem) in sorted(driver.refused.items()):
             plan.remarks.refuse(plan.root_of(job), problem, job.source)
         runs = [root.run for root in self._roots]

@@ -3,9 +3,9 @@
 So the page asks only its own address, and works under any prefix that a proxy gives it. No path names a file.
 """
 
+import math
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 
 import msgspec
@@ -17,9 +17,9 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from rollscope.errors import RollscopeError, UsageError
-from rollscope.notices import Notice
 from rollscope.viewer.guard import Guard
 from rollscope.viewer.snapshots import Snapshots
+from rollscope.viewer.watched import State
 from rollscope.views.context import Ask
 from rollscope.views.page import render
 
@@ -29,15 +29,7 @@ _HEADERS = {
     "Content-Security-Policy": "frame-ancestors 'self'",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
-
-
-@dataclass(frozen=True)
-class State:
-    """What the page says of the server."""
-
-    status: str
-    # Such as a source that cannot be read.
-    notices: tuple[Notice, ...] = ()
+_LONGEST_SEARCH = 1000
 
 
 def application(snapshots: Snapshots, guard: Guard, state: Callable[[], State]) -> Starlette:
@@ -50,11 +42,7 @@ def application(snapshots: Snapshots, guard: Guard, state: Callable[[], State]) 
             return HTMLResponse(page())
         if question["panel"] == "state":
             return _json(_encoded_state(snapshots.version(), state()))
-        try:
-            ask = msgspec.convert(question, Ask, strict=False)
-        except msgspec.ValidationError as error:
-            raise UsageError(f"The address is not one of a view: {error}.") from error
-        return _json(snapshots.answer(ask))
+        return _json(snapshots.answer(_ask_of(question)))
 
     def respond(request: Request) -> Response:
         question = dict(request.query_params)
@@ -69,6 +57,21 @@ def application(snapshots: Snapshots, guard: Guard, state: Callable[[], State]) 
 
     compressing = Middleware(GZipMiddleware, compresslevel=1)
     return Starlette(routes=[Route("/{path:path}", respond, methods=["GET"])], middleware=[compressing])
+
+
+def _ask_of(question: dict[str, str]) -> Ask:
+    try:
+        ask = msgspec.convert(question, Ask, strict=False)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"The address is not one of a view: {error}.") from error
+    for name, value in msgspec.structs.asdict(ask).items():
+        if isinstance(value, float) and math.isnan(value):
+            raise UsageError(f"The address is not one of a view: `{name}` is not a number.")
+        if isinstance(value, str) and "\0" in value:
+            raise UsageError(f"The address is not one of a view: `{name}` has a NUL character.")
+    if len(ask.text or "") > _LONGEST_SEARCH:
+        raise UsageError(f"A text to look for has at most {_LONGEST_SEARCH:,} characters.")
+    return ask
 
 
 def _encoded_state(version: str, state: State) -> bytes:

@@ -6,25 +6,24 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from rollscope.query.selection import Selection
-from rollscope.query.session import Session
-from rollscope.views.context import Ask, Context, Settings
+from rollscope.errors import RollscopeError
+from rollscope.views.context import Ask, Context
 from rollscope.views.panels import answer_to, for_page
 
 # These need the diagnosis, which can take many seconds.
 _SLOW_PANELS = ("findings", "checks", "trials")
 _MOST_KEPT_BYTES = 32_000_000
+_INTERRUPT_EVERY_S = 0.02
+_STOPPING = "The server is stopping."
 
 
 @dataclass(frozen=True)
 class Followed:
-    """A store that may grow, and what to show of it."""
+    """A store that may grow."""
 
-    # It gives a text that changes with each commit.
+    # It gives a text that changes whenever there is more to show.
     version: Callable[[], str]
-    open_session: Callable[[], Session]
-    selection: Selection
-    settings: Settings
+    open_context: Callable[[], Context]
 
 
 @dataclass
@@ -33,31 +32,52 @@ class _Lane:
 
     followed: Followed
     lock: threading.Lock = field(default_factory=threading.Lock)
+    # It keeps an interrupt from meeting a connection that is being closed.
+    closing: threading.Lock = field(default_factory=threading.Lock)
     version: str | None = None
     context: Context | None = None
     answers: dict[Ask, bytes] = field(default_factory=dict)
+    is_stopped: bool = False
 
     def answer(self, ask: Ask) -> bytes:
         with self.lock:
-            context = self._latest()
-            if ask not in self.answers:
-                if sum(map(len, self.answers.values())) > _MOST_KEPT_BYTES:
-                    self.answers.clear()
-                self.answers[ask] = msgspec.json.encode(for_page(context, answer_to(context, ask)))
-            return self.answers[ask]
+            if self.is_stopped:
+                raise RollscopeError(_STOPPING)
+            try:
+                return self._answer(self._latest(), ask)
+            except KeyboardInterrupt:
+                if not self.is_stopped:
+                    raise
+                raise RollscopeError(_STOPPING) from None
 
-    def close(self) -> None:
-        if self.context:
-            self.context.session.__exit__()
-        self.context, self.answers = None, {}
+    def stop(self) -> None:
+        """An answer takes many queries, and an interrupt ends only the one that is running."""
+        self.is_stopped = True
+        while not self.lock.acquire(timeout=_INTERRUPT_EVERY_S):
+            with self.closing:
+                if self.context:
+                    self.context.session.connection.interrupt()
+        self._close()
+        self.lock.release()
+
+    def _answer(self, context: Context, ask: Ask) -> bytes:
+        if ask not in self.answers:
+            if sum(map(len, self.answers.values())) > _MOST_KEPT_BYTES:
+                self.answers.clear()
+            self.answers[ask] = msgspec.json.encode(for_page(context, answer_to(context, ask)))
+        return self.answers[ask]
+
+    def _close(self) -> None:
+        with self.closing:
+            if self.context:
+                self.context.session.__exit__()
+            self.context, self.answers = None, {}
 
     def _latest(self) -> Context:
         version = self.followed.version()
         if self.context is None or version != self.version:
-            self.close()
-            session = self.followed.open_session()
-            session.confine()
-            self.context, self.version = Context(session, self.followed.selection, self.followed.settings), version
+            self._close()
+            self.context, self.version = self.followed.open_context(), version
         return self.context
 
 
@@ -73,13 +93,7 @@ class Snapshots:
         is_slow = ask.panel in _SLOW_PANELS or bool(ask.text)
         return (self._slow if is_slow else self._quick).answer(ask)
 
-    def interrupt(self) -> None:
-        """Ends the queries that are running."""
-        for lane in (self._quick, self._slow):
-            if context := lane.context:
-                context.session.connection.interrupt()
-
-    def close(self) -> None:
-        for lane in (self._quick, self._slow):
-            with lane.lock:
-                lane.close()
+    def stop(self) -> None:
+        """Ends the queries that are running, and refuses all later questions."""
+        self._quick.stop()
+        self._slow.stop()

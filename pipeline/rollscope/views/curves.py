@@ -52,7 +52,8 @@ def curve_panels(context: Context, asks: Sequence[Ask], most_points: int) -> lis
     first, last = asks[0].first, asks[0].last
     stretch = -math.inf if first is None else first, math.inf if last is None else last
     points = iter(points_of(context.session, wanted, points_for(most_trials, most_points), stretch))
-    return [_answer(curve, [next(points) for _ in curve.lines]) for curve in curves]
+    is_whole = first is None and last is None
+    return [_answer(curve, [next(points) for _ in curve.lines], is_whole=is_whole) for curve in curves]
 
 
 def points_for(trials: int, most_points: int) -> int:
@@ -95,10 +96,10 @@ def _planned(context: Context, ask: Ask, known: dict[str, Values]) -> _Curve:
     return curve
 
 
-def _answer(curve: _Curve, points: Sequence[Points | None]) -> Answer:
+def _answer(curve: _Curve, points: Sequence[Points | None], *, is_whole: bool) -> Answer:
     section = Section(notices=curve.notices)
     series = [_series(curve, line, each) for line, each in zip(curve.lines, points, strict=True) if each]
-    if curve.along == "time" and len(series) < len(curve.lines):
+    if curve.along == "time" and is_whole and len(series) < len(curve.lines):
         message = f"Left out, since their values have no times: {counted(len(curve.lines) - len(series), 'line')}."
         section.notices.append(Notice("no-times", message))
     if series:

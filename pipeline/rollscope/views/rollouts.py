@@ -8,7 +8,7 @@ from rollscope.transcripts.readable import one_line, snippet
 from rollscope.transcripts.stored import transcripts_of
 from rollscope.views.blocks import Answer
 from rollscope.views.context import Ask, Context
-from rollscope.views.episodes import LONGEST_SNIPPET, listed_episodes
+from rollscope.views.episodes import LONGEST_SNIPPET, among, listed_episodes
 from rollscope.views.extent import episodes_of, scopes_of, sources_of_trials
 
 PAGE = 25
@@ -37,25 +37,35 @@ def rollouts_panel(context: Context, ask: Ask) -> Answer:
         rows = f"FROM ({rows}) WHERE iteration IS NOT NULL AND {distance} = 0"
         parameters |= {"first": first, "last": last}
 
-    found_text = "context" if ask.text else "NULL"
     if ask.text:
-        hits = "SELECT episode_id, context FROM search($text, ignore_case := true, tbl := '_asked')"
-        rows = f"WITH _asked AS NOT MATERIALIZED ({rows}) FROM _asked JOIN ({hits}) USING (episode_id)"
+        hits = (
+            "SELECT episode_id FROM _searched($text, false, true, ['prompt', 'response', 'tool']) WHERE len(hits) > 0"
+        )
+        rows = f"FROM ({rows}) SEMI JOIN ({hits}) USING (episode_id)"
         parameters["text"] = ask.text
-    page = session.fetch(
-        f"SELECT episode_id, {found_text}, count(*) OVER () FROM ({rows}) "
-        f"ORDER BY {_ORDERS[ask.order or 'latest']} LIMIT {PAGE} OFFSET {ask.offset or 0:d}",
-        parameters,
-    ).rows
+    order = _ORDERS[ask.order or "latest"]
+    query = f"""
+        WITH _found AS MATERIALIZED (SELECT episode_id, iteration, total_reward, length FROM ({rows})),
+        _page AS (FROM _found ORDER BY {order} LIMIT {PAGE} OFFSET {ask.offset or 0:d})
+        SELECT (SELECT count(*) FROM _found), coalesce(list(episode_id ORDER BY {order}), []) FROM _page"""
+    ((total, ids),) = session.fetch(query, parameters)
 
-    ids = [episode_id for episode_id, _, _ in page]
-    if ask.text:
-        snippets = {episode_id: one_line(text or "", LONGEST_SNIPPET) for episode_id, text, _ in page}
-    else:
-        snippets = {each: snippet(messages, LONGEST_SNIPPET) or "" for each, messages in transcripts_of(session, ids)}
+    snippets = _snippets(context, ids, ask.text)
     listed = listed_episodes(context, ids)
     episodes = [listed[each] | {"snippet": snippets.get(each)} for each in ids]
-    return Answer(data={"episodes": episodes, "total": page[0][2] if page else 0, "nearest": nearest, "page": PAGE})
+    return Answer(data={"episodes": episodes, "total": total, "nearest": nearest, "page": PAGE})
+
+
+def _snippets(context: Context, ids: list[int], text: str | None) -> dict[int, str]:
+    """What surrounds the text, if one was looked for."""
+    if not text:
+        transcripts = transcripts_of(context.session, ids)
+        return {each: snippet(messages, LONGEST_SNIPPET) or "" for each, messages in transcripts}
+    query = f"""
+        WITH _listed AS (FROM _stored('episodes') WHERE {among(ids)})
+        SELECT episode_id, context FROM search($text, ignore_case := true, tbl := '_listed') WHERE {among(ids)}"""
+    found = context.session.fetch(query, {"text": text})
+    return {each: one_line(around or "", LONGEST_SNIPPET) for each, around in found}
 
 
 def _matching(context: Context, ask: Ask) -> tuple[str, dict[str, Any]]:

@@ -36,7 +36,9 @@ def _stretches(session: Session, run: str, widths: dict[int, int]) -> list[Recor
     only = next(iter(widths)) if len(widths) == 1 else None  # Then only its file is opened.
     steps, parameters = "transitions($run, episode_id := $only::BIGINT)", {"run": run, "only": only}
     columns = session.fetch(f"FROM {steps} LIMIT 0", parameters).columns
-    names = [name for name in columns if name == "action" or name.startswith(("action.", "action_"))]
+    names = [name for name in columns if name == "action" or name.startswith("action.")]
+    # Beside an action, such a column is something else, such as action_prob.
+    names = names or [name for name in columns if name.startswith("action_")]
     action = f"struct_pack({', '.join(map(sql_name, names))})" if names else "NULL"
     query = f"""
         WITH _widths AS (SELECT unnest($ids::BIGINT[]) AS episode_id, unnest($widths::BIGINT[]) AS _width),

@@ -75,11 +75,12 @@ class Driver:
         held: list[UncommittedFiles] = []
         recent: list[UncommittedFiles] = []
         due = time.monotonic() + _COMMIT_SECONDS
+        refused_before = len(self.refused)
         with closing(self._finished_tasks(jobs)) as finished:
             for tasks in finished:
                 recent += tasks
                 start = time.monotonic()
-                more_to_come = len(self.records) + len(self.refused) < len(jobs)
+                more_to_come = len(self.records) + len(self.refused) - refused_before < len(jobs)
                 if not (recent and more_to_come and start >= due):
                     continue
                 waiting = must_wait(UncommittedFiles.joined([*held, *recent]))
