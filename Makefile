@@ -71,8 +71,11 @@ tools: setup $(if $(SRC),ingest) ## The same for each tool's calls and errors; Q
 search: setup $(if $(SRC),ingest) ## The same for the episodes that have TEXT
 	$(ROLLSCOPE) search --store "$$STORE" $(QUERY) $(call to,search) -- "$${TEXT:?Give the text to look for, as in: make search TEXT=Traceback}"
 
-nightly: setup ## Ingest SRC, compare with BASELINE, check MAX_AGE and RULES, diagnose, and write JSON and a report to OUT
-	$(ROLLSCOPE) nightly "$${SRC:?Give the folder to read, as in: make nightly SRC=logs}" --store "$$STORE" -o "$${OUT:-out}" \
+# A job that cannot be set up, or has no SRC, must not leave the last one's results either.
+nightly: ## Ingest SRC, compare with BASELINE, check MAX_AGE and RULES, diagnose, and write JSON and a report to OUT
+	$(PYTHON) .ci/environment.py $(VENV) || { cd "$${OUT:-out}" && rm -f compare.json check.json diagnose.json evaluate.json report.html; exit 1; }
+	$(if $(SRC),,echo "Give the folder to read, as in: make nightly SRC=logs" >&2)
+	$(ROLLSCOPE) nightly $(if $(SRC),"$$SRC") --store "$$STORE" -o "$${OUT:-out}" \
 		$(if $(MAX_AGE),--max-age $(MAX_AGE)) $(if $(RULES),--rules "$$RULES") \
 		$(if $(BASELINE),--baseline "$$BASELINE") $(if $(CANDIDATE),--candidate "$$CANDIDATE") $(diagnosing) $(INGEST) $(QUERY)
 

@@ -64,7 +64,7 @@ MOVED: dict[str, str] = {
     "readers.jsonl_table": "readers.tables.jsonl_table",
     "readers.sb3_monitor": "readers.tables.sb3_monitor",
     # The report's panels, which the viewer shares.
-    "reports.banners": "views.banners",
+    "reports.banners": "verdicts.banners",
     "reports.blocks": "views.blocks",
     "reports.extremes": "views.extremes",
     "reports.groups": "views.groups",

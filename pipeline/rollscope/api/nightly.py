@@ -87,8 +87,8 @@ def nightly(
     Args:
         paths: The files and folders to ingest.
         store: The store to put them in. By default $ROLLSCOPE_STORE, then ./rollscope-store.
-        output: The folder for compare.json, check.json, diagnose.json, evaluate.json and report.html. Any that this
-            job does not write is removed.
+        output: The folder for compare.json, check.json, diagnose.json, evaluate.json and report.html. Those of an
+            earlier job are removed first.
         run: The run to put the paths in. By default each is a run, named after it.
         baseline: What to compare with, written as for `compare`. A range alone, such as '@1..10', is of the paths' run.
         candidate: What to compare. By default the paths' run.

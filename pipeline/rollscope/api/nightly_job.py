@@ -1,8 +1,8 @@
 """A nightly job from its ingest to its files, for the command and the API alike."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,19 +18,20 @@ from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 from rollscope.reports.request import Reported, Request
 from rollscope.store.durable import replacing
+from rollscope.verdicts.banners import Banner
 from rollscope.verdicts.freshness import leftovers
+from rollscope.verdicts.headline import Headline, headline_of
 from rollscope.verdicts.rules import Rule
 from rollscope.verdicts.verdict import Judged, Outcome, overall
-from rollscope.views.banners import Banner
 
 if TYPE_CHECKING:
     from rollscope.diagnosis.diagnosis import Diagnosis
 
 _OF_FILES = (".html", ".htm", ".pdf", ".json", ".csv", ".md", ".tex", ".txt", ".parquet", ".zip")
 _DIAGNOSIS = "diagnose.json"
-GATE_FILES = ("compare.json", "check.json", _DIAGNOSIS)
+_LOCK = ".lock"
 _REPORT = "report.html"
-_FILES = (*GATE_FILES, "evaluate.json", _REPORT)
+_FILES = ("compare.json", "check.json", _DIAGNOSIS, "evaluate.json", _REPORT)
 _SEVERITIES: tuple[Severity, ...] = ("note", "problem")
 
 
@@ -72,6 +73,7 @@ class Night:
     diagnosis: "Diagnosis"
     # None unless the job was to fail on a finding.
     diagnosis_gate: Outcome | None
+    headline: Headline
 
     @property
     def outcomes(self) -> dict[str, Outcome]:
@@ -94,25 +96,23 @@ class Night:
 @dataclass
 class ResultFolder:
     path: Path
-    written: set[str] = field(default_factory=set)
 
     def write_json(self, name: str, result: Result, **more: Any) -> Path:
         with replacing(self.path / name) as draft, draft.open("w", encoding="utf-8", newline="") as file:
             write_json(result, file, more)
-        self.written.add(name)
         return self.path / name
 
 
 @contextmanager
 def result_folder(path: Path, on_waiting: Callable[[], None] | None = None) -> Iterator[ResultFolder]:
-    """Jobs that share a folder take turns. Whatever one does not write is removed, so that no old pass stays there."""
+    """Jobs that share a folder take turns. Each first removes the old results, so none outlasts even a kill."""
     from filelock import FileLock, Timeout
 
     refuse_url(path)
     if path.suffix.lower() in _OF_FILES and not path.is_dir():
         raise UsageError(f"{path} is named as a file, and nightly writes a folder. Name one, such as {path.stem}.")
     path.mkdir(parents=True, exist_ok=True)
-    folder, lock = ResultFolder(path), FileLock(path / ".lock")
+    lock = FileLock(path / _LOCK)
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -120,11 +120,25 @@ def result_folder(path: Path, on_waiting: Callable[[], None] | None = None) -> I
             on_waiting()
         lock.acquire()
     try:
-        yield folder
+        _remove_results(path)
+        yield ResultFolder(path)
     finally:
-        for name in set(_FILES) - folder.written:
-            (path / name).unlink(missing_ok=True)
         lock.release()
+
+
+def clear_unless_busy(path: Path) -> None:
+    """For a job that cannot start. One that is using the folder has removed the old results, and keeps its own."""
+    from filelock import FileLock, Timeout
+
+    if any((path / name).exists() for name in _FILES):
+        with suppress(Timeout), FileLock(path / _LOCK, blocking=False):
+            _remove_results(path)
+
+
+def _remove_results(path: Path) -> None:
+    for name in _FILES:
+        if (path / name).is_file():
+            (path / name).resolve().unlink()  # A link stays, and is written through.
 
 
 def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) -> Night:
@@ -150,10 +164,7 @@ def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) ->
         is_incomplete = bool(refusals or left_over.are_ahead)  # What is missing may be just what would have failed.
         if is_incomplete:
             judged = {name: _at_best_undecided(gate) for name, gate in judged.items()}
-        files = [
-            folder.write_json(f"{name}.json", gate.result, verdict=gate.verdict, compared=gate.compared)
-            for name, gate in judged.items()
-        ]
+        files = [folder.write_json(f"{name}.json", gate.result, **gate.more_json) for name, gate in judged.items()]
 
         selection, threshold = gates.described(session), job.rule.success_threshold
         evaluation = EVALUATE.run(session, replace(selection, by=("run", *selection.by)), success_threshold=threshold)
@@ -168,13 +179,14 @@ def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) ->
             diagnosis, outcome = diagnosis.as_gate(), diagnosis.gate(job.fail_on_finding)
         if outcome == "passed" and is_incomplete:
             outcome = "undecided"
-        folder.write_json(_DIAGNOSIS, diagnosis.result, **more_json(diagnosis, outcome))
+        diagnosed = folder.write_json(_DIAGNOSIS, diagnosis.result, **more_json(diagnosis, outcome))
+        if outcome:
+            files.append(diagnosed)
 
         banners = tuple(Banner.read(file) for file in files)
         request = Request(folder.path / _REPORT, None, threshold, banners, job.rule.tolerance, diagnosis=diagnosis)
         report = write_report(session, selection, request)
-        folder.written.add(_REPORT)
-    return Night(ingested, judged, evaluation, report, diagnosis, outcome)
+    return Night(ingested, judged, evaluation, report, diagnosis, outcome, headline_of(banners))
 
 
 def _diagnosis(session: Session, runs: Sequence[str], silenced: tuple[str, ...]) -> "Diagnosis":

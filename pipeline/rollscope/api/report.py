@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -12,7 +13,7 @@ from rollscope.api.wording import naming_arguments
 from rollscope.options import ReadArguments, StrPath
 from rollscope.query.selection import Names, Selection
 from rollscope.reports.request import Reported, Request
-from rollscope.views.banners import Banner
+from rollscope.verdicts.banners import Banner
 
 
 @naming_arguments
@@ -65,5 +66,12 @@ def _banner(given: Verdict | StrPath | Mapping[str, Any], index: int) -> Banner:
     if isinstance(given, str | os.PathLike):
         return Banner.read(Path(given))
     if isinstance(given, Verdict):
-        given = {"verdict": given.verdict, "rows": given.rows.to_dicts(), "warnings": given.warnings}
+        given = {
+            "verdict": given.verdict,
+            "rows": given.rows.to_dicts(),
+            "warnings": given.warnings,
+            "notices": [asdict(notice) for notice in given.notices],
+            "compared": given.compared,
+            "sides": given.sides,
+        }
     return Banner.of(given, f"Verdict {index + 1}", f"verdicts[{index}]")

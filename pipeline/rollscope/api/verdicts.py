@@ -28,6 +28,7 @@ class Verdict:
         warnings: The messages of the notices.
         notices: What qualifies the outcome.
         compared: What was compared or checked, and over which iterations, in sentences.
+        sides: The candidate and the baseline of a comparison.
     """
 
     verdict: Outcome
@@ -35,11 +36,12 @@ class Verdict:
     warnings: tuple[str, ...]
     notices: tuple[Notice, ...] = ()
     compared: tuple[str, ...] = ()
+    sides: tuple[str, str] | None = None
 
     @classmethod
     def of(cls, judged: Judged) -> Self:
         result = judged.result
-        return cls(judged.verdict, result.to_polars(), result.warnings, result.notices, judged.compared)
+        return cls(judged.verdict, result.to_polars(), result.warnings, result.notices, judged.compared, judged.sides)
 
     def __bool__(self) -> bool:
         return self.verdict == "passed"

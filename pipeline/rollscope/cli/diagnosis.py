@@ -6,8 +6,9 @@ import click
 
 from rollscope.cli import options
 from rollscope.cli.drawing import draw_known
-from rollscope.cli.options import Command, output_of, selection_of, session_of
+from rollscope.cli.options import output_of, selection_of, session_of
 from rollscope.cli.output import Output
+from rollscope.cli.stale import Gate
 from rollscope.diagnosis.model import Severity
 from rollscope.errors import InsufficientDataError
 from rollscope.query.selection import names_in
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 silencing = click.option("--silence", multiple=True, metavar="A,B", help="Leave out these findings, such as plateau.")
 
 
-@click.command(cls=Command)
+@click.command(cls=Gate)
 @click.option("--fail-on", type=click.Choice(["problem", "note"]), help="Exit 1 on such a finding, or a worse one.")
 @silencing
 @click.option("--all", "every_check", is_flag=True, help="List every check in every trial, with what came of it.")

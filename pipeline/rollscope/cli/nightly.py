@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from rollscope.api.nightly_job import GATE_FILES, Job, result_folder, run_job, split_fail_on
+from rollscope.api.nightly_job import Job, clear_unless_busy, result_folder, run_job, split_fail_on
 from rollscope.cli import options, parameters
 from rollscope.cli.diagnosis import silencing
 from rollscope.cli.messages import progress_bar, say, tell, warn
 from rollscope.cli.options import Command, ingest_options, selection_of
 from rollscope.cli.output import Output
+from rollscope.cli.stale import output_named_in
 from rollscope.cli.verdicts import checking, comparing, draw_judged, intervals, rule_of
-from rollscope.errors import UsageError
 from rollscope.options import store_path
 from rollscope.plaintext import for_terminal
 from rollscope.query.selection import names_in
@@ -24,16 +24,13 @@ _FOLDER = "nightly"
 class _Nightly(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A job whose options are wrong must not leave the last job's pass to be read."""
-        lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
-        values, _, _ = self.make_parser(lenient).parse_args(list(args))
+        folder = Path(output_named_in(args) or _FOLDER)
         try:
             return super().parse_args(ctx, args)
-        except (click.UsageError, UsageError):
-            named = values.get("folder")
-            folder = Path(named if isinstance(named, str) else _FOLDER)
-            if folder.is_dir():
-                for name in GATE_FILES:
-                    (folder / name).unlink(missing_ok=True)
+        except click.exceptions.Exit:  # --help
+            raise
+        except BaseException:
+            clear_unless_busy(folder)
             raise
 
 
@@ -104,8 +101,8 @@ def nightly(paths: tuple[str, ...], folder: Path, **given: Any) -> int:
         say(draw_judged(gate.result, gate) + "\n")
     for name, outcome in night.outcomes.items():
         say(f"{name}: {outcome}")
-    if not night.outcomes:
-        tell("note", "Nothing was judged. For a gate, pass --baseline, --min, --max, --max-age, --rules or --fail-on.")
+    for line in (night.headline.text, *night.headline.details):
+        say(for_terminal(line))
     say(f"Wrote {for_terminal(str(night.report.path))}.")
     night.ingested.raise_if_refused()
     return EXIT_CODES[night.verdict] if night.verdict else 0

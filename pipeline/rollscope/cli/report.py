@@ -11,7 +11,7 @@ from rollscope.cli.options import Command, selection_of, session_of
 from rollscope.errors import counted
 from rollscope.plaintext import for_terminal
 from rollscope.reports.request import Request
-from rollscope.views.banners import Banner
+from rollscope.verdicts.banners import Banner
 
 page_options = options.stacked(
     click.option("--title", metavar="TEXT", help="The page's heading. [default: the runs' names]"),

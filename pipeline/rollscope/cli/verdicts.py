@@ -12,6 +12,7 @@ from rollscope.cli.duration import Duration
 from rollscope.cli.messages import styled
 from rollscope.cli.options import Command, Given, output_of, selection_of, session_of, settings_of
 from rollscope.cli.output import Output
+from rollscope.cli.stale import Gate
 from rollscope.options import numbers, store_path
 from rollscope.plaintext import for_terminal
 from rollscope.query.result import Result
@@ -67,7 +68,7 @@ checking = options.stacked(
 )
 
 
-@click.command(cls=Command)
+@click.command(cls=Gate)
 @click.argument("candidate")
 @click.argument("baseline")
 @click.option(
@@ -90,13 +91,11 @@ def compare(**given: Any) -> int:
     if given["fail_on"]:
         write_verdict(judged, output_of(given))
         return EXIT_CODES[judged.verdict]
-    output_of(given).write(
-        judged.result, lambda result: draw_judged(result, judged), verdict=judged.verdict, compared=judged.compared
-    )
+    output_of(given).write(judged.result, lambda result: draw_judged(result, judged), **judged.more_json)
     return 0 if judged.is_complete else EXIT_CODES["undecided"]
 
 
-@click.command(cls=Command)
+@click.command(cls=Gate)
 @options.stacked(checking, intervals, parameters.success_threshold, options.by, options.pool_splits, options.filtered)
 def check(**given: Any) -> int:
     """Hold figures against limits. Exits 1 if one fails, and 4 if the data is absent, unknown or too old.
@@ -153,8 +152,7 @@ def write_verdict(judged: Judged, output: Output) -> None:
     output.write(
         judged.result,
         lambda result: f"{draw_judged(result, judged)}\n{word}",
-        verdict=judged.verdict,
-        compared=judged.compared,
+        **judged.more_json,
     )
 
 

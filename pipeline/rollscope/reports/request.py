@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from rollscope.errors import UsageError
 from rollscope.notices import Notice
-from rollscope.views.banners import Banner
+from rollscope.verdicts.banners import Banner
 
 if TYPE_CHECKING:
     from rollscope.diagnosis.diagnosis import Diagnosis

@@ -217,6 +217,7 @@ def _judged(
         overall(outcomes),
         is_complete=all(group.is_sound for group in groups),
         compared=extent.compared(result, *asked.sides),
+        sides=asked.sides,
     )
 
 

@@ -22,6 +22,14 @@ class Judged:
     is_complete: bool = True
     # What was compared or checked, and over which iterations, in sentences.
     compared: tuple[str, ...] = ()
+    # The candidate and the baseline of a comparison.
+    sides: tuple[str, str] | None = None
+
+    @property
+    def more_json(self) -> dict[str, object]:
+        """What the JSON document has beside its rows."""
+        more: dict[str, object] = {"verdict": self.verdict, "compared": self.compared}
+        return more | {"sides": self.sides} if self.sides else more
 
 
 def cast_doubt(notices: Iterable[Notice]) -> bool:

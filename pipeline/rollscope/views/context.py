@@ -9,7 +9,7 @@ import msgspec
 
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
-from rollscope.views.banners import Banner
+from rollscope.verdicts.banners import Banner
 
 if TYPE_CHECKING:
     from rollscope.diagnosis.diagnosis import Diagnosis
