@@ -15,7 +15,7 @@ from rollscope.errors import InputError
 from rollscope.reports import report as choosing
 from rollscope.views import scope, timeline
 from tests.reports.reading import SECOND, Read, empty_store, episodes, page, traced
-from tests.samples import llm
+from tests.samples import llm, traces
 from tests.support import PROJECT, write
 from tests.verdicts.test_logged import FINALS, monitors, sweep
 
@@ -155,7 +155,7 @@ def test_series_and_scopes_past_the_limits_are_left_out_and_the_page_says_so(mon
     assert {name: sum(each["counts"]) for name, each in read.series("Returns").items()} == {"arm 2": 2, "arm 3": 2}
     assert len(read.table("Summary")) == 4
     assert "1 of 2 envs" in read.text
-    assert "2 largest of 3 series" in read.text
+    assert "2 best of 3 series" in read.text
 
 
 def test_each_profiled_iteration_starts_at_zero_with_its_passes_inside_its_tasks():
@@ -176,6 +176,15 @@ def test_each_profiled_iteration_starts_at_zero_with_its_passes_inside_its_tasks
         "unattributed": [5, 5],
     }
     assert "No episodes" not in read.text
+
+
+@pytest.mark.long
+def test_stragglers_are_sorted_by_time_lost():
+    for rank, (generating, updating) in enumerate([(1, 2), (1, 2), (3, 9)]):
+        ranges = [("step_1", 0, 20), ("generate_sequences", 0, generating), ("update_actor", 10, 10 + updating)]
+        in_ns = [(name, start * SECOND, end * SECOND) for name, start, end in ranges]
+        traces.kineto_json(f"run/{rank}.json", in_ns, rank=rank, pid=100 + rank)
+    assert [row["Waited s"] for row in page("run").table("Stragglers")] == ["14", "4"]
 
 
 @pytest.mark.notices("page-limit")

@@ -43,7 +43,7 @@ def pooling_notices(differences: Sequence[Difference], by: Sequence[str], subjec
 
 def episode_pooling_notices(session: Session, selection: Selection) -> list[Notice]:
     """For a figure that keeps to the groups it was asked for. A path is a hint, which is enough to warn on."""
-    differences = pooled_in_episodes(session, selection) or _pooled_paths(session, selection)
+    differences = pooled_in_episodes(session, selection) or pooled_paths(session, selection)
     return pooling_notices(differences, selection.by)
 
 
@@ -151,7 +151,7 @@ def _pooled_columns(session: Session, selection: Selection, with_envs: bool) -> 
     return differences
 
 
-def _pooled_paths(session: Session, selection: Selection) -> list[Difference]:
+def pooled_paths(session: Session, selection: Selection) -> list[Difference]:
     """For files that nothing but their paths tells apart."""
     if not any(run.names_several_algorithms for run in session.manifest.selected_runs(selection.runs)):
         return []

@@ -1,7 +1,8 @@
 """Divides a selection into scopes, whose returns are on one scale, and those into series that are never pooled."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 from rollscope.errors import UsageError
 from rollscope.plaintext import sql_name, sql_text
@@ -34,18 +35,20 @@ class ScopeName:
 class Scope(ScopeName):
     # Its episodes. `by` has the keys that tell its series apart.
     selection: Selection
-    # The keys' values for each series in the selection, and the number that there were before the limit.
+    # The keys' values for each series in the selection.
     series: list[tuple[Any, ...]]
-    all_series: int
-    # For each of those series, the value of `series_digest`.
+    # The SQL of `series_digest`, and its value for each of those series.
+    digest_sql: str
     digests: list[int]
 
-
-class _Series(NamedTuple):
-    episodes: int
-    # DuckDB's hash of the values, by which a query can select the series.
-    digest: int
-    values: list[Any]
+    def only(self, places: Collection[int]) -> Self:
+        """With the series at these places, in the order that they had."""
+        if len(places) == len(self.series):
+            return self
+        digests = [self.digests[place] for place in sorted(places)]
+        selection = self.selection.narrowed(f"{self.digest_sql} IN ({', '.join(map(str, digests))})")
+        series = [self.series[place] for place in sorted(places)]
+        return replace(self, selection=selection, series=series, digests=digests)
 
 
 def kept_apart(session: Session, selection: Selection) -> Selection:
@@ -83,22 +86,17 @@ def scope_names(session: Session, apart: Selection) -> list[ScopeName]:
     return [ScopeName(env, tuple(runs), count) for env, runs, count in found]
 
 
-def scope_of(session: Session, apart: Selection, named: ScopeName, most: int) -> Scope:
-    """With its `most` largest series."""
+def scope_of(session: Session, apart: Selection, named: ScopeName) -> Scope:
     selection = replace(apart, runs=named.runs).narrowed(equals("env", named.env))
     rows, parameters = session.selected(selection)
     keys = _listed(apart.by)
-    query = f"SELECT count(*), hash({keys}), {keys} {rows} GROUP BY {keys} ORDER BY {keys}"
-    found = [_Series(size, digest, values) for size, digest, *values in session.fetch(query, parameters)]
+    query = f"SELECT {series_digest(apart)}, {keys} {rows} GROUP BY {keys} ORDER BY {keys}"
+    found = {digest: values for digest, *values in session.fetch(query, parameters)}
     # Only the keys that differ name the series. Values are compared by repr, since one can be NaN or a list.
-    varying = [index for index in range(len(apart.by)) if len({repr(each.values[index]) for each in found}) > 1]
-    largest = {each.digest for each in sorted(found, key=lambda each: -each.episodes)[:most]}
-    if len(found) > most:
-        selection = selection.narrowed(f"hash({keys}) IN ({', '.join(map(str, sorted(largest)))})")
-    series = [tuple(each.values[index] for index in varying) for each in found if each.digest in largest]
+    varying = [index for index in range(len(apart.by)) if len({repr(values[index]) for values in found.values()}) > 1]
+    series = [tuple(values[index] for index in varying) for values in found.values()]
     selection = replace(selection, by=tuple(apart.by[index] for index in varying))
-    digests = [each.digest for each in found if each.digest in largest]
-    return Scope(named.env, named.runs, named.episodes, selection, series, len(found), digests)
+    return Scope(named.env, named.runs, named.episodes, selection, series, series_digest(apart), list(found))
 
 
 def _listed(keys: tuple[str, ...]) -> str:

@@ -24,16 +24,15 @@ def within(
     return selection.narrowed(_in_each_job(session, selection, keys, view, partial(_between, first, last), "false"))
 
 
-def last_tenth(session: Session, selection: Selection) -> Selection:
-    """The episodes at the end of each job and split. A split without any iteration stays whole."""
+def last_tenth(session: Session, selection: Selection, apart: Sequence[str] = ()) -> Selection:
+    """The episodes at the end of each job, split and group of `apart`. One without any iteration stays whole."""
 
     def from_its_last_tenth(iterations: list[int]) -> str:
         first, last = iterations[0], iterations[-1]
         return f"iteration >= {last - (last - first) // 10}"
 
-    return selection.narrowed(
-        _in_each_job(session, selection, ["run", "split"], "episodes", from_its_last_tenth, "true")
-    )
+    keys = list(dict.fromkeys(["run", "split", *apart]))
+    return selection.narrowed(_in_each_job(session, selection, keys, "episodes", from_its_last_tenth, "true"))
 
 
 def _in_each_job(

@@ -1,6 +1,5 @@
-"""A scope's learning curves, policy comparison and histograms."""
+"""A scope's learning curves and histograms."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,28 +36,6 @@ def learning_curves(session: Session, scope: Scope, window: int | None, notices:
         yield from _curve(scope, result, axis, window, noun)
 
 
-def comparison(session: Session, scope: Scope) -> Iterator[Chart]:
-    if not set(scope.selection.by) - {"split", "length_unit"}:
-        return
-    found = list(each_series(scope, curves.latest(session, scope.selection)))
-    if len(found) < 2:
-        return
-    points = []
-    for series, (row,) in found:
-        if math.isfinite(row["mean_reward"]):
-            figures = {name: plotted(row[name]) for name in ("mean_reward", "low", "high")}
-            points.append(series | figures | {"note": _basis(row) + _span(*row["x"])})
-    unplaced = [series["name"] for series, (row,) in found if None in row["x"]]
-    if len(unplaced) == len(found):
-        last = " over all episodes, which have no iterations"
-    else:
-        last = " over the last tenth of each trial's iterations"
-        if unplaced:
-            last += f", and for {listing(unplaced, 4)} over all episodes, which have none"
-    title = "Policy comparison" if "policy" in scope.selection.by else "Comparison"
-    yield Chart(title, f"Mean return{last}. {_band_note('Whiskers', found)}", "ranges", {"series": points})
-
-
 def histograms(session: Session, scope: Scope, notices: list[Notice]) -> Iterator[Chart]:
     result = REWARD_HISTOGRAM.compute(session, scope.selection, buckets=_BUCKETS)
     notices += result.notices
@@ -86,7 +63,7 @@ def _curve(scope: Scope, result: Result, axis: str, window: int, noun: str) -> I
         lines.append(with_partial_apart(series | line, [row["complete"] for row in rows]))
     if lines:
         data = {"series": lines, "x": axis, "y": "Mean return", "window": window, "metric": "reward"}
-        caption = _band_note("Band", found) + windows_note(window, noun) + partial_note(lines)
+        caption = _band_note(found) + windows_note(window, noun) + partial_note(lines)
         yield Chart("Learning curve", caption, "lines", data, wide=True)
 
 
@@ -94,20 +71,14 @@ def _basis(row: dict[str, Any]) -> str:
     return counted(row["episodes"], "episode") + (f" of {counted(row['seeds'], 'seed')}" if row["seeds"] else "")
 
 
-def _span(first: int | None, last: int | None) -> str:
-    if first is None:
-        return ""
-    return f", in iteration {last}" if first == last else f", in iterations {first} to {last}"
-
-
-def _band_note(noun: str, found: list[tuple[dict[str, Any], list[dict[str, Any]]]]) -> str:
+def _band_note(found: list[tuple[dict[str, Any], list[dict[str, Any]]]]) -> str:
     names: dict[str, list[str]] = {}
     for series, rows in found:
         for band in dict.fromkeys(row["band"] for row in rows):
             names.setdefault(band, []).append(series["name"])
     told = []
     for band, its_series in names.items():
-        subject = f"{noun} of {listing(its_series)}" if len(names) > 1 else noun
+        subject = f"Band of {listing(its_series)}" if len(names) > 1 else "Band"
         told.append(f"{subject}: {_BANDS[band]}.")
     return " ".join([*told, "That is a spread, not a confidence interval."])
 

@@ -4,10 +4,13 @@ from collections import defaultdict
 
 from rollscope.errors import UsageError, counted, listing
 from rollscope.metrics.evaluation import curves
+from rollscope.metrics.pooling import pooled_paths, pooling_notices
 from rollscope.notices import Notice
-from rollscope.query.scopes import Scope, scope_of, series_digest
+from rollscope.query.scopes import Scope, series_digest
 from rollscope.views import returns
 from rollscope.views.blocks import Answer, Chart, Section, shortened
+from rollscope.views.comparison import comparisons
+from rollscope.views.contests import best_series, scope_and_contests
 from rollscope.views.context import Ask, Context
 from rollscope.views.extent import episodes_of, scopes_of, trial_key
 from rollscope.views.extremes import best_and_worst
@@ -20,22 +23,25 @@ def scope_panel(context: Context, ask: Ask) -> Answer:
     session = context.session
     if ask.scope not in scopes_of(context):
         raise UsageError("No selected episode is of this env or run.")
-    scope = scope_of(session, episodes_of(context).selection, scopes_of(context)[ask.scope], MAX_SERIES)
+    whole, contests = scope_and_contests(context, ask.scope)
+    scope = best_series(whole, contests, MAX_SERIES)
     noun = "runs" if len(scope.runs) > 1 else "run"
     origin = "env unknown" if scope.env is None else f"{noun} {listing(scope.runs, 4)}"
     section = Section(shortened(scope.name), shortened(f"{counted(scope.episodes, 'episode')} · {origin}"))
-    if scope.all_series > len(scope.series):
-        shown = f"Only the {len(scope.series)} largest of {scope.all_series:,} series are shown here."
+    if len(whole.series) > len(scope.series):
+        shown = f"The curves and histograms have only the {len(scope.series)} best of {len(whole.series):,} series."
         section.notices.append(Notice("page-limit", f"{shown} Choose with --where.", "info"))
+
+    section.notices += pooling_notices(pooled_paths(session, whole.selection), context.selection.by, "One series")
 
     window = curves.iteration_window(session, scope.selection, returns.POINTS)
     if window and context.selection.window:
         window = max(window, context.selection.window)
     section.blocks += returns.learning_curves(session, scope, window, section.notices)
-    section.blocks += returns.comparison(session, scope)
+    section.blocks += comparisons(context, whole, contests, scope)
     section.blocks += group_blocks(session, scope, window, context.settings, section.notices)
     section.blocks += returns.histograms(session, scope, section.notices)
-    section.blocks += best_and_worst(session, scope)
+    section.blocks += best_and_worst(session, whole)
     if window:
         _add_trials(context, scope, section)
     return Answer([section])

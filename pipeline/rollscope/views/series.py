@@ -12,8 +12,8 @@ _SELF_EXPLAINING = ("run", "policy", "split", "length_unit", "family", "setting"
 _LONGEST_PART = 60
 
 
-def name_of(scope: Scope, values: tuple[Any, ...]) -> str:
-    parts = [_part(key, value) for key, value in zip(scope.selection.by, values, strict=True)]
+def name_of(scope: Scope, values: tuple[Any, ...], without: str | None = None) -> str:
+    parts = [_part(key, value) for key, value in zip(scope.selection.by, values, strict=True) if key != without]
     return " · ".join(parts) or "all"
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from rollscope.errors import counted, listing
 from rollscope.metrics.evaluation.summary import EVALUATE
+from rollscope.metrics.pooling import pooled_paths, pooling_notices
 from rollscope.notices import Notice
 from rollscope.query.result import Record, Result
 from rollscope.query.scopes import ScopeName
@@ -39,6 +40,7 @@ def summary_panel(context: Context, ask: Ask) -> Answer:
     # A run of traces or logs alone is no cause for a warning that it has no episodes.
     if report.rows or (selection.where and not logs.selection.runs):
         notices += [*report.notices, *episodes.notices]
+        notices += pooling_notices(pooled_paths(session, episodes.selection), selection.by, "One series")
     notices += time_of(context).notices
     notices += source_notices(session, selection, selection.runs or tuple(shown_runs(context)))
     sections = [Section(notices=notices)] if notices else []
