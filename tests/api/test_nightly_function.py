@@ -19,7 +19,8 @@ def results():
 
 
 @pytest.mark.notices("one-episode-per-seed")
-def test_it_returns_each_gate_and_writes_the_files_of_the_command(cli):
+def test_it_returns_each_gate_and_writes_the_files_of_the_command(cli, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "0")
     rollscope.ingest(night("monday", 100))
     done = rollscope.nightly(night("tuesday", 10), baseline="monday", min={"mean_reward": 11})
     assert (bool(done), done.verdict, done.compare.verdict, done.check.verdict) == (False, "failed", "failed", "passed")
