@@ -90,7 +90,10 @@ def trials_panel(context: Context, ask: Ask) -> Answer:
     trials, names = trials_of(context), names_of_trials(context)
     if not trials:
         return Answer()
-    section = Section("Trials")
+    final = _final_values(context)
+    places = {trial: place for place, trial in enumerate(final)}
+    trials = sorted(trials, key=lambda trial: places.get(trial.id, len(places)))
+    section = Section("Trials", "best first" if final else "")
     if len(trials) > MAX_ROWS:
         message = f"The table has the first {MAX_ROWS:,} of {len(trials):,} trials. Choose with --run or --where."
         section.notices.append(Notice("page-limit", message, "info"))
@@ -99,7 +102,7 @@ def trials_panel(context: Context, ask: Ask) -> Answer:
     columns: dict[str, list[Any]] = {"Trial": [_link_to(trial, names[trial.id]) for trial in trials]}
     columns["Findings"] = _findings(context, trials)
     caption = "Tick trials to overlay their curves."
-    if final := _final_values(context):
+    if final:
         heading = f"Final {_ranked_by(context)}"
         columns[heading] = [final.get(trial.id) for trial in trials]
         caption += f" {shortened(heading)} is the mean over the last 10% of the trial."
@@ -128,6 +131,7 @@ def _envs(ranked: Result) -> list[Any]:
 
 
 def _final_values(context: Context) -> dict[tuple[str, str], float | None]:
+    """Within each env, the best first."""
     if not _ranked_by(context):
         return {}
     selection = replace(logs_of(context).selection, by=("run", "trial"))

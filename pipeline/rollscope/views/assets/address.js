@@ -8,7 +8,7 @@ export function viewed() {
 
 // Changes the view within a page. A value may be a list, and one that is null or empty takes its name out.
 export function adjust(changes) {
-  history.replaceState(null, "", `#${withChanges(viewed(), changes)}`);
+  history.replaceState(history.state, "", `#${withChanges(viewed(), changes)}`);
   dispatchEvent(new Event("adjust"));
 }
 

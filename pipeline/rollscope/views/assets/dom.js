@@ -20,9 +20,9 @@ function isPresent(value) {
   return value !== null && value !== undefined && value !== false;
 }
 
-// What stands between backticks is set as code.
+// What stands between two backticks is set as code.
 export function sentence(text) {
-  return text.split("`").map((part, place) => (place % 2 ? element("code", {}, part) : part));
+  return text.split(/`([^`]*)`/).map((part, place) => (place % 2 ? element("code", {}, part) : part));
 }
 
 export function commandLine(text) {
@@ -33,14 +33,18 @@ export function aside(...children) {
   return element("p", { class: "caption" }, children);
 }
 
-// Replaces an element's children, and keeps the focus, scrolling and folding of those that have an id.
+// Replaces an element's children, and keeps the focus, typing, scrolling and folding of those that have an id.
 export function replaceInPlace(parent, children) {
-  const focused = parent.contains(document.activeElement) ? document.activeElement.id : "";
+  const focused = parent.contains(document.activeElement) ? document.activeElement : null;
   const before = [...parent.querySelectorAll(".scroll[id], details[id]")].map((each) => ({
     id: each.id,
     kept: each.tagName === "DETAILS" ? { open: each.open } : { scrollTop: each.scrollTop, scrollLeft: each.scrollLeft },
   }));
   parent.replaceChildren(...nodesOf(children));
   for (const { id, kept } of before) Object.assign(document.getElementById(id) ?? {}, kept);
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  const successor = focused?.id && document.getElementById(focused.id);
+  if (!successor) return;
+  if (focused.matches("[type=search], [type=number]")) successor.value = focused.value;
+  successor.focus({ preventScroll: true });
+  if (focused.type === "search") successor.setSelectionRange(focused.selectionStart, focused.selectionEnd);
 }

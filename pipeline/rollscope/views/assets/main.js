@@ -100,6 +100,13 @@ async function follow() {
   setTimeout(follow, POLL_MS);
 }
 
+// A new view opens at its top. One that the history returns to opens where it was left, once it is that long again.
+function restoreScrolling() {
+  const [top, address] = [history.state?.top, location.href];
+  scrollTo(0, 0);
+  if (top) addEventListener("drawn", () => location.href === address && scrollTo(0, top), { once: true });
+}
+
 async function start() {
   document.documentElement.dataset.theme = theme();
   if (REPORT) await loadMarks();
@@ -112,10 +119,11 @@ async function start() {
 
   addEventListener("adjust", applyView);
   PREFERS_DARK.addEventListener("change", applyView);
+  addEventListener("scrollend", () => history.replaceState({ top: scrollY }, ""));
   addEventListener("hashchange", () => {
     const wasInPage = document.activeElement.closest("main, .search");
     showPage();
-    scrollTo(0, 0);
+    restoreScrolling();
     if (wasInPage) document.getElementById("main").focus({ preventScroll: true });
   });
 }

@@ -24,9 +24,9 @@ export function sampledList(sample, question) {
     if (found.length && gap(found[0]) > 0) nearest = found[0].iteration;
     found = found.filter((each) => (nearest === null ? gap(each) === 0 : each.iteration === nearest));
   }
-  const place = ORDERS[question.order] ?? ORDERS.latest;
+  const place = Object.hasOwn(ORDERS, question.order) ? ORDERS[question.order] : ORDERS.latest;
   found.sort((a, b) => place(a) - place(b) || b.id - a.id);
-  const offset = Number(question.offset ?? 0);
+  const offset = Number(question.offset) || 0;
   return { episodes: found.slice(offset, offset + SAMPLE_PAGE), total: found.length, nearest, page: SAMPLE_PAGE };
 }
 

@@ -33,12 +33,16 @@ export function searchBox() {
       stops.at((stops.indexOf(document.activeElement) + step) % stops.length).focus();
     }
     if (event.key === "Enter" && event.target === input && !results.hidden) stops[1]?.click();
-    if (event.key === "Escape") close();
+    if (event.key === "Escape") {
+      input.focus();
+      close();
+    }
   };
   const box = element("div", { class: "search", role: "search", onkeydown }, input, results);
 
   input.addEventListener("input", showResults);
   results.addEventListener("click", close);
+  addEventListener("focusin", (event) => box.contains(event.target) || close());
   addEventListener("pointerdown", (event) => box.contains(event.target) || close());
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target.matches("input, select")) return;

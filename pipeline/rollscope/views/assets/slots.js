@@ -1,6 +1,7 @@
 // A slot is a part of the page that is drawn from a state, and drawn again only when that state has changed.
 
 import { element, replaceInPlace } from "./dom.js";
+import { Unreachable } from "./source.js";
 
 const slots = new Set();
 let busy = 0;
@@ -21,7 +22,7 @@ export function refresh() {
   }
 }
 
-// The body's data-drawn says whether any work is left.
+// The body's data-drawn says whether any work is left, and the event "drawn" that the last has ended.
 export async function whileBusy(work) {
   busy += 1;
   delete document.body.dataset.drawn;
@@ -29,7 +30,10 @@ export async function whileBusy(work) {
     await work();
   } finally {
     busy -= 1;
-    if (busy === 0) document.body.dataset.drawn = "all";
+    if (busy === 0) {
+      document.body.dataset.drawn = "all";
+      dispatchEvent(new Event("drawn"));
+    }
   }
 }
 
@@ -45,7 +49,7 @@ function update(each) {
       replaceInPlace(each.box, each.draw(state));
     } catch (error) {
       // Where the server cannot be reached, the header says so, and what is drawn stays.
-      if (turn !== each.turn || (error instanceof TypeError && each.drawn && each.box.hasChildNodes())) return;
+      if (turn !== each.turn || (error instanceof Unreachable && each.drawn && each.box.hasChildNodes())) return;
       each.drawn = null;
       each.box.replaceChildren(element("p", { class: "failure", role: "alert" }, error.message));
     }

@@ -15,6 +15,8 @@ const fetched = new Map();
 let version = null;
 let isBehind = false;
 
+export class Unreachable extends Error {}
+
 // The answer, or null where a report does not hold it. A field that is null is left out of the question.
 export async function ask(fields) {
   const question = Object.fromEntries(Object.entries(fields).filter(([, value]) => (value ?? null) !== null));
@@ -65,7 +67,9 @@ function fromServer(question) {
 // The page's own path answers, so it works under any prefix. Its token, if it has one, goes along.
 async function request(question) {
   const token = new URLSearchParams(location.search).get("token");
-  const response = await fetch(`?${new URLSearchParams(token ? { ...question, token } : question)}`);
+  const response = await fetch(`?${new URLSearchParams(token ? { ...question, token } : question)}`).catch((error) => {
+    throw new Unreachable(error.message);
+  });
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }

@@ -12,14 +12,14 @@ export function drawTable(table, key) {
   const rows = table.rows.map((cells, place) => ({ cells, tone: table.tones?.[place], pick: table.picks?.[place] }));
   const grid = element("table");
   const below = element("div", { class: "row" });
-  const state = { table, key, rows, most: ROWS_AT_FIRST, redraw };
+  const state = { table, key, rows, redraw };
 
   function redraw() {
     const shown = sortedRows(state, filteredRows(state));
     const body = element(
       "tbody",
       {},
-      shown.slice(0, state.most).map((row) => bodyRow(state, row)),
+      shown.slice(0, mostRows(key)).map((row) => bodyRow(state, row)),
     );
     replaceInPlace(grid, [element("thead", {}, headRow(state)), body]);
     replaceInPlace(below, belowTable(state, shown));
@@ -27,13 +27,17 @@ export function drawTable(table, key) {
 
   redraw();
   const scroll = {
-    class: "scroll",
+    class: table.is_in_order ? "scroll whole" : "scroll",
     id: `scroll.${key}`,
     tabindex: 0,
     role: "group",
     "aria-label": table.title || "Table",
   };
   return [rows.length >= FILTERED_FROM && !table.is_in_order && filterBox(state), element("div", scroll, grid), below];
+}
+
+function mostRows(key) {
+  return viewed().has(`all.${key}`) ? Number.POSITIVE_INFINITY : ROWS_AT_FIRST;
 }
 
 function filterBox({ key, redraw }) {
@@ -132,9 +136,9 @@ function pickCell({ redraw }, pick, name) {
 }
 
 function belowTable(state, shown) {
-  const { table, rows, most, redraw } = state;
+  const { table, key, rows, redraw } = state;
   const showAll = () => {
-    state.most = rows.length;
+    adjust({ [`all.${key}`]: "1" });
     redraw();
   };
   const picked = pickedTrials().size ? [...pickedTrials()] : shown.map((row) => row.pick);
@@ -143,7 +147,7 @@ function belowTable(state, shown) {
   return [
     shown.length < rows.length &&
       element("span", { role: "status" }, `${shown.length} of ${counted(rows.length, "row")}`),
-    shown.length > most && element("button", { onclick: showAll }, `Show all ${counted(shown.length, "row")}`),
+    shown.length > mostRows(key) && element("button", { onclick: showAll }, `Show all ${counted(shown.length, "row")}`),
     table.picks?.length > 0 && picked.length > 0 && link(overlay, `Curves of ${counted(picked.length, which)}`),
   ];
 }

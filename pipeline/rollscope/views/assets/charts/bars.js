@@ -39,9 +39,7 @@ export function drawHistogram(chart) {
     const about = (place) => {
       const count = series.counts[place];
       const amount = `${number(count)} of ${number(total)} (${share(count / total)})`;
-      const within = chart.is_of_returns
-        ? { least: chart.edges[place], most: chart.edges[place + 1] }
-        : { order: "longest" };
+      const within = chart.is_of_returns ? returnsIn(chart.edges, place) : { order: "longest" };
       const lines = [areSeveral && series.name, `${chart.x}: ${chart.labels[place]}`, amount];
       return { lines, link: { page: "rollouts", ...series.link, ...within } };
     };
@@ -58,6 +56,12 @@ export function drawHistogram(chart) {
     ? axis("Share of episodes", { tickformat: ".0%" })
     : axis("Episodes", wholeTicks(traces[0].y));
   return { traces, layout: { showlegend: areSeveral, bargap: 0.12, xaxis: axis(chart.x, { showgrid: false }), yaxis } };
+}
+
+// A return on an edge is in the bucket that begins there, and only the last bucket has its end too.
+function returnsIn(edges, place) {
+  const [least, end] = [edges[place], edges[place + 1]];
+  return { least, most: place + 2 === edges.length ? end : end - (end - least) * 1e-9 };
 }
 
 export function drawStack(chart) {

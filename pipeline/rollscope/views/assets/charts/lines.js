@@ -7,6 +7,7 @@ import { axis, colour, inert, wholeTicks } from "./theme.js";
 // More lines than this get no legend and no bands, and those of one colour are drawn as one path.
 export const FEW_LINES = 12;
 const MARKED_POINTS = 40;
+const LOG_SCALE = { type: "log", minorloglabels: "complete" };
 
 // `look` has the weight of the smoothing, from 0 to below 1, and whether the scale is logarithmic.
 export function drawLines(chart, look) {
@@ -18,11 +19,15 @@ export function drawLines(chart, look) {
   const traces = [
     ...(areFew ? lines.flatMap((line) => bandTraces(line, smoothing)) : []),
     ...together.flatMap((group) => rawTraces(group, smoothing, areFew)),
-    ...together.map((group) => lineTrace(chart, group, areFew)),
+    ...together.map((group) => lineTrace(chart, group, areFew, marked)),
     ...together.flatMap((group) => [...ringTraces(chart, group), ...crossTraces(chart, group)]),
     ...marked.traces,
   ];
-  const scale = chart.share ? { tickformat: ".0%", range: [-0.03, 1.03] } : { type: isLog ? "log" : "linear" };
+  const scale = chart.share ? { tickformat: ".0%", range: [-0.03, 1.03] } : isLog ? LOG_SCALE : {};
+  // Plotly would draw a line to such a value as a plunge. A band that reaches them does fill down to the axis.
+  for (const trace of traces.filter((each) => isLog && !chart.share && !each.fill)) {
+    trace.y = trace.y.map((y) => (y > 0 ? y : null));
+  }
   const layout = {
     showlegend: areFew && lines.length > 1,
     xaxis: axis(chart.x, wholeTicks(lines.flatMap((line) => [...line.x, ...(line.partial?.x ?? [])]))),
@@ -64,7 +69,7 @@ function onePath(lines) {
   return path;
 }
 
-function lineTrace(chart, group, areFew) {
+function lineTrace(chart, group, areFew, marked) {
   const [line] = group;
   const { x, y, owners } = onePath(group);
   const hasMarkers = areFew ? line.x.length <= MARKED_POINTS : group.every((each) => each.x.length === 1);
@@ -82,7 +87,12 @@ function lineTrace(chart, group, areFew) {
       dash: line.dashed ? "dot" : "solid",
       shape: chart.holds ? "hv" : "linear",
     },
-    about: (place) => aboutPoint(chart, ...owners[place]),
+    // The pointer finds a line's point before the diamond that covers it.
+    about: (place) => {
+      const point = aboutPoint(chart, ...owners[place]);
+      const finding = marked.aboutAt(x[place], y[place]);
+      return finding ? { lines: [...finding.lines, ...point.lines], link: finding.link } : point;
+    },
   };
 }
 

@@ -31,8 +31,13 @@ export function marksOn(chart, lines) {
     const own = (line.trials ?? []).flatMap((trial) => byTrial.get(trial) ?? []);
     return own.flatMap((mark) => placedOn(line, mark, chart));
   });
-  if (!placed.length) return { traces: [], layout: {} };
+  if (!placed.length) return { traces: [], layout: {}, aboutAt: () => null };
 
+  const aboutAt = (x, y) => {
+    const here = placed.filter((each) => each.x === x && each.y === y);
+    const told = here.flatMap(({ name, since, trial_name }) => [`${name}, since iteration ${since}`, trial_name]);
+    return here.length ? { lines: [...new Set(told)], link: here[0].link } : null;
+  };
   const trace = {
     x: placed.map((each) => each.x),
     y: placed.map((each) => each.y),
@@ -40,14 +45,14 @@ export function marksOn(chart, lines) {
     showlegend: false,
     cliponaxis: false,
     marker: { symbol: "diamond", size: 10, color: placed.map(markColour), line: { width: 1, color: themed("--card") } },
-    about: (place) => {
-      const { name, since, trial_name, link } = placed[place];
-      return { lines: [`${name}, since iteration ${since}`, trial_name], link };
-    },
+    about: (place) => aboutAt(placed[place].x, placed[place].y),
   };
   const onsets = [...Map.groupBy(placed, (each) => each.x).values()].sort((a, b) => a[0].x - b[0].x);
   const labelled = onsets.length <= MOST_LABELLED ? onsets : [];
-  return { traces: [trace], layout: { shapes: labelled.map(onsetRule), annotations: labelled.map(onsetLabel) } };
+  const ends = lines.flatMap((line) => (line.x.length ? [line.x[0], line.x.at(-1)] : []));
+  const middle = (Math.min(...ends) + Math.max(...ends)) / 2;
+  const annotations = labelled.map((together, place) => onsetLabel(together, place, together[0].x > middle));
+  return { traces: [trace], layout: { shapes: labelled.map(onsetRule), annotations }, aboutAt };
 }
 
 // At the first point that reaches the onset. On an axis of iterations, the onset itself is its x.
@@ -68,9 +73,11 @@ function onsetRule([mark]) {
   return { type: "line", x0: mark.x, x1: mark.x, yref: "paper", y0: 0, y1: 1, line, layer: "below" };
 }
 
-function onsetLabel(together, place) {
+function onsetLabel(together, place, isLate) {
   const names = [...new Set(together.map((mark) => mark.name))].join(", ");
   const font = { size: 11, color: markColour(together[0]) };
-  const position = { x: together[0].x, yref: "paper", y: 1, yshift: -15 * place, yanchor: "top", xanchor: "auto" };
-  return { text: inert(names), font, bgcolor: `${themed("--card")}cc`, showarrow: false, ...position };
+  const position = { x: together[0].x, yref: "paper", y: 1, yshift: -15 * place, yanchor: "top" };
+  // Beside the rule, on which the diamond stands.
+  const side = isLate ? { xanchor: "right", xshift: -7 } : { xanchor: "left", xshift: 7 };
+  return { text: inert(names), font, showarrow: false, ...position, ...side };
 }

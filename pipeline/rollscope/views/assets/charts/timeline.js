@@ -11,6 +11,8 @@ const PASSES = new Map([
   ["micro-batch", { name: "micro-batch", tint: "#b4bcc8" }],
 ]);
 const MOST_NAMED_LANES = 24;
+// On a phone, the legend has one entry in a row.
+const STACKED_LEGEND_PIXELS = 130;
 
 // Each iteration has a zoom of its own.
 export function chosenIteration(chart) {
@@ -43,7 +45,7 @@ export function drawTimeline(chart) {
   const range = [0, Math.max(0, ...ends) / 1e9];
   const categories = { type: "category", categoryorder: "array", categoryarray: names, range: [lanes - 0.5, -0.5] };
   const layout = {
-    height: timelineHeight(lanes),
+    height: timelineHeight(lanes) + (matchMedia("(max-width: 600px)").matches ? STACKED_LEGEND_PIXELS : 0),
     barmode: "overlay",
     showlegend: true,
     uniformtext: { mode: "hide", minsize: 10 },
@@ -67,6 +69,7 @@ function barsOf(series, view, names, taskNumber) {
     type: "bar",
     orientation: "h",
     name: inert(pass?.name ?? series.task),
+    legendrank: pass ? Number.MAX_SAFE_INTEGER : taskNumber,
     legendgroup: pass ? series.kind : `task ${taskNumber}`,
     y: series.lanes.map((lane) => names[lane]),
     base: series.offset_ns.map((ns) => ns / 1e9),

@@ -51,6 +51,8 @@ function curveView(index) {
 
 async function curveState(metric) {
   const index = await ask({ panel: "index" });
+  const listed = index.metrics.find((each) => each.name === metric);
+  if (!listed) return { metric, isAbsent: true };
   const { by, trials, env, envs, along } = curveView(index);
   const [first, last] = viewedRange("zoom") ?? [null, null];
   const ofEnv = env === EVERY_ENV ? null : env === UNKNOWN_ENV ? "" : env;
@@ -70,12 +72,13 @@ async function curveState(metric) {
     series = series.map((line, place) => ({ ...line, colour: place }));
   }
   const smoothing = Math.min(0.99, Math.max(0, Number(viewed().get("smooth")) || 0));
-  const title = index.metrics.find((each) => each.name === metric).title + (ofEnv ? ` on ${ofEnv}` : "");
+  const title = listed.title + (ofEnv ? ` on ${ofEnv}` : "");
   const chart = blocks[0] && { ...blocks[0], data: { ...blocks[0].data, series } };
   return { metric, title, chart, warnings, look: { smoothing, isLog: viewed().has("log") }, charts: chartState() };
 }
 
-function drawCurve({ index, metric, title, chart, warnings, look }) {
+function drawCurve({ isAbsent, index, metric, title, chart, warnings, look }) {
+  if (isAbsent) return card(metric, element("p", {}, "This data has no such metric."));
   if (index) return notInFile(index);
   if (!chart?.data.series.length) {
     const reset = viewedRange("zoom") && element("button", { onclick: () => adjust(cleared("zoom")) }, "Reset zoom");
@@ -154,7 +157,8 @@ function metricBoxes(metrics) {
       adjust({ metric: names, none: names.length ? null : "1" });
     };
     const checked = chosenMetrics({ metrics }).includes(name);
-    return element("label", { class: "inline" }, element("input", { type: "checkbox", checked, onchange }), name);
+    const input = element("input", { type: "checkbox", id: `metric.${name}`, checked, onchange });
+    return element("label", { class: "inline" }, input, name);
   };
   const byKind = Map.groupBy(fitting.slice(0, MOST_LISTED), (metric) => metric.kind);
   return [

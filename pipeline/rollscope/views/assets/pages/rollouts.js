@@ -75,7 +75,7 @@ function drawFilters({ scopes, has_texts, narrowings }) {
 function drawList({ question, episodes, total, nearest, page }) {
   const where = REPORT ? " in this file's sample" : "";
   if (!episodes.length) return element("p", { class: "card", role: "status" }, `No rollout${where} fits.`);
-  const offset = Number(question.offset ?? 0);
+  const offset = Number(question.offset) || 0;
   const instead = nearest !== null && `None${where} is at these iterations. The nearest, at ${nearest}, are shown.`;
   const turning = element(
     "div",
