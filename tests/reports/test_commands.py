@@ -2,12 +2,17 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from rollscope.cli.view import view
-from tests.reports.reading import Read, texts_in
-from tests.support import write
+from rollscope.query.selection import Selection
+from rollscope.query.session import Session
+from rollscope.views.context import Context, Settings
+from rollscope.views.notices import runnable
+from tests.reports.reading import Read, texts_in, traced
+from tests.support import PROJECT, write
 
 ODD = 'it\'s a "run" $HOME'
 
@@ -49,3 +54,18 @@ def test_every_command_runs_as_written(cli, data):
             assert ODD in (*given["paths"], *given["runs"])
         else:
             assert cli(name, *arguments).out
+
+
+@pytest.mark.long
+def test_every_command_that_any_message_names_is_completed_to_one_that_runs(cli):
+    write(f"{ODD}/a.csv", "env,policy,seed,iteration,return\n" + "e,p,0,1,1\ne,p,1,2,2\n")
+    cli("ingest", traced(ODD, ranks=2, iterations=(1,)), "--store", "my store")
+    sources = "\n".join(path.read_text() for path in (PROJECT / "pipeline/rollscope").rglob("*.py"))
+    named = sorted(set(re.findall(r"`rollscope [a-z][^`{\n]*`|See: rollscope \w+", sources)))
+    with Session(Path("my store")) as session:
+        context = Context(session, Selection((ODD,)), Settings())
+        commands = re.findall(r"`([^`]+)`", " ".join(runnable(context, each) for each in named))
+    assert len(commands) > 10
+    ran = {command: cli(*words_of(command)[1:], code=None) for command in set(commands)}
+    # 4 says that this small run has too little data for the question.
+    assert {command: each.err for command, each in ran.items() if each.code not in (0, 4)} == {}

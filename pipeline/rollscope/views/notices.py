@@ -22,7 +22,8 @@ _QUERIES = (
     *("aggregate", "curve", "diagnose", "episodes", "evaluate", "export", "groups", "lengths", "metrics", "params"),
     *("phrases", "prompts", "reconcile", "runs", "search", "signals", "stragglers", "sweep", "time", "tools", "waste"),
 )
-_PLACEHOLDERS = {"PATH", "RUN", "FILE", "NAME", "ID", "TEXT"}
+# Those that do not run by their name alone.
+_NEED_MORE = ("curve", "export", "search")
 _MAX_WARNINGS = 100
 _LONGEST_WARNING = 1000
 
@@ -57,13 +58,15 @@ def as_warnings(context: Context, notices: Sequence[Notice]) -> list[dict[str, s
 
 
 def runnable(context: Context, text: str) -> str:
-    """A query gets the page's data. Any other command is only named, and so is not set as one to copy."""
+    """A query gets the page's data and runs. Any other command is only named, and so is not set as one to copy."""
 
     def completed(match: re.Match[str]) -> str:
         given = match[1] or match[2]
         words = given.split()
-        if not words or words[0] not in _QUERIES or _PLACEHOLDERS.intersection(words) or shlex.join(words) != given:
+        has_placeholder = any(word.isupper() for word in words)
+        is_whole = given not in _NEED_MORE and not has_placeholder and shlex.join(words) == given
+        if not is_whole or words[0] not in _QUERIES:
             return f"the command '{given}'"
-        return f"`{context.session.origin.command(words)}`"
+        return f"`{context.command(*words)}`"
 
     return _COMMAND.sub(completed, text)
