@@ -32,6 +32,7 @@ SUITES = (
     "diagnosis",
     "findings",
     "report",
+    "viewer",
     "scale",
 )
 PAGE = Path(__file__).parents[1] / "docs/performance.md"

@@ -52,6 +52,16 @@ def test_a_line_for_each_value_of_a_param_with_the_mean_and_band_of_curve():
 
 
 @pytest.mark.long
+def test_a_line_that_pools_settings_says_so():
+    for number, (lr, clip) in enumerate([(1, 1), (1, 2), (2, 1), (2, 2)] * 2):
+        trial(f"t{number}", [1.0, number], lr=lr, clip=clip, seed=number)
+    with context_of("sweep") as context:
+        by_lr, by_setting = (str(asked(context, "curve", metric="reward", by=by)) for by in ("lr", "setting"))
+    assert "pools trials that differ in clip, so" in by_lr
+    assert "pools" not in by_setting
+
+
+@pytest.mark.long
 def test_thinning_keeps_a_spike_and_a_dip_at_their_steps():
     values = [1.0] * 100_000
     values[61_236], values[7] = 900.0, -5.0

@@ -21,6 +21,7 @@ from rollscope.query.session import Session
 from rollscope.store.manifest import Manifest, read_manifest
 
 if TYPE_CHECKING:
+    from rollscope.viewer.snapshots import Snapshots
     from rollscope.viewer.watched import Watched
     from rollscope.views.context import Settings
 
@@ -48,6 +49,7 @@ class Viewer:
 
     url: str
     watched: "Watched"
+    _snapshots: "Snapshots"
     _viewing: Viewing
     # None where the data is a store, which another process may write.
     _paths: list[StrPath] | None
@@ -56,6 +58,7 @@ class Viewer:
     def follow(self, progress: Progress | None = None) -> Iterator[Ingested | InputError]:
         """Reads the paths until `stop` is set, and yields what came of each ingest."""
         if self._paths is None:
+            self._snapshots.prepare()
             self.stop.wait()
             return
         from rollscope.ingestion.follow import follow
@@ -65,7 +68,9 @@ class Viewer:
         options = with_run_named(self._viewing.reading, self._paths, self._viewing.selection)
         for outcome in follow(self._paths, Target(watched.root), options, progress or Progress(), self.stop):
             watched.refusals = _as_notices([str(outcome)] if isinstance(outcome, InputError) else outcome.refusals)
-            watched.has_been_read = True
+            if not watched.has_been_read:
+                watched.has_been_read = True
+                self._snapshots.prepare()
             yield outcome
 
 
@@ -95,7 +100,7 @@ def viewer_of(viewing: Viewing) -> Iterator[Viewer]:
         guard = Guard.of(viewing.host, listener.getsockname()[0], viewing.allowed_hosts)
         stack.enter_context(serving(application(snapshots, guard, watched.state), listener))
         stack.callback(snapshots.stop)  # Also before the server stops, which waits for its requests.
-        yield Viewer(url_of(listener, guard.token), watched, viewing, paths)
+        yield Viewer(url_of(listener, guard.token), watched, snapshots, viewing, paths)
 
 
 def _as_notices(refusals: Sequence[str]) -> tuple[Notice, ...]:

@@ -1,7 +1,9 @@
 """Answers from the store's latest commit."""
 
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
@@ -13,7 +15,9 @@ from rollscope.views.panels import answer_to, for_page
 # These need the diagnosis, which can take many seconds.
 _SLOW_PANELS = ("findings", "checks", "trials")
 _MOST_KEPT_BYTES = 32_000_000
-_INTERRUPT_EVERY_S = 0.02
+_LOOK_EVERY_S = 0.02
+# A diagnosis begins when no quick question has come for the first of these, or after the second.
+_LULL_S, _LONGEST_DEFERRAL_S = 0.3, 5.0
 _STOPPING = "The server is stopping."
 
 
@@ -53,7 +57,7 @@ class _Lane:
     def stop(self) -> None:
         """An answer takes many queries, and an interrupt ends only the one that is running."""
         self.is_stopped = True
-        while not self.lock.acquire(timeout=_INTERRUPT_EVERY_S):
+        while not self.lock.acquire(timeout=_LOOK_EVERY_S):
             with self.closing:
                 if self.context:
                     self.context.session.connection.interrupt()
@@ -90,10 +94,26 @@ class Snapshots:
 
     def answer(self, ask: Ask) -> bytes:
         """As JSON."""
+        if ask.panel in _SLOW_PANELS and self._slow.version != self.version():
+            self._await_lull()
         is_slow = ask.panel in _SLOW_PANELS or bool(ask.text)
         return (self._slow if is_slow else self._quick).answer(ask)
+
+    def prepare(self) -> None:
+        """Works out what every page asks first, while the browser opens. If that fails, the page will say so."""
+        with suppress(RollscopeError, OSError):
+            self.answer(Ask("index"))
 
     def stop(self) -> None:
         """Ends the queries that are running, and refuses all later questions."""
         self._quick.stop()
         self._slow.stop()
+
+    def _await_lull(self) -> None:
+        """Much of a diagnosis is Python, which would take turns with the charts that are asked for at the same time."""
+        began = busy_at = now = time.monotonic()
+        while now - busy_at < _LULL_S and now - began < _LONGEST_DEFERRAL_S:
+            time.sleep(_LOOK_EVERY_S)
+            now = time.monotonic()
+            if self._quick.lock.locked():
+                busy_at = now

@@ -19,7 +19,7 @@ from rollscope.views.series import partial_note, with_partial_apart
 
 _MOST_POINTS, _FEWEST_POINTS = 400, 40
 # The points of all trials of one chart together, for the time that it takes to send and draw them.
-_POINTS_IN_CHART = 60_000
+_POINTS_IN_CHART = 40_000
 _AXES = {"steps": "Iteration", "time": "Seconds since the trial began"}
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from rollscope.diagnosis.examined import TrialId
 from rollscope.diagnosis.summary import trial_names
@@ -37,8 +38,13 @@ class Line:
 class Grouping:
     name: str
     lines: list[Line]
-    # The params of a setting that differ within some line.
-    pooled: list[str]
+    settings: Sequence[Column]
+
+    @cached_property
+    def pooled(self) -> list[str]:
+        """The params of a setting that differ within some line."""
+        several = [line.trials for line in self.lines if len(line.trials) > 1]
+        return [each.name for each in self.settings if any(len(set(map(each.of, trials))) > 1 for trials in several)]
 
 
 @once
@@ -68,10 +74,11 @@ def keys_of_trials(context: Context) -> list[Column]:
     _, named = selected_trials(session, Selection(selection.runs, by=tuple(dict.fromkeys([*asked, *labels]))))
     columns = [*named[: len(asked)], *settings_of(context), Column.of_field("run", trials), *named[len(asked) :]]
     columns += varying_columns(session, trials)
+    envs = len(_by_env(trials, []))
     distinct: dict[str, Column] = {}
     for column in columns:
-        if len(_by_env(trials, [column])) > len(_by_env(trials, [])):
-            distinct.setdefault(column.name, column)
+        if column.name not in distinct and len(_by_env(trials, [column])) > envs:
+            distinct[column.name] = column
     return list(distinct.values())
 
 
@@ -102,14 +109,12 @@ def _by_env(trials: Sequence[Trial], columns: Sequence[Column]) -> list[list[Tri
 
 
 def _grouping(name: str, trials: Sequence[Trial], columns: Sequence[Column], settings: Sequence[Column]) -> Grouping:
-    groups = _by_env(trials, columns)
     colours: dict[str, int] = {}
     lines = []
-    for group in groups:
+    for group in _by_env(trials, columns):
         line_name = _name_of(group[0], columns)
         lines.append(Line(line_name, colours.setdefault(line_name, len(colours)) % COLOURS, group[0].env, group))
-    pooled = [each.name for each in settings if len(_by_env(trials, [*columns, each])) > len(groups)]
-    return Grouping(name, lines, pooled)
+    return Grouping(name, lines, settings)
 
 
 def _by_trial(context: Context, by_setting: Grouping) -> Grouping:
