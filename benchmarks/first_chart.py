@@ -32,6 +32,8 @@ _OUR_LINES_ARE_DRAWN = """trials => {
 # It draws on a canvas in a worker, which the page cannot see. Its axis counts in thousands once it has the lines.
 _ITS_AXIS_IS_DRAWN = r"""() => [...document.querySelectorAll("line-chart .x-axis text")].some(
     tick => /\d(k|,000)/.test(tick.textContent))"""
+_BOX_OF_A_RUN = "runs-data-table tb-data-table-content-row input[type=checkbox]"
+_BOX_OF_ALL_RUNS = "runs-data-table tb-data-table-header-cell input[type=checkbox]"
 _PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
@@ -96,14 +98,13 @@ def of_tensorboard(browser: Browser, logs: Path, trials: int, last_step: int) ->
             while True:
                 with page.expect_response("**/timeseries/timeSeries") as series:
                     page.goto(f"{url}?{urlencode({'tagFilter': f'^{_TAG}$'})}#timeseries")
-                    page.wait_for_selector("runs-data-table tb-data-table-content-row", state="attached")
-                    all_runs = page.locator("runs-data-table tb-data-table-header-cell input[type=checkbox]")
-                    if not all_runs.is_checked():  # Of many runs, it selects none at first.
-                        all_runs.dispatch_event("click")
+                    page.wait_for_selector(_BOX_OF_A_RUN, state="attached")
+                    if page.locator(f"{_BOX_OF_A_RUN}:checked").count() == 0:  # Of many runs, it selects none.
+                        page.locator(_BOX_OF_ALL_RUNS).dispatch_event("click")
                 page.wait_for_function(_ITS_AXIS_IS_DRAWN, polling=_LOOK_EVERY_S * 1000)
                 page.evaluate(_PAINTED)
                 seconds = time.perf_counter() - start
-                if not all_runs.is_checked():
+                if page.locator(f"{_BOX_OF_A_RUN}:checked").count() != trials:
                     raise AssertionError("TensorBoard's page has not selected all runs.")
                 (answer,) = series.value.json()
                 if [points[-1]["step"] for points in answer["runToSeries"].values()] == [last_step] * trials:
