@@ -37,7 +37,7 @@ def test_urls_and_extensions_that_cannot_be_honoured_are_refused_and_leave_nothi
     write("a.csv", "episode,reward\n0,1\n0,2\n")
     commands = {
         "ingest a.csv --store s3://b/x": "is a URL",
-        "evaluate --store gs://b/x": "is a URL",
+        "evaluate --store ftp://b/x": "ftp://",
         "evaluate s3://b/x": "is a URL",
         "evaluate a.csv -o s3://b/x.csv": "is a URL",
         "export a.csv -o s3://b/x.csv": "is a URL",
