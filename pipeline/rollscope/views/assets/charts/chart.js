@@ -99,7 +99,6 @@ function layoutOf({ layout, zoomKeys }) {
     return [name, { ...layout[name], ...ticks, range: range && [...range], autorange: !range }];
   });
   return {
-    margin: { l: 10, r: 10, t: 24, b: 10 },
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: themed("--soft") },
     paper_bgcolor: themed("--card"),
     plot_bgcolor: themed("--card"),
@@ -107,8 +106,9 @@ function layoutOf({ layout, zoomKeys }) {
     hovermode: "closest",
     // A finger scrolls the page, unless zooming is chosen in the chart's bar.
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
     ...layout,
+    margin: { l: 10, r: 10, t: 24, b: 10, ...layout.margin },
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal", ...layout.legend },
     ...Object.fromEntries(zoomed),
   };
 }
@@ -117,12 +117,15 @@ function listen(board) {
   const { node } = board;
   const tip = document.getElementById("tip");
   const aboutOf = ({ points: [point] }) => board.traces[point.curveNumber].about(point.pointNumber);
+  let hoveredLink = null;
+  let pressedLink = null;
   let leaving = null;
   board.isListening = true;
   resizing.observe(node);
 
   node.on("plotly_hover", async (hover) => {
     const { lines, link } = aboutOf(hover);
+    hoveredLink = link;
     const leads = link && (await hasRollouts());
     tip.replaceChildren(
       ...nodesOf([...lines, leads && "Click for its rollouts"]).map((line) => element("div", {}, line)),
@@ -132,15 +135,24 @@ function listen(board) {
     tip.style.top = `${Math.min(hover.event.clientY + TIP_GAP, innerHeight - tip.offsetHeight - TIP_GAP)}px`;
   });
   node.on("plotly_unhover", () => {
+    hoveredLink = null;
     tip.hidden = true;
   });
-  node.on("plotly_click", async (click) => {
-    const { link } = aboutOf(click);
+  // Plotly loses a click that comes just after a move, so the link is also noted as the button goes down.
+  node.addEventListener("pointerdown", () => {
+    pressedLink = hoveredLink;
+  });
+  node.on("plotly_click", (click) => {
+    pressedLink = aboutOf(click).link;
+  });
+  node.addEventListener("click", async () => {
+    const link = pressedLink;
     if (!link || !(await hasRollouts())) return;
     // A second click makes it a reset of the zoom.
     leaving = setTimeout(() => location.assign(addressOf(link)), DOUBLE_CLICK_MS);
   });
   node.on("plotly_doubleclick", () => {
+    pressedLink = null;
     clearTimeout(leaving);
     resetZoom(board);
   });

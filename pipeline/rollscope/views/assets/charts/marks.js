@@ -5,6 +5,9 @@ import { ask } from "../source.js";
 import { inert, themed } from "./theme.js";
 
 const MOST_LABELLED = 3;
+// The height of a row of labels, and about how much of a plot's height that is.
+const LABEL_PIXELS = 14;
+const LABEL_SHARE = 0.1;
 let marks = [];
 
 export function knownMarks() {
@@ -49,10 +52,29 @@ export function marksOn(chart, lines) {
   };
   const onsets = [...Map.groupBy(placed, (each) => each.x).values()].sort((a, b) => a[0].x - b[0].x);
   const labelled = onsets.length <= MOST_LABELLED ? onsets : [];
-  const ends = lines.flatMap((line) => (line.x.length ? [line.x[0], line.x.at(-1)] : []));
-  const middle = (Math.min(...ends) + Math.max(...ends)) / 2;
-  const annotations = labelled.map((together, place) => onsetLabel(together, place, together[0].x > middle));
-  return { traces: [trace], layout: { shapes: labelled.map(onsetRule), annotations }, aboutAt };
+  return { traces: [trace], layout: { shapes: labelled.map(onsetRule), ...labelsAbove(labelled) }, aboutAt };
+}
+
+// Above the plot, where they cover no line, and each in a row of its own. A label stands only at its first onset.
+function labelsAbove(onsets) {
+  const namesOf = (together) => [...new Set(together.map((mark) => mark.name))].join(", ");
+  const annotations = [...Map.groupBy(onsets, namesOf)].map(([names, [[mark]]], row) => ({
+    text: inert(names),
+    font: { size: 11, color: markColour(mark) },
+    showarrow: false,
+    x: mark.x,
+    xanchor: "auto",
+    y: 1,
+    yref: "paper",
+    yanchor: "bottom",
+    yshift: 2 + LABEL_PIXELS * row,
+  }));
+  const rows = annotations.length;
+  return {
+    annotations,
+    margin: { t: 24 + LABEL_PIXELS * Math.max(0, rows - 1) },
+    legend: { y: 1.02 + LABEL_SHARE * rows },
+  };
 }
 
 // At the first point that reaches the onset. On an axis of iterations, the onset itself is its x.
@@ -71,13 +93,4 @@ function markColour(mark) {
 function onsetRule([mark]) {
   const line = { color: markColour(mark), width: 1, dash: "dash" };
   return { type: "line", x0: mark.x, x1: mark.x, yref: "paper", y0: 0, y1: 1, line, layer: "below" };
-}
-
-function onsetLabel(together, place, isLate) {
-  const names = [...new Set(together.map((mark) => mark.name))].join(", ");
-  const font = { size: 11, color: markColour(together[0]) };
-  const position = { x: together[0].x, yref: "paper", y: 1, yshift: -15 * place, yanchor: "top" };
-  // Beside the rule, on which the diamond stands.
-  const side = isLate ? { xanchor: "right", xshift: -7 } : { xanchor: "left", xshift: 7 };
-  return { text: inert(names), font, showarrow: false, ...position, ...side };
 }
