@@ -15,45 +15,58 @@ from rollscope.cli.messages import ignoring_closed_pipe, tell
 from rollscope.errors import RollscopeError, did_you_mean
 from rollscope.executors.lean import start_lean
 
-# Each command and its module, in the order of --help. A module is imported only when one of its commands is used.
-# The commands of "metrics" are made from declarations, and need a line here only to have a place in the order.
-COMMANDS = {
-    "diagnose": "diagnosis",
-    "view": "view",
-    "ingest": "writing",
-    "generate": "writing",
-    "reconcile": "metrics",
-    "evaluate": "metrics",
-    "histogram": "metrics",
-    "metrics": "metrics",
-    "curve": "metrics",
-    "params": "metrics",
-    "sweep": "metrics",
-    "signals": "signals",
-    "compare": "verdicts",
-    "check": "verdicts",
-    "aggregate": "verdicts",
-    "report": "report",
-    "nightly": "nightly",
-    "time": "metrics",
-    "stragglers": "metrics",
-    "groups": "metrics",
-    "pass-at-k": "metrics",
-    "prompts": "metrics",
-    "lengths": "metrics",
-    "waste": "metrics",
-    "tools": "metrics",
-    "search": "search",
-    "phrases": "phrases",
-    "episodes": "browsing",
-    "show": "browsing",
-    "export": "export",
-    "runs": "browsing",
-    "config": "config",
-    "sql": "sql",
-    "shell": "sql",
-    "store": "store",
+# Under each heading of --help, its commands: the module of each, and what it is for. A module is imported only when
+# one of its commands is used. The commands of "metrics" are made from declarations. One without a line comes last.
+_QUESTIONS = {
+    "What happened, and since when?": {
+        "diagnose": ("diagnosis", "Say what went wrong, and which rollouts show it."),
+        "view": ("view", "Show it all in a browser, and follow a running job."),
+        "report": ("report", "Write that page into one file that works offline."),
+        "reconcile": ("metrics", "Check the figures against the run's own."),
+    },
+    "How did training go, and which setting is best?": {
+        "curve": ("metrics", "Follow a signal or a logged name along training."),
+        "sweep": ("metrics", "Rank the settings of a sweep."),
+        "params": ("metrics", "List the trials, with the params that differ."),
+        "metrics": ("metrics", "List what each trial logged."),
+        "signals": ("signals", "Show which names stand for reward, entropy and so on."),
+    },
+    "How good is the policy, and did it regress?": {
+        "evaluate": ("metrics", "Report returns, lengths, endings and the success rate."),
+        "histogram": ("metrics", "Count episodes by return or by length."),
+        "pass-at-k": ("metrics", "Estimate the chance that one of k responses is right."),
+        "aggregate": ("verdicts", "Score each policy over many envs, with intervals."),
+        "compare": ("verdicts", "Say whether a candidate improved on a baseline."),
+        "check": ("verdicts", "Hold figures against limits."),
+        "nightly": ("nightly", "Ingest, compare, check, diagnose and report, as one job."),
+    },
+    "What did the policy do, and what did that teach it?": {
+        "episodes": ("browsing", "List episodes."),
+        "show": ("browsing", "Show an episode's steps, or a rollout's transcript."),
+        "search": ("search", "Find the episodes that have a text."),
+        "phrases": ("phrases", "Find what it learned to say, and what that earns."),
+        "tools": ("metrics", "Count each tool's calls and errors."),
+        "groups": ("metrics", "Count the groups that taught nothing."),
+        "prompts": ("metrics", "Say which prompts were solved, learned or forgotten."),
+        "lengths": ("metrics", "Give the lengths of right and wrong answers."),
+    },
+    "Where did the time go?": {
+        "time": ("metrics", "Give each task's time, from traces and trainer logs."),
+        "stragglers": ("metrics", "Name the ranks that the others waited for."),
+        "waste": ("metrics", "Estimate the time spent on groups that taught nothing."),
+        "config": ("config", "Show or change the MSTX config that names the tasks."),
+    },
+    "How do I keep the data, and ask my own questions?": {
+        "ingest": ("writing", "Read files and folders into the store."),
+        "runs": ("browsing", "List the store's runs."),
+        "sql": ("sql", "Run SQL with every view and macro defined."),
+        "shell": ("sql", "Open the DuckDB shell with the same."),
+        "export": ("export", "Write episodes as a table, chat JSONL or a dataset."),
+        "generate": ("writing", "Write synthetic benchmark datasets."),
+        "store": ("store", "Check and tidy the store."),
+    },
 }
+COMMANDS = {name: module for commands in _QUESTIONS.values() for name, (module, _) in commands.items()}
 _OUR_BUG = 70
 _INTERRUPTED = 130
 
@@ -76,6 +89,18 @@ class _Commands(click.Group):
             ctx.fail(f"There is no command '{cmd_name}'. {did_you_mean(cmd_name, self.list_commands(ctx))}")
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for question, commands in _QUESTIONS.items():
+            formatter.write_paragraph()
+            formatter.write_text(question)
+            with formatter.indentation():
+                formatter.write_dl([(name.ljust(width), purpose) for name, (_, purpose) in commands.items()])
+        others = [self.get_command(ctx, name) for name in self.list_commands(ctx) if name not in COMMANDS]
+        if others:
+            with formatter.section("Other commands"):
+                formatter.write_dl([(each.name or "", each.get_short_help_str()) for each in others if each])
+
     def invoke(self, ctx: click.Context) -> object:
         with ignoring_closed_pipe():
             return super().invoke(ctx)
@@ -87,8 +112,8 @@ class _Commands(click.Group):
 def cli() -> None:
     """Analytics for reinforcement-learning runs.
 
-    Start with `rollscope diagnose FOLDER` on whatever a run left. `rollscope evaluate FOLDER` gives the figures of its
-    episodes, and `rollscope ingest FOLDER` keeps it for later queries. Options follow the command's name.
+    Start with `rollscope diagnose FOLDER` on whatever a run left. Every query takes a folder, and `rollscope ingest
+    FOLDER` keeps one for later queries. Options follow the command's name, and `rollscope COMMAND --help` lists them.
     """
 
 
