@@ -280,3 +280,7 @@ def test_a_flat_monitor_is_a_problem_only_where_a_config_tells_of_training():
 def test_equal_groups_are_a_problem_only_from_where_the_reward_fell():
     findings = found(PROJECT / "data/agents")
     assert findings["no-signal"]["since"] == findings["collapse"]["since"] == 13
+
+
+def test_a_short_and_noisy_run_that_rises_is_not_told_to_have_learned_nothing():
+    assert "no-learning" not in found(PROJECT / "data/grpo/metrics.jsonl")

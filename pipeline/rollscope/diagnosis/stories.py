@@ -62,7 +62,7 @@ class Story:
         by_onset = defaultdict(list)
         for telling in self.tellings:
             by_onset[telling.example.finding.since].append(telling.name)
-        return f"These began together: {', then '.join(' and '.join(names) for names in by_onset.values())}."
+        return f"These began together: {', then '.join(map(_enumerated, by_onset.values()))}."
 
 
 def stories_of(diagnosis: Diagnosis) -> list[Story]:
@@ -80,6 +80,11 @@ def stories_of(diagnosis: Diagnosis) -> list[Story]:
         else:
             groups.append([cases])
     return sorted((_story(group, diagnosis) for group in groups), key=_worst_and_widest)
+
+
+def _enumerated(names: Sequence[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _middle_onset(cases: _Cases) -> tuple[bool, int]:

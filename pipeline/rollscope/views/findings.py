@@ -51,7 +51,8 @@ def verdict_of(context: Context) -> Statement:
     text = headline(diagnosis)
     if problems:
         verdict, _, coverage = text.rpartition(". ")
-        text = f"{verdict}: {listing(problems, 4)}. {coverage}"
+        of_problems, conjunction, of_notes = verdict.partition(", and ")
+        text = f"{of_problems} ({listing(problems, 4)}){conjunction}{of_notes}. {coverage}"
     return Statement(_TONES[diagnosis.verdict], text, details)
 
 

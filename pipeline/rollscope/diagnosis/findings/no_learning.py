@@ -49,6 +49,8 @@ def judge(facts: Facts) -> Outcome:
 
     third = len(series) // 3
     change = series.change(slice(0, third), slice(len(series) - third, len(series)))
+    if min(rise, change.z) >= LIKELY:
+        return None
     course = "has not clearly risen" if rise >= LIKELY else "never rose beyond its noise"
     if change.z <= -LIKELY:
         course = "fell"
