@@ -38,6 +38,8 @@ class Table(msgspec.Struct, frozen=True, tag="table"):
     tones: Sequence[Tone] = ()
     # For each row, if rows can be ticked: the keys of the trials whose curves that shows.
     picks: Sequence[str] = ()
+    # It is neither sorted nor filtered.
+    is_in_order: bool = False
 
 
 class Chart(msgspec.Struct, frozen=True, tag="chart"):

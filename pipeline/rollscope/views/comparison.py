@@ -9,10 +9,10 @@ from rollscope.verdicts.rivals import Rival, lead_in_words, unit_caveat
 from rollscope.views.blocks import Chart, Link, Statement, figure, plotted, shortened
 from rollscope.views.contests import Contest
 from rollscope.views.context import Context
+from rollscope.views.extent import trials_of
 from rollscope.views.series import name_of
-from rollscope.views.trials import ranking_of
+from rollscope.views.trials import best_setting_on, ranking_of
 
-_SEE_TRIALS = "The sweep under Trials says which setting is best, and whether its lead is beyond noise."
 _MANY_LANES = 12
 
 
@@ -21,7 +21,7 @@ def comparisons(context: Context, scope: Scope, contests: list[Contest], shown: 
     for contest in contests:
         is_judged = not is_ranked_by_sweep(context, scope, contest)
         if len(contest.rivals) > 1:
-            yield lead_of(scope, contest) if is_judged else Statement("plain", _SEE_TRIALS, link={"page": "trials"})
+            yield lead_of(scope, contest) if is_judged else best_setting_on(context, scope.env)
         if contest.rivals:
             yield _chart(scope, contest, shown, _alone(scope, contests), is_judged=is_judged)
 
@@ -30,6 +30,8 @@ def is_ranked_by_sweep(context: Context, scope: Scope, contest: Contest) -> bool
     """Whether the sweep has a sentence on as many settings of this env. A second one could only repeat or confuse."""
     ranked = ranking_of(context)
     if ranked is None or ranked.conclusion is None:
+        return False
+    if "env" not in ranked.keys and any(trial.run not in scope.runs for trial in trials_of(context)):
         return False
     settings = ranked.column("env").count(scope.env) if "env" in ranked.keys else len(ranked.rows)
     return settings >= len(contest.entrants)

@@ -37,7 +37,7 @@ def best_and_worst(session: Session, scope: Scope) -> Iterator[Table]:
             columns["Response"] = [_prose(response) for _, response in pairs]
         else:
             columns["Source"] = [each["source"] for each in found]
-        yield table(title, caption, columns, wide=bool(texts))
+        yield table(title, caption, columns)
 
 
 def _length(length: int | None, unit: str | None) -> Cell:

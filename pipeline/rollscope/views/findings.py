@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from rollscope.diagnosis.diagnosis import Diagnosis, Found
 from rollscope.diagnosis.examination import diagnose
 from rollscope.diagnosis.examined import TrialId
@@ -86,7 +88,7 @@ def checks_panel(context: Context, ask: Ask) -> Answer:
         "Outcome": [text_cell(outcome) for outcome, _ in rows],
         "Checks": [text_cell(", ".join(checks)) for _, checks in rows],
     }
-    return Answer([Section("The other checks", "", [table("", "", columns)])])
+    return Answer([Section("The other checks", "", [replace(table("", "", columns), is_in_order=True)])])
 
 
 @once

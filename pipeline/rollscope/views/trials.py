@@ -58,15 +58,32 @@ def ranking_of(context: Context) -> Result | None:
 
 def best_settings(context: Context, link: Link | None = None) -> list[Statement]:
     """For each env, which setting is best, and whether its lead is beyond noise."""
-    ranked = ranking_of(context)
-    if ranked is None or ranked.conclusion is None:
+    by_env, basis = _conclusions(context)
+    leads = list(by_env.values())
+    if not leads:
         return []
-    *leads, basis = ranked.conclusion.rsplit("\n", len(set(_envs(ranked))))
     details = [basis]
     if len(leads) > _MOST_LEADS:
-        details.insert(0, f"These are {_MOST_LEADS} of {len(leads):,} envs. All are under Trials.")
+        details.insert(0, f"These are {_MOST_LEADS} of {len(leads):,} envs. The table of settings has all.")
     *others, last = (shortened(lead, 400) for lead in leads[:_MOST_LEADS])
     return [*(Statement("plain", lead, link=link) for lead in others), Statement("plain", last, details, link)]
+
+
+def best_setting_on(context: Context, env: str | None) -> Statement:
+    """For an env whose settings the sweep ranks."""
+    by_env, basis = _conclusions(context)
+    lead = by_env.get(env if len(by_env) > 1 else next(iter(by_env)), "The sweep under Trials ranks these settings.")
+    return Statement("plain", shortened(lead, 400), [basis], {"page": "trials"})
+
+
+def _conclusions(context: Context) -> tuple[dict[str | None, str], str]:
+    """The sweep's sentence on each env, and that on what it ranks by."""
+    ranked = ranking_of(context)
+    if ranked is None or ranked.conclusion is None:
+        return {}, ""
+    envs = dict.fromkeys(ranked.column("env") if "env" in ranked.keys else [None])
+    *leads, basis = ranked.conclusion.rsplit("\n", len(envs))
+    return dict(zip(envs, leads, strict=False)), basis
 
 
 def settings_panel(context: Context, ask: Ask) -> Answer:
@@ -124,10 +141,6 @@ def _ranked_by(context: Context) -> str | None:
     drawables = drawables_of(context)
     candidates = [*context.settings.metrics, "reward", "validation_reward", "loss"]
     return next((name for name in candidates if name in drawables), None)
-
-
-def _envs(ranked: Result) -> list[Any]:
-    return ranked.column("env") if "env" in ranked.keys else [None]
 
 
 def _final_values(context: Context) -> dict[tuple[str, str], float | None]:

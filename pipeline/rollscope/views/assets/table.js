@@ -143,10 +143,10 @@ function belowTable(state, shown) {
   };
   const picked = pickedTrials().size ? [...pickedTrials()] : shown.map((row) => row.pick);
   const overlay = { page: "curves", by: "trial", trials: picked.length < rows.length ? picked.join(",") : null };
+  const count = (shown.length < rows.length ? `${shown.length} of ` : "") + counted(rows.length, "row");
   const which = pickedTrials().size ? "ticked trial" : "trial";
   return [
-    shown.length < rows.length &&
-      element("span", { role: "status" }, `${shown.length} of ${counted(rows.length, "row")}`),
+    rows.length >= FILTERED_FROM && !table.is_in_order && element("span", { role: "status" }, count),
     shown.length > mostRows(key) && element("button", { onclick: showAll }, `Show all ${counted(shown.length, "row")}`),
     table.picks?.length > 0 && picked.length > 0 && link(overlay, `Curves of ${counted(picked.length, which)}`),
   ];

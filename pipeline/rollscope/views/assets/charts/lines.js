@@ -31,7 +31,7 @@ export function drawLines(chart, look) {
   const layout = {
     showlegend: areFew && lines.length > 1,
     xaxis: axis(chart.x, wholeTicks(lines.flatMap((line) => [...line.x, ...(line.partial?.x ?? [])]))),
-    yaxis: axis(chart.y, { exponentformat: "e", ...scale }),
+    yaxis: axis(chart.y, { exponentformat: "e", minexponent: 5, ...scale }),
     ...marked.layout,
   };
   return { traces, layout };
