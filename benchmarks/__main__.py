@@ -21,6 +21,7 @@ SUITES = (
     "install",
     "steps",
     "growth",
+    "faults",
     "traces",
     "control",
     "llm",

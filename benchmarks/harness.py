@@ -68,8 +68,8 @@ class SizeRow:
     """A line of the table that gives a size on disk instead of a time."""
 
     work: str
-    megabytes: int
-    at_most_mb: int
+    megabytes: float
+    at_most_mb: float
 
 
 @dataclass(frozen=True)

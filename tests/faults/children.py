@@ -25,8 +25,12 @@ _PRELOADED = (
     "cli.writing",
     "cli.store",
     "ingestion.ingest",
-    "ingestion.linked_source",
+    "ingestion.execute.linked_source",
     "store.maintenance",
+    "ingestion.follow",
+    "ingestion.execute.dispatch",
+    "ingestion.trials.tables",
+    "query.session",
 )
 _CONTEXT.set_forkserver_preload(["pytest", "psutil", "loky", "pandas", *(f"rollscope.{name}" for name in _PRELOADED)])
 

@@ -134,12 +134,20 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop is cleaned up like Ctrl-C.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
+        signal.signal(signal.SIGHUP, _hang_up)
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 (a scheduler may have closed it)
     start_lean()
     codes: list[int] = []
     atexit.register(_leave, codes)  # Registered first, so it runs after every library's own handler.
     codes.append(run(sys.argv[1:]))
     sys.exit(codes[0])
+
+
+def _hang_up(*_: object) -> None:
+    """A closed terminal is cleaned up like Ctrl-C."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The shell and the kernel each send one.
+    raise KeyboardInterrupt
 
 
 def _leave(codes: list[int]) -> None:

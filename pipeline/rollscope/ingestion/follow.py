@@ -9,6 +9,7 @@ from rollscope.errors import InputError
 from rollscope.ingestion.ingest import Target, ingest_paths
 from rollscope.ingestion.refusals import KnownRefusals
 from rollscope.ingestion.report import Ingested, Progress
+from rollscope.ingestion.tidying import Tidier
 from rollscope.options import IngestOptions, StrPath
 
 PAUSE_S = 1.0
@@ -24,6 +25,7 @@ def follow(
     """What came of each ingest. A job that has written nothing readable yet is an error to yield, and no end."""
     stop = stop or threading.Event()
     refusals = KnownRefusals()
+    tidier = Tidier(target.root, options.resources)
     while not stop.is_set():
         started = time.monotonic()
         outcome: Ingested | InputError
@@ -34,6 +36,11 @@ def follow(
             outcome = error
         took = time.monotonic() - started
         yield outcome
+        has_read = False
+        if isinstance(outcome, Ingested):
+            has_read = outcome.added + outcome.replaced > 0
+            if has_read:
+                tidier.note_new_rows(outcome.runs)
+            tidier.tidy_if_due()
         # Where merely looking takes long, as in a folder of many files, it takes no more than half of the time.
-        has_read = isinstance(outcome, Ingested) and outcome.added + outcome.replaced > 0
         stop.wait(PAUSE_S if has_read else max(PAUSE_S, took))

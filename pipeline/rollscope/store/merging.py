@@ -17,6 +17,7 @@ _SMALL_ON_DISK = 4 * MB
 _CROWD_BITS = 4
 _CROWD = 2**_CROWD_BITS
 _TINY_IN_MEMORY = 1 * MB
+_FEWEST_WORTH_MERGING = 4
 
 
 def merge_small(writer: StoreWriter, run: str, resources: Resources) -> Change:
@@ -35,6 +36,28 @@ def merge_crowds(writer: StoreWriter, run: str, resources: Resources) -> None:
             crowds = _crowds(writer.manifest.files, run)
             groups = [group for crowd in crowds for group in _mergeable(writer, crowd, lambda file: True)]
             _merge(writer, run, groups, resources)
+
+
+def merge_smallest(writer: StoreWriter, run: str, resources: Resources) -> None:
+    """Leave a handful of small files of each kind, for a little work each time. The writer must hold the run."""
+    most_in_memory = resources.buffer_bytes // _FEWEST_WORTH_MERGING
+    by_table: dict[tuple[str, bool], list[DataFile]] = defaultdict(list)
+    for file in writer.manifest.files:
+        if file.run == run and file.bytes < _SMALL_ON_DISK and file.memory_bytes < most_in_memory:
+            by_table[file.table, file.is_open].append(file)
+    small = [file for files in by_table.values() if len(files) >= _FEWEST_WORTH_MERGING for file in files]
+    groups = [_smallest(group) for group in _mergeable(writer, small, lambda file: True)]
+    _merge(writer, run, [group for group in groups if len(group) >= _FEWEST_WORTH_MERGING], resources)
+
+
+def _smallest(files: list[DataFile]) -> list[DataFile]:
+    """All up to the last that the smaller ones would enlarge by half. A row is so rewritten only a few times."""
+    limit = smaller_bytes = 0
+    for size in sorted(file.bytes for file in files):
+        if size <= 2 * smaller_bytes:
+            limit = size
+        smaller_bytes += size
+    return [file for file in files if file.bytes <= limit]
 
 
 def _crowds(files: Iterable[DataFile], run: str) -> list[list[DataFile]]:

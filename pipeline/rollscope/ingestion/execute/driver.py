@@ -10,6 +10,7 @@ from rollscope.ingestion.reconciling import reconciled
 from rollscope.ingestion.records import SourceRecord
 from rollscope.ingestion.report import Progress
 from rollscope.ingestion.trials.evidence import RunFiles
+from rollscope.ingestion.trials.folding import with_folded_series
 from rollscope.options import IngestOptions
 from rollscope.schema.tables import TRIAL_TABLES
 from rollscope.store.files import without_sources
@@ -121,6 +122,8 @@ class Driver:
                 [file for file in before if not (remakes_trials and file.table in TRIAL_TABLES)], jobs
             )
             if remakes_trials:
+                if any(job.beginning for job in jobs):
+                    after = with_folded_series(after, self.writer, run, self.options.resources)
                 new = [file for file in uncommitted.files if file.run == run]
                 trial_files, notices = self._trial_files(run, [*after, *new])
                 after += trial_files

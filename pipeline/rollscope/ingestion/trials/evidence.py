@@ -177,7 +177,7 @@ def read_logs(files: RunFiles, sources: Sequence[StoredSource]) -> list[Log]:
             logs[key] = Log(by_id[source_id], name, by_id[source_id].folder)
         return logs[key]
 
-    for series in _whole_series(files):
+    for series in whole_series(files):
         log_of(series.source_id, series.log).series.append(series)
     for data in files.tables("params", ["source_id", "log"]):
         for row in data.group_by(data.column_names, use_threads=False).aggregate([]).to_pylist():
@@ -191,7 +191,7 @@ def read_logs(files: RunFiles, sources: Sequence[StoredSource]) -> list[Log]:
     return [logs[key] for key in sorted(logs)]
 
 
-def _whole_series(files: RunFiles) -> list[Series]:
+def whole_series(files: RunFiles) -> list[Series]:
     """A series is stored in parts, one for each batch and each ingest."""
     parts = msgspec.convert(files.rows("series"), list[Series])
     whole: dict[int, Series] = {}
