@@ -1,20 +1,20 @@
 """A day of following beside one ingest of the same files, and kills of a follower while its job appends."""
 
 import shutil
-import statistics
-import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import chdir, closing
+from functools import partial
 from pathlib import Path
 
 import rollscope as api
 from benchmarks.harness import Measured, RateRow, Row, SizeRow, race
-from tests.faults.following import KilledFollower, follow_steps, rest
+from tests.faults.following import KilledFollower, follow_steps, rest, without_reconciling
 from tests.faults.growing_job import GrowingJob, bytes_in, differing_tables
 
 _COMMITS_IN_A_DAY = 10_000
 _SECONDS_PER_COMMIT = 24 * 3600 / _COMMITS_IN_A_DAY
+_TIMED_COMMITS = 7
 _KILLS = 1000
 _KILLS_PER_JOB = 25
 # They run in this process, since the start of a command would hide most of the difference.
@@ -27,33 +27,32 @@ _QUERIES = {
 
 
 def rows(folder: Path, scale: float) -> Iterator[Row | SizeRow | RateRow]:
-    yield from day_rows(folder, max(20, int(_COMMITS_IN_A_DAY * scale)))
+    yield from day_rows(folder, range(int(_COMMITS_IN_A_DAY * scale) - 2 * _TIMED_COMMITS))
     yield kill_row(folder, max(1, round(_KILLS * scale / _KILLS_PER_JOB)))
 
 
-def day_rows(folder: Path, commits: int) -> Iterator[Row | SizeRow]:
+def day_rows(folder: Path, commits: Iterable[int]) -> Iterator[Row | SizeRow]:
     """The commits follow each other at once, and after each the store's files are made older by a day's pace."""
     warnings.simplefilter("ignore", api.RollscopeWarning)
     job, followed, fresh = GrowingJob(folder / "job"), folder / "followed", folder / "fresh"
-    seconds = []
     with closing(follow_steps(job, followed, _SECONDS_PER_COMMIT)) as steps:
-        for _ in range(commits):
-            started = time.perf_counter()
-            next(steps)
-            seconds.append(time.perf_counter() - started)
+        (early,) = race(partial(next, steps), rounds=_TIMED_COMMITS)
+        with without_reconciling():
+            for _ in commits:
+                next(steps)
+        (late,) = race(partial(next, steps), rounds=_TIMED_COMMITS)
     api.ingest(job.folder, fresh)
     if differing := differing_tables(followed, fresh):
         raise AssertionError(f"These tables differ from those of one ingest: {differing}")
 
-    after = f"after {commits:,} commits of `--follow`"
+    after = f"after {job.steps:,} commits of `--follow`"
     for name, query in _QUERIES.items():
-        ours, peer = race(lambda query=query: query(followed), lambda query=query: query(fresh), rounds=7)
+        ours, peer = race(partial(query, followed), partial(query, fresh), rounds=7)
         yield Row(f"{name} {after}", "the same after one ingest", ours, peer, at_most=2)
     yield _size_row(f"The store {after}", followed, fresh)
 
-    # A commit looks at each dump, so its peer is an ingest that does only that.
+    # A commit looks at each dump, so its peer includes an ingest that does only that.
     (looking,) = race(lambda: api.ingest(job.folder, fresh))
-    early, late = (Measured(statistics.median(part), None, None) for part in (seconds[5:15], seconds[-10:]))
     peer = Measured(early.seconds + looking.seconds, None, None)
     yield Row(f"A commit {after}", "one of the first, and an ingest that finds nothing new", late, peer)
 

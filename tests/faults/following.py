@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import rollscope
 from rollscope.ingestion import follow as following
-from rollscope.ingestion import tidying
+from rollscope.ingestion import reconciling, tidying
 from rollscope.ingestion.ingest import Target
 from rollscope.ingestion.report import Progress
 from rollscope.options import IngestOptions
@@ -39,6 +39,11 @@ def age_files(store, seconds):
         os.utime(path, (then, then))
 
 
+def without_reconciling():
+    """Planning its queries is most of a small commit's work, and it writes no file."""
+    return patch.object(reconciling, "macros_for", return_value=[])
+
+
 def follow_steps(job, store, seconds_per_step):
     """Yields once for each step, when its rows are committed."""
     job.step()
@@ -61,6 +66,7 @@ def rest(job, store):
 def hurry(rounds):
     """In a child: follow without pauses, tidy after each round with no grace, and stop after so many rounds."""
     commit_often()
+    without_reconciling().start()
     following.PAUSE_S = tidying.TIDY_EVERY_S = tidying.GRACE_S = 0
     tidy, done = tidying.Tidier.tidy_if_due, []
 
@@ -94,13 +100,13 @@ class KilledFollower:
         self._chance = random.Random(seed)
         self._cpu_seconds = None
 
-    def run(self, *faults, rounds=1, appends_meanwhile=True):
+    def run(self, *faults, rounds=1):
         """Returns the exit code."""
         self.job.step()
         self.job.flush(may_tear=self.job.steps > 1)
         command = ("ingest", self.job.folder, "--store", self.store, "--follow")
         with Child(*command, setup=[partial(hurry, rounds), *faults]) as child:
-            for _ in range(2 if appends_meanwhile else 0):
+            for _ in range(2):
                 time.sleep(self._chance.uniform(0, 0.1))
                 self.job.step()
                 self.job.flush(may_tear=True)
@@ -118,6 +124,7 @@ class KilledFollower:
 
     def faults_at_the_end(self):
         """Follows to the job's end. Returns the tables that differ from a fresh ingest, and any files left over."""
+        self.job.step()
         self.job.flush()
         rest(self.job, self.store)
         rest(self.job, self.store)

@@ -51,9 +51,10 @@ def started(*command):
     [
         ([ROLLSCOPE, "view", "job", "--port", "0"], signal.SIGINT),
         ([ROLLSCOPE, "view", "job", "--port", "0"], signal.SIGTERM),
+        ([ROLLSCOPE, "view", "job", "--port", "0"], signal.SIGHUP),
         ([sys.executable, "-c", "import rollscope; rollscope.view('job', port=0)"], signal.SIGINT),
     ],
-    ids=["ctrl-c", "sigterm", "python"],
+    ids=["ctrl-c", "sigterm", "hangup", "python"],
 )
 def test_a_stopped_viewer_leaves_nothing(command, stop):
     dump("job", 1, {"a": [0, 1]})
