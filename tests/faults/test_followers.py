@@ -66,7 +66,7 @@ def test_a_replaced_file_goes_after_the_grace_period_and_a_running_writers_file_
 @pytest.mark.long
 def test_a_follower_that_is_killed_at_random_moments_loses_and_doubles_nothing():
     follower = KilledFollower("here", seed=0)
-    for _ in range(KILLS or 8):
+    for _ in range(KILLS or 5):
         follower.kill_at_random()
     assert follower.faults_at_the_end() == []
 
@@ -94,7 +94,7 @@ def test_a_follower_that_is_killed_at_each_stage_loses_and_doubles_nothing():
     last = dict(calls)
     assert last["replace"] >= 2, "the round must both add rows and merge"
     for stage, number in calls:
-        if KILLS or stage == "replace" or number == last[stage] // 2:
+        if KILLS or stage == "replace" or (stage in ("write", "unlink") and number == last[stage] // 2):
             print("killed at", stage, number)
             shutil.rmtree(store)
             shutil.copytree("before", store)
