@@ -27,6 +27,7 @@ RETRIES: "RetryConfig" = {
     "retry_timeout": timedelta(seconds=25),
     "backoff": {"init_backoff": timedelta(milliseconds=200), "max_backoff": timedelta(seconds=4), "base": 3},
 }
+_UNAVAILABLE = "NoSuchBucket|status code: 40[13]"
 # What an error of obstore's says, and what to tell the user. The first that fits is taken.
 _PROBLEMS = {
     "NoSuchBucket": "there is no such bucket. Check its name, and AWS_ENDPOINT_URL.",
@@ -49,6 +50,10 @@ _PROBLEMS = {
 
 class BucketError(RollscopeError):
     """A request to object storage failed. It is no OSError, which a reader would take for a damaged file."""
+
+
+class UnavailableError(BucketError):
+    """The server answered, and either has no such bucket or denies access."""
 
 
 @dataclass(frozen=True, order=True)
@@ -104,7 +109,8 @@ def reaching(url: BucketUrl) -> Iterator[None]:
     except (BaseError, FileNotFoundError) as error:
         if isinstance(error, FileNotFoundError) and "NoSuchBucket" not in str(error):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(url)) from None
-        raise BucketError(f"{url}: {_problem(error)}") from None
+        kind = UnavailableError if re.search(_UNAVAILABLE, str(error)) else BucketError
+        raise kind(f"{url}: {_problem(error)}") from None
 
 
 def _problem(error: Exception) -> str:

@@ -23,6 +23,10 @@ class InputError(RollscopeError):
     """An input file cannot be read as it is."""
 
 
+class ObjectError(InputError):
+    """One object in a bucket cannot be fetched, though others can."""
+
+
 class StoreError(RollscopeError):
     """The store is missing, damaged, too new, or cannot be written."""
 

@@ -38,7 +38,7 @@ def test_urls_and_extensions_that_cannot_be_honoured_are_refused_and_leave_nothi
     commands = {
         "ingest a.csv --store s3://b/x": "is a URL",
         "evaluate --store ftp://b/x": "ftp://",
-        "evaluate s3://b/x": "is a URL",
+        "evaluate https://b/x": "does not read https://",
         "evaluate a.csv -o s3://b/x.csv": "is a URL",
         "export a.csv -o s3://b/x.csv": "is a URL",
         "export a.csv -o s3://b/x --layout per-episode": "is a URL",

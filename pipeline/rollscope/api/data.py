@@ -226,9 +226,9 @@ def raise_warnings(notices: Iterable[Notice]) -> None:
 
 def with_run_named(options: IngestOptions, paths: Sequence[StrPath] | None, selection: Selection) -> IngestOptions:
     """With several paths, --run picks the one of that name. Otherwise it names the run that they all go into."""
-    from rollscope.sources.roots import roots_of
+    from rollscope.sources.roots import runs_of
 
-    if len(selection.runs) != 1 or selection.runs[0] in (root.run for root in roots_of(paths or (), None)):
+    if len(selection.runs) != 1 or selection.runs[0] in runs_of(paths or ()):
         return options
     return replace(options, run=selection.runs[0])
 

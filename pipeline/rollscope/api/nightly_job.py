@@ -148,10 +148,10 @@ def run_job(job: Job, folder: ResultFolder, progress: Progress | None = None) ->
     from rollscope.diagnosis.examination import require_names
     from rollscope.diagnosis.summary import more_json
     from rollscope.reports.report import write_report
-    from rollscope.sources.roots import roots_of
+    from rollscope.sources.roots import runs_of
     from rollscope.verdicts.nightly import Gates
 
-    runs = tuple(dict.fromkeys(root.run for root in roots_of(job.paths, job.reading.run)))
+    runs = tuple(dict.fromkeys(runs_of(job.paths, job.reading.run)))
     gates = Gates.of(runs, job.selection, job.comparing, job.rule, job.rules_file)
     require_names(job.silenced)
     ingested = write(job.paths, job.store, job.reading, progress)

@@ -122,11 +122,11 @@ def _store_and_paths(viewing: Viewing, stack: ExitStack) -> tuple[Path, list[Str
 
     # Late, since a viewer on a store needs none of it.
     from rollscope.ingestion.plan.checks import check_options
-    from rollscope.sources.roots import roots_of
+    from rollscope.sources.roots import runs_of
     from rollscope.store.writer import open_writer
 
     check_options(viewing.reading)
-    roots_of(paths, None)  # A mistyped path is refused, and not waited for.
+    runs_of(paths)  # A mistyped path is refused, and not waited for.
     root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rollscope-")))
     with open_writer(root):  # This makes the store, so that the page has one to show from the start.
         return root, paths

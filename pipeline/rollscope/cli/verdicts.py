@@ -176,15 +176,15 @@ def _with_folders(given: Given) -> Given:
         path, its_range = (side, "") if os.path.exists(side) else split_range(side)
         paths.append(path)
         ranges.append(its_range)
-    if not all(map(os.path.exists, paths)):
+    if not all(os.path.exists(path) or "://" in path for path in paths):
         return given
     root = store_path(None)
     if is_store(root) and read_manifest(root).runs.keys() >= set(paths):
         return given
-    from rollscope.sources.roots import roots_of
+    from rollscope.sources.roots import runs_of
 
-    roots = roots_of(paths, None)
-    candidate, baseline = roots[0].run, roots[-1].run  # Two ranges of one folder give only one root.
+    runs = runs_of(paths)
+    candidate, baseline = runs[0], runs[-1]  # Two ranges of one folder give only one run.
     candidate_range, baseline_range = ranges
     return given | {
         "paths": tuple(paths),

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from rollscope.buckets import BucketError
 from rollscope.errors import InputError
 from rollscope.ingestion.ingest import Target, ingest_paths
 from rollscope.ingestion.refusals import KnownRefusals
@@ -34,6 +35,8 @@ def follow(
             options, progress = replace(options, reread=False, moved=False, forget_options=False), Progress()
         except InputError as error:
             outcome = error
+        except BucketError as error:
+            outcome = InputError(str(error))
         took = time.monotonic() - started
         yield outcome
         has_read = False

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rollscope.options import MB
+from rollscope.readers.column_ranges import expect_columns
 from rollscope.sources.location import Location
 
 _PARQUET, _IPC_FILE, _IPC_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
@@ -42,7 +43,7 @@ def read_tables(
     with path.open_arrow() as file:
         magic = _magic(file)
         if magic.startswith(_PARQUET):
-            yield from _read_parquet(file, columns, coded, batch_bytes)
+            yield from _read_parquet(path, file, columns, coded, batch_bytes)
         else:
             yield from rebatch(table.select(columns) for table in _read_ipc(file, magic))
 
@@ -76,11 +77,12 @@ def _magic(file: pa.NativeFile) -> bytes:
 
 
 def _read_parquet(
-    file: pa.NativeFile, columns: Sequence[str], coded: Sequence[str], batch_bytes: int | None
+    path: Location, file: pa.NativeFile, columns: Sequence[str], coded: Sequence[str], batch_bytes: int | None
 ) -> Iterator[pa.Table]:
     parquet = pq.ParquetFile(
         file, buffer_size=MB, pre_buffer=False, read_dictionary=coded, page_checksum_verification=True
     )
+    expect_columns(path, parquet.metadata, columns)
     if not parquet.metadata.num_rows:
         return
     # Encodings hide a row's size in memory, so a small first batch measures it.

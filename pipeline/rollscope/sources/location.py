@@ -4,7 +4,7 @@ import errno
 import io
 import os
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,14 +12,21 @@ from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
 
 import pyarrow as pa
-from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem
+from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem, PyFileSystem
+
+from rollscope.sources.bucket_files import BucketFiles
+from rollscope.sources.listing import Listing
 
 LOCAL = LocalFileSystem()
+_IN_URL = "://"
 
 
 @dataclass(frozen=True, order=True)
 class Location:
-    """A file or folder. It has no `__fspath__`, so that it cannot be mistaken for a path on this machine."""
+    """A file or folder. It has no `__fspath__`, so that it cannot be mistaken for a path on this machine.
+
+    In a bucket, its path is the whole URL.
+    """
 
     path: str
     fs: FileSystem = field(default_factory=lambda: LOCAL, compare=False)
@@ -36,6 +43,12 @@ class Location:
             # pyarrow lists a name that is not UTF-8, but hands it over only inside this error.
             return cls(os.fsdecode(error.object), fs)
 
+    def elsewhere(self, path: str) -> "Location":
+        """A path that the store has recorded, which may be in a bucket though this is not, or the reverse."""
+        if _IN_URL in path:
+            return Location(path, self.fs if self.bucket else PyFileSystem(BucketFiles(Listing())))
+        return Location(path, LOCAL if self.bucket else self.fs)
+
     def __str__(self) -> str:
         return self.path
 
@@ -44,8 +57,8 @@ class Location:
 
     @cached_property
     def pure(self) -> PurePosixPath:
-        """The path without its file system."""
-        return PurePosixPath(self.path)
+        """The path without its file system. That of an object starts with its bucket, as /BUCKET/KEY."""
+        return PurePosixPath("/" + self.path.partition(_IN_URL)[2] if _IN_URL in self.path else self.path)
 
     @property
     def name(self) -> str:
@@ -65,7 +78,8 @@ class Location:
 
     @property
     def parents(self) -> list["Location"]:
-        return [self._at(parent) for parent in self.pure.parents]
+        parents = self.pure.parents[:-1] if self.bucket else self.pure.parents
+        return [self._at(parent) for parent in parents]
 
     def with_name(self, name: str) -> "Location":
         return self._at(self.pure.with_name(name))
@@ -76,6 +90,18 @@ class Location:
     @property
     def is_local(self) -> bool:
         return isinstance(self.fs, LocalFileSystem)
+
+    @property
+    def bucket(self) -> BucketFiles | None:
+        """The objects among which it lies, if it is in a bucket."""
+        handler = getattr(self.fs, "handler", None)
+        return handler if isinstance(handler, BucketFiles) else None
+
+    @property
+    def etag(self) -> str:
+        """What tells two versions of an object apart, since their times are whole seconds. Empty for a file."""
+        listed = self.bucket.listing.find(self.path) if self.bucket else None
+        return (listed.etag or "").strip('"') if listed else ""
 
     def is_link(self) -> bool:
         return self.is_local and os.path.islink(self.path)
@@ -151,13 +177,22 @@ class Location:
         if self.is_local:
             yield Path(self.path)
             return
-        with tempfile.NamedTemporaryFile(prefix="rollscope-", suffix=self.suffix) as copy, self.open() as original:
+        original = self.bucket.open_input_file(self.path, keep=True) if self.bucket else self.open()
+        with original, tempfile.NamedTemporaryFile(prefix="rollscope-", suffix=self.suffix) as copy:
             copyfileobj(original, copy)
             copy.flush()
             yield Path(copy.name)
 
     def _at(self, path: PurePosixPath) -> "Location":
-        return Location(str(path), self.fs)
+        scheme, in_url, _ = self.path.partition(_IN_URL)
+        if not in_url:
+            return Location(str(path), self.fs)
+        # Nothing is above a bucket, as nothing is above the root folder.
+        if not path.name:
+            return self
+        # Nor is anything beside it: a bucket of that name would be someone else's.
+        bucket = self.pure.parts[1]
+        return Location(f"{scheme}:/{path}" if path.parts[1] == bucket else f"{scheme}://{bucket}/..{path}", self.fs)
 
     @property
     def _encoded(self) -> bytes:
@@ -198,6 +233,13 @@ class _Beginning(io.RawIOBase):
     def close(self) -> None:
         self._file.close()
         super().close()
+
+
+def expect(paths: Iterable[Location], *, whole: bool) -> None:
+    """Those of the files that are in buckets are fetched ahead of their turn: `whole`, or as far as a probe reads."""
+    objects = [path for path in paths if path.bucket]
+    if objects and (bucket := objects[0].bucket):
+        bucket.expect((each.path for each in objects), whole=whole)
 
 
 def printable(name: object) -> str:

@@ -8,8 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from pyarrow.fs import PyFileSystem
+
+from rollscope.buckets import bucket_url
 from rollscope.errors import InputError
-from rollscope.options import StrPath, refuse_url
+from rollscope.options import StrPath
+from rollscope.sources.bucket_files import BucketFiles
+from rollscope.sources.listing import Listing
 from rollscope.sources.location import Location, printable
 
 
@@ -27,13 +32,26 @@ class Root:
         """How the store names it: with symbolic links resolved."""
         return printable(self.path.real())
 
+    def sees_gone(self, path: str) -> bool:
+        """Whether a recorded path is no longer there. An ingest of local files does not ask a bucket."""
+        place = self.path.elsewhere(path)
+        return bool(self.path.bucket or not place.bucket) and not place.exists()
+
 
 def roots_of(paths: Sequence[StrPath | Location], run: str | None) -> list[Root]:
-    """All paths go into `run` if it is given. Otherwise each is a run of its own."""
-    for path in paths:
-        if not isinstance(path, Location):
-            refuse_url(path)
-    locations = list(dict.fromkeys(path if isinstance(path, Location) else Location.local(path) for path in paths))
+    """All paths go into `run` if it is given. Otherwise each is a run of its own.
+
+    Each URL is listed now, and all that follows sees its objects as they are now.
+    """
+    return _roots(_locations(paths, most_pages=None), run)
+
+
+def runs_of(paths: Sequence[StrPath], run: str | None = None) -> list[str]:
+    """The run of each distinct path. It refuses what `roots_of` does, but lists only enough of a URL to tell."""
+    return [root.run for root in _roots(_locations(paths, most_pages=1), run)]
+
+
+def _roots(locations: list[Location], run: str | None) -> list[Root]:
     for location in locations:
         if location.is_link() and not location.exists():
             raise InputError(f"{location}: this link leads nowhere. Name the file or folder that it should lead to.")
@@ -44,6 +62,21 @@ def roots_of(paths: Sequence[StrPath | Location], run: str | None) -> list[Root]
     if run:
         return [Root(path, run, prefix) for path, prefix in zip(locations, _prefixes(locations), strict=True)]
     return [Root(path, printable(name)) for path, name in zip(locations, _run_names(locations), strict=True)]
+
+
+def _locations(paths: Sequence[StrPath | Location], most_pages: int | None) -> list[Location]:
+    listing = Listing()
+    buckets = PyFileSystem(BucketFiles(listing))
+    locations = []
+    for path in paths:
+        if isinstance(path, Location):
+            locations.append(path)
+        elif url := bucket_url(path):
+            listing.add(url, most_pages)
+            locations.append(Location(str(url), buckets))
+        else:
+            locations.append(Location.local(path))
+    return list(dict.fromkeys(locations))
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -63,10 +96,10 @@ def _prefixes(paths: list[Location]) -> list[str]:
 def _run_names(paths: list[Location]) -> list[str]:
     """A run is named after its folder, or its file without extensions. Names that collide get their parents' too."""
     names = [_own_name(path) for path in paths]
-    most_parents = max((len(path.parents) for path in paths), default=0)
+    most_parents = max((len(path.pure.parents) for path in paths), default=0)
     for depth in range(most_parents - 1):
         for index in _colliding(names):
-            parents = paths[index].parents
+            parents = paths[index].pure.parents
             if depth < len(parents):
                 names[index] = f"{parents[depth].name}/{names[index]}"
     # What still collides differs only in its extensions, as a.csv and a.jsonl do.

@@ -17,7 +17,7 @@ from rollscope.sources.location import Location
 class Stamp:
     """What the file system says of some files or folders, without opening them."""
 
-    # A digest of their names, sizes and modification times.
+    # A digest of their names, sizes, and modification times or ETags.
     fingerprint: str
     bytes: int
     modified_ns: int
@@ -33,21 +33,22 @@ class Stamp:
         digest = xxhash.xxh3_64()
         size = modified_ns = 0
         for path in paths:
-            for name, info in _named_files(path):
-                digest.update(os.fsencode(f"{name}\0{info.size}\0{info.mtime_ns}\0"))
+            for name, file, info in _named_files(path):
+                version = file.etag or info.mtime_ns
+                digest.update(os.fsencode(f"{name}\0{info.size}\0{version}\0"))
                 size += info.size
                 modified_ns = max(modified_ns, info.mtime_ns or 0)
         return cls(digest.hexdigest(), size, modified_ns)
 
 
-def _named_files(path: Location) -> Iterator[tuple[str, FileInfo]]:
+def _named_files(path: Location) -> Iterator[tuple[str, Location, FileInfo]]:
     """The file, or all files in the folder, under names that stay the same when it is moved."""
     info = path.existing_info()
     if info.type != FileType.Directory:
-        yield path.name, info
+        yield path.name, path, info
         return
     for file, file_info in path.files():
-        yield path.name + file.path.removeprefix(path.path), file_info
+        yield path.name + file.path.removeprefix(path.path), file, file_info
 
 
 def reading_basis(reader_version: int, sidecars: Iterable[Location]) -> str:
@@ -68,6 +69,8 @@ def digest_of(value: object) -> str:
 
 def prefix_digests(path: Location, *sizes: int) -> list[str]:
     """For each of some ascending sizes, a digest of that many bytes at the start of the file. It is read once."""
+    if path.bucket and (stored := path.bucket.stored(path.path)).digest and sizes == (stored.size,):
+        return [stored.digest]
     digest = xxhash.xxh3_64()
     digests = []
     start = 0

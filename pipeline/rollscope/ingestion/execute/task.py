@@ -10,12 +10,14 @@ from rollscope.ingestion.execute.job import read_job
 from rollscope.ingestion.execute.output import TaskOutput
 from rollscope.ingestion.jobs import Job, Outcome, Task, TaskResult
 from rollscope.ingestion.records import as_table
+from rollscope.sources.location import expect
 
 
 def run_task(task: Task, on_rows: Callable[[int], None] | None = None) -> TaskResult:
     """A refused source leaves no row in any file. Running a task twice only writes its files twice."""
     if task.resources.threads:
         pa.set_cpu_count(task.resources.threads)
+    expect((path for job in task.jobs for path in job.paths if len(task.jobs) > 1), whole=True)
     output = TaskOutput(task, on_rows)
     try:
         outcomes = [_outcome(job, task, output) for job in task.jobs]

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from rollscope.errors import InputError, counted, listing
+from rollscope.errors import InputError, ObjectError, counted, listing
 from rollscope.ingestion.plan.nesting import FOLDER_READERS, NESTING_READERS, Extent
 from rollscope.ingestion.plan.remembered import OptionsByPath, PathOptions
 from rollscope.ingestion.remarks import Remarks
@@ -133,6 +133,8 @@ class _Search:
             except OSError as error:
                 problem = f"{entry.path}: {error.strerror or error}. Make it readable, or move it away."
                 self._remarks.refuse(root, problem, printable(entry.below_root))
+            except ObjectError as error:
+                self._remarks.refuse(root, str(error), printable(entry.below_root))
 
         if len(self.discovery.found) > found_before:
             self._tell_skipped(root)

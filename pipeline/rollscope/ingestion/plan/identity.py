@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from pyarrow.fs import FileSystem
-
 from rollscope.ingestion.jobs import Job
 from rollscope.ingestion.plan.discover import Found
 from rollscope.ingestion.plan.nesting import NESTING_READERS, Extent
 from rollscope.ingestion.plan.sample import HEAD_BYTES, digest, head_digest, head_of, sample_of
 from rollscope.ingestion.records import SourceRecord
 from rollscope.ingestion.remarks import COUNTED_TWICE
+from rollscope.ingestion.trials.places import upwards
 from rollscope.notices import Notice
 from rollscope.sources.location import Location, printable
 from rollscope.sources.stamp import Stamp
@@ -61,8 +60,9 @@ class _GoneSources:
 class StoredSources:
     """The stored sources of one run. Each can be claimed by one new path, which then replaces it."""
 
-    def __init__(self, records: Iterable[SourceRecord], fs: FileSystem, *, moved: bool, is_named: bool) -> None:
-        self._fs = fs
+    def __init__(self, records: Iterable[SourceRecord], near: Location, *, moved: bool, is_named: bool) -> None:
+        # One of the PATHs, through which the recorded paths are reached.
+        self._near = near
         # Whether the user passed --moved, and --run.
         self._moved = moved
         self._is_named = is_named
@@ -76,7 +76,7 @@ class StoredSources:
         self._stamps: dict[int, Stamp | None] = {}
 
     def location(self, path: str) -> Location:
-        return Location(path, self._fs)
+        return self._near.elsewhere(path)
 
     def current_stamp(self, stored: SourceRecord) -> Stamp | None:
         """None if a file of it is gone."""
@@ -90,6 +90,11 @@ class StoredSources:
     def has_same_files(self, stored: SourceRecord) -> bool:
         stamp = self.current_stamp(stored)
         return stamp is not None and stamp.fingerprint == stored.stamp_of_files
+
+    def has_unchanged(self, file: Location) -> bool:
+        """Whether the file is an unchanged source, or lies in the folder of one."""
+        holders = (self.by_path.get(folder) for folder in upwards(file.path))
+        return any(stored and self.has_same_files(stored) for stored in holders)
 
     def identify(self, found: Found, job: Job) -> Identity:
         """For a file at a path that the run does not have."""

@@ -85,7 +85,7 @@ def _count_nested(jobs: list[Job], sources: pa.Table) -> int:
     for job in jobs:
         extent = Extent.of(job.reader, job.paths[0], job.parts[0].sidecars)
         others = [
-            Extent(source["reader"], Location(source["paths"][0], extent.path.fs))
+            Extent(source["reader"], extent.path.elsewhere(source["paths"][0]))
             for source in stored
             if source["reader"] in NESTING_READERS
         ]

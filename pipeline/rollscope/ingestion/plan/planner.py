@@ -1,11 +1,11 @@
 """Compares the sources that were found with those in the store, and decides which to read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from rollscope.errors import listing
+from rollscope.errors import ObjectError, listing
 from rollscope.ingestion.jobs import UNNUMBERED, Job, StoredBeginning
 from rollscope.ingestion.plan.changes import basis_of, had_unknown_options, is_cut_in_header, is_read_alike, job_of
 from rollscope.ingestion.plan.checks import check_pattern
@@ -17,9 +17,10 @@ from rollscope.ingestion.plan.remembered import OptionsByPath, PathOptions, as_f
 from rollscope.ingestion.records import SourceRecord
 from rollscope.ingestion.remarks import Remarks
 from rollscope.options import IngestOptions
+from rollscope.plaintext import natural_key
 from rollscope.readers import registry
 from rollscope.readers.base import Decided
-from rollscope.sources.location import Location, printable
+from rollscope.sources.location import Location, expect, printable
 from rollscope.sources.roots import Root
 from rollscope.sources.walk import Entry
 from rollscope.store.writer import StoreWriter
@@ -52,11 +53,12 @@ class Planner:
         self._given = given
         self._options = options
         self._stored: dict[str, StoredSources] = {}
+        in_bucket = next((root.path for root in roots if root.path.bucket), None)
         for root in roots:
             if root.run not in self._stored:
                 records = SourceRecord.for_planning(writer.sources(root.run))
                 self._stored[root.run] = StoredSources(
-                    records, root.path.fs, moved=given.moved, is_named=bool(given.run)
+                    records, in_bucket or root.path, moved=given.moved, is_named=bool(given.run)
                 )
         self._plan = Plan()
         self._remarks = self._plan.remarks
@@ -70,6 +72,7 @@ class Planner:
         return plan
 
     def _plan_once(self) -> Plan:
+        expect(self._objects_to_probe(), whole=False)
         discovery = discover(self._roots, self._options, self._remarks, self._stored_claim)
         check_pattern(discovery.found, self._given, self._remarks)
         for files in self._by_source(with_decisions(discovery.found)):
@@ -78,6 +81,8 @@ class Planner:
             except OSError as error:
                 problem = f"{error.filename}: {error.strerror}. Run the ingest again."
                 self._remarks.refuse(files[0].root, problem, files[0].name)
+            except ObjectError as error:
+                self._remarks.refuse(files[0].root, str(error), files[0].name)
         stored = {record.source_id: record for run in self._stored.values() for record in run.by_path.values()}
         self._keep_linked_whole(stored)
 
@@ -89,6 +94,14 @@ class Planner:
         self._notices.tell_totals()
         self._notices.tell_shared_files(((plan.root_of(job), job) for job in plan.jobs), self._writer)
         return plan
+
+    def _objects_to_probe(self) -> Iterator[Location]:
+        """In about the order in which the walk comes to them."""
+        for root in self._roots:
+            if root.path.bucket:
+                files = [file for file, _ in root.path.files()] or [root.path]
+                new = (file for file in files if not self._stored[root.run].has_unchanged(file))
+                yield from sorted(new, key=lambda file: natural_key(file.path))
 
     def _record_at(self, root: Root, entry: Entry) -> SourceRecord | None:
         return self._stored[root.run].by_path.get(printable(entry.real))

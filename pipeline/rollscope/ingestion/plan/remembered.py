@@ -93,7 +93,7 @@ class OptionsByPath:
             return
         old_top, new_top = old_path, new_path
         old_root = old_path.removesuffix(f"/{below_root}")
-        if old_root != old_path and not replace(root.path, path=old_root).exists():
+        if old_root != old_path and root.sees_gone(old_root):
             old_top, new_top = old_root, root.real
         for path in sorted(left_behind, key=len):
             place = new_top + path.removeprefix(old_top) if is_within(path, old_top) else new_top
@@ -199,9 +199,7 @@ def _follow_move(remembered: dict[str, Values], root: Root, *, is_declared: bool
     if any(is_within(root.real, path) or is_within(path, root.real) for path in remembered):
         return
     namesakes = [path for path in remembered if path.rpartition("/")[2] == root.real.rpartition("/")[2]]
-    if is_declared:
-        candidates = namesakes or list(remembered)
-    else:
-        candidates = [path for path in namesakes if not replace(root.path, path=path).exists()]
+    may_have_moved = [path for path in namesakes if is_declared or root.sees_gone(path)]
+    candidates = list(remembered) if is_declared and not namesakes else may_have_moved
     if len(candidates) == 1:
         remembered[root.real] = remembered.pop(candidates[0])

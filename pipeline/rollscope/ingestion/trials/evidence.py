@@ -164,6 +164,9 @@ class RunFiles:
 def read_sources(files: RunFiles) -> list[StoredSource]:
     """Those that are files. Recorded and generated ones lie nowhere."""
     sources = msgspec.convert(files.rows("sources", StoredSource.__struct_fields__), list[StoredSource])
+    for source in sources:
+        # Folders are compared as paths, so s3://bucket/key counts as /s3/bucket/key.
+        source.paths = [f"/{path.replace('://', '/', 1)}" if "://" in path else path for path in source.paths]
     return sorted((source for source in sources if source.paths), key=lambda source: source.source_id)
 
 

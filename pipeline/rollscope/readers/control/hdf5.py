@@ -174,7 +174,7 @@ def outline(probe: Probe) -> frozenset[str] | None:
     is_named_as_hdf5 = probe.path.suffix.lower() in (".hdf5", ".h5")
     if probe.magic.startswith(_MAGIC) or (is_named_as_hdf5 and _is_binary(probe)):
         info = probe.path.info()
-        return _outline(probe.path, info.size, info.mtime_ns)
+        return _outline(probe.path, info.size, probe.path.etag or info.mtime_ns)
     return frozenset()
 
 
@@ -183,8 +183,8 @@ def _is_binary(probe: Probe) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _outline(path: Location, size: int, modified: int | None) -> frozenset[str] | None:
-    """Cached, since three readers ask in turn. The size and time keep a changed file from getting the old answer."""
+def _outline(path: Location, size: int, version: str | int | None) -> frozenset[str] | None:
+    """Cached, since three readers ask in turn. The size and version keep a changed file from getting the old answer."""
     try:
         with opened(path) as root:
             names = root.names()

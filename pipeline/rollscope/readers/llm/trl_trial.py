@@ -38,8 +38,8 @@ class _Evidence(msgspec.Struct, gc=False):
     """What the store keeps with a file, so that the next ingest need not open it."""
 
     summary: Summary | None
-    # The file's size and modification time, and the given group size, when the summary was made.
-    made_from: tuple[int, int | None, int | None]
+    # The file's size, its ETag or modification time, and the given group size, when the summary was made.
+    made_from: tuple[int, str | int | None, int | None]
     # A digest of all that the decisions about the trial rested on, and of those decisions.
     trial: str
 
@@ -65,7 +65,7 @@ def _decide_trial(
 ) -> dict[Location, Decided]:
     before = {path: each for path in files if (each := stored.get(path))}
     evidence = {path: msgspec.json.decode(each.evidence, type=_Evidence) for path, each in before.items()}
-    made_from = {path: (info.size, info.mtime_ns, given.group_size) for path, info in files.items()}
+    made_from = {path: (info.size, path.etag or info.mtime_ns, given.group_size) for path, info in files.items()}
     places = log_places(next(iter(files)).parent)
     grounds = [list(made_from.values()), [path.name for path in files], _stamp_of(places), given]
 
