@@ -29,8 +29,8 @@ def refuse_url(path: StrPath) -> None:
     """Taken for a path, s3://bucket/x would be a folder `s3:` on this machine. A Path has lost the second slash."""
     if url := re.match(r"([A-Za-z][A-Za-z0-9+.-]+):/+(.*)", os.fspath(path)):
         raise UsageError(
-            f"{url[1]}://{url[2]} is a URL, and rollscope takes only paths on this machine. "
-            "Use a local or mounted folder, and copy the files with the storage's own tool."
+            f"{url[1]}://{url[2].rpartition('@')[2]} is a URL, and results are written only on this machine. "
+            "Give a local path, and upload the result with the storage's own tool."
         )
 
 

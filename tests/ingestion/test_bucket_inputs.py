@@ -305,8 +305,8 @@ def test_following_outlasts_an_outage(bucket, monkeypatch):
 
 @pytest.mark.long
 def test_commands_take_urls_and_offer_commands_that_run(bucket, cli):
-    url = bucket.upload(PROJECT / "data/grpo", "grpo")
-    commands = re.findall(r"^\s*(rollscope .*)$", cli("diagnose", url, code=None).out, re.MULTILINE)
+    url = bucket.upload(PROJECT / "data/agents", "agents")
+    commands = re.findall(r"\brollscope .*", cli("diagnose", url, code=None).out)
     assert url in commands[0]
     cli(*shlex.split(commands[0])[1:])
     put(bucket, "new/a.csv", returns(*range(10, 40)))

@@ -19,6 +19,8 @@ from rollscope.sources.pieces import SMALL_BYTES, Order, Piece, Range, pieces_of
 
 # A file of columns may be wanted only in part.
 _OF_COLUMNS = ".parquet"
+# Beyond these, an object is fetched ahead only as it is read.
+_FIRST_PIECES = 5
 _MOST_OBJECTS_REMEMBERED = 64
 
 
@@ -46,6 +48,8 @@ class BucketFiles(FileSystemHandler):  # type: ignore[misc]
 
     def expect(self, paths: Iterable[str], *, whole: bool) -> None:
         """These objects are about to be opened in this order, and probed or read `whole`."""
+        if whole:
+            self.downloads.end_planning()
         expected: list[Piece] = []
         for path in paths:
             listed = self.listing.find(path)
@@ -53,7 +57,7 @@ class BucketFiles(FileSystemHandler):  # type: ignore[misc]
             if path.endswith(_OF_COLUMNS):
                 expected += dict.fromkeys(pieces[:1] + pieces[-1:])
             else:
-                expected += pieces if whole else pieces[:1]
+                expected += pieces[:_FIRST_PIECES] if whole else pieces[:1]
         self.order = Order(expected)
 
     def stored(self, path: str) -> "_Object":
@@ -85,9 +89,8 @@ class BucketFiles(FileSystemHandler):  # type: ignore[misc]
                 infos += self.get_file_info_selector(FileSelector(infos[-1].path, recursive=True))
         return infos
 
-    def open_input_file(self, path: str, *, keep: bool = False) -> pa.NativeFile:
-        """With `keep`, all that is read of it is likely to be read again."""
-        return pa.PythonFile(_ObjectFile(self, self.stored(path), keep), mode="r")
+    def open_input_file(self, path: str) -> pa.NativeFile:
+        return pa.PythonFile(_ObjectFile(self, self.stored(path)), mode="r")
 
     def _refuse_to_write(self, *_: Any, **__: Any) -> NoReturn:
         raise OSError(errno.EROFS, "inputs are never modified")
@@ -145,15 +148,11 @@ class _Object:
             self._digest.update(data)
             self._digested = piece.end
 
-    def is_an_end(self, piece: Piece) -> bool:
-        return piece.start == 0 or piece.end == self.size
-
 
 class _ObjectFile(io.RawIOBase):
-    def __init__(self, files: BucketFiles, of: _Object, keep: bool) -> None:
+    def __init__(self, files: BucketFiles, of: _Object) -> None:
         self._files = files
         self._object = of
-        self._keep = keep
         self._offset = 0
         self._piece = Piece(of.path, 0, 0)
         self._data = memoryview(b"")
@@ -183,7 +182,6 @@ class _ObjectFile(io.RawIOBase):
 
     def _turn_to_offset(self) -> None:
         piece, ahead = self._object.piece_at(self._offset)
-        keep = self._keep or self._object.is_an_end(piece)
-        self._data = self._files.downloads.get(piece, [*ahead, *self._files.order.after(piece)], keep=keep)
+        self._data = self._files.downloads.get(piece, [*ahead, *self._files.order.after(piece)])
         self._piece = piece
         self._object.note(piece, self._data)

@@ -38,7 +38,7 @@ class Downloads:
         self._recent: OrderedDict[Piece, Future[memoryview]] = OrderedDict()
         self._bytes_in_memory = 0
 
-    def get(self, piece: Piece, ahead: Iterable[Piece], *, keep: bool) -> memoryview:
+    def get(self, piece: Piece, ahead: Iterable[Piece]) -> memoryview:
         """The piece's bytes. The requests for those `ahead` are only started."""
         with self._lock:
             wanted = self._started(piece)
@@ -47,36 +47,39 @@ class Downloads:
             while self._bytes_in_memory > _MOST_IN_MEMORY:
                 oldest, _ = self._recent.popitem(last=False)
                 self._bytes_in_memory -= oldest.size
-        data = wanted.result()
-        if keep:
-            self._keep(piece, data)
-        return data
+        return wanted.result()
+
+    def end_planning(self) -> None:
+        """What is fetched from now on is read where it is fetched."""
+        self._room_on_disk = 0
 
     def _started(self, piece: Piece) -> Future[memoryview]:
         if piece not in self._recent:
-            self._recent[piece] = self._pool.submit(_fetch, piece, self._listing.find(piece.path), self._copy(piece))
+            keep = piece.size <= self._room_on_disk
+            self._room_on_disk -= piece.size if keep else 0
+            copy = Path(self.folder, xxhash.xxh3_128_hexdigest(ascii(piece).encode()))
+            self._recent[piece] = self._pool.submit(_get, piece, self._listing.find(piece.path), copy, keep)
             self._bytes_in_memory += piece.size
         self._recent.move_to_end(piece)
         return self._recent[piece]
 
-    def _copy(self, piece: Piece) -> Path:
-        return Path(self.folder, xxhash.xxh3_128_hexdigest(ascii(piece).encode()))
 
-    def _keep(self, piece: Piece, data: memoryview) -> None:
-        """A full disk costs only another request."""
-        if piece.size <= self._room_on_disk:
-            with suppress(OSError), self._copy(piece).open("xb") as file:
-                self._room_on_disk -= piece.size
-                file.write(data)
-
-
-def _fetch(piece: Piece, listed: Listed | None, copy: Path) -> memoryview:
-    """Of the very version that was listed, so that no source gets rows of two."""
-    from obstore.exceptions import PreconditionError
-
+def _get(piece: Piece, listed: Listed | None, copy: Path, keep: bool) -> memoryview:
+    """A copy that is missing or cut short, as on another machine or a full disk, costs only a request."""
     with suppress(OSError):
         if len(kept := copy.read_bytes()) == piece.size:
             return memoryview(kept)
+    data = _fetch(piece, listed)
+    if keep:
+        with suppress(OSError):
+            copy.write_bytes(data)
+    return data
+
+
+def _fetch(piece: Piece, listed: Listed | None) -> memoryview:
+    """Of the very version that was listed, so that no source gets rows of two."""
+    from obstore.exceptions import PreconditionError
+
     url = bucket_url(piece.path)
     assert url and listed
     options: Any = {"range": (piece.start, piece.end)} | ({"if_match": listed.etag} if listed.etag else {})

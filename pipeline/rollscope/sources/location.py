@@ -177,8 +177,7 @@ class Location:
         if self.is_local:
             yield Path(self.path)
             return
-        original = self.bucket.open_input_file(self.path, keep=True) if self.bucket else self.open()
-        with original, tempfile.NamedTemporaryFile(prefix="rollscope-", suffix=self.suffix) as copy:
+        with tempfile.NamedTemporaryFile(prefix="rollscope-", suffix=self.suffix) as copy, self.open() as original:
             copyfileobj(original, copy)
             copy.flush()
             yield Path(copy.name)

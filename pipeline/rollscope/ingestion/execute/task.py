@@ -17,7 +17,7 @@ def run_task(task: Task, on_rows: Callable[[int], None] | None = None) -> TaskRe
     """A refused source leaves no row in any file. Running a task twice only writes its files twice."""
     if task.resources.threads:
         pa.set_cpu_count(task.resources.threads)
-    expect((path for job in task.jobs for path in job.paths if len(task.jobs) > 1), whole=True)
+    expect((path for job in task.jobs for path in job.paths), whole=True)
     output = TaskOutput(task, on_rows)
     try:
         outcomes = [_outcome(job, task, output) for job in task.jobs]
