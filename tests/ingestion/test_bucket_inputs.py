@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xxhash
 from werkzeug.wrappers import Response
 
 import rollscope
@@ -20,11 +21,12 @@ from rollscope.ingestion import follow as following
 from rollscope.ingestion.execute import dispatch
 from rollscope.ingestion.ingest import Target
 from rollscope.ingestion.report import Progress
-from rollscope.options import MB, IngestOptions
+from rollscope.options import IngestOptions
 from rollscope.readers.registry import READERS
 from rollscope.schema.tables import TABLES
-from rollscope.sources import downloads
+from rollscope.sources import downloads, pieces
 from rollscope.sources.roots import roots_of
+from rollscope.sources.stamp import prefix_digests
 from tests.bucket_server import KEY_ID, SECRET
 from tests.readers.test_contract import SAMPLES
 from tests.support import PROJECT, long_except, write
@@ -109,8 +111,19 @@ def test_workers_neither_list_nor_fetch_again(bucket, monkeypatch):
     assert total() == 2505
 
 
-def test_a_file_too_large_to_keep_is_fetched_once_and_read_on_when_it_has_grown(bucket, monkeypatch):
-    monkeypatch.setattr(downloads, "_MOST_IN_MEMORY", MB // 2)
+def test_a_file_too_large_to_keep_is_not_fetched_again_for_its_digest(bucket, monkeypatch):
+    monkeypatch.setattr(downloads, "_MOST_IN_MEMORY", 0)
+    monkeypatch.setattr(downloads, "_MOST_ON_DISK", 0)
+    monkeypatch.setattr(pieces, "_MOST_AHEAD_BYTES", 0)
+    content = long_log(1).encode()
+    (root,) = roots_of([put(bucket, "log.jsonl", content)], None)
+    assert root.path.read_bytes() == content
+    bucket.server.served.clear()
+    assert prefix_digests(root.path, len(content)) == [xxhash.xxh3_64_hexdigest(content)]
+    assert bucket.server.served == []
+
+
+def test_a_large_file_is_fetched_once_in_ranges_and_read_on_when_it_has_grown(bucket):
     url = put(bucket, "log.jsonl", long_log(1))
     fetched = [each.bytes for each in spent(bucket, lambda: rollscope.ingest(url)) if is_download(each)]
     assert (sum(fetched), len(fetched)) == (len(long_log(1)), 4)
