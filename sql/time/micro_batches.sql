@@ -1,19 +1,19 @@
 -- needs: _tasks _pass_marks _megatron_passes _fsdp_passes
 
+-- The passes of each task span, and the Megatron BP ranges that are in none.
+CREATE OR REPLACE TEMP VIEW _passes AS
+WITH _marks AS MATERIALIZED (SELECT span, backend, mark, start_ns, end_ns FROM _pass_marks),
+by_backend AS MATERIALIZED (FROM _megatron_passes('_marks') UNION ALL FROM _fsdp_passes('_marks'))
+SELECT *, micro_batch_type IS NULL AS is_stray FROM by_backend
+UNION ALL
+SELECT span, NULL, start_ns, end_ns, false
+FROM _marks ANTI JOIN (FROM by_backend WHERE micro_batch_type IS NOT NULL) USING (span)
+WHERE mark = 'verl';
+
 CREATE OR REPLACE TEMP VIEW _micro_batches AS
-WITH _marks AS MATERIALIZED (FROM _pass_marks),
-passes AS MATERIALIZED (
-    FROM _megatron_passes('_marks') WHERE micro_batch_type IS NOT NULL
-    UNION ALL
-    FROM _fsdp_passes('_marks')
-),
-found AS (
-    FROM passes
-    UNION ALL
-    SELECT span, NULL, start_ns, end_ns FROM _marks ANTI JOIN passes USING (span) WHERE mark = 'verl'
-)
 SELECT t.* REPLACE (f.start_ns AS start_ns, f.end_ns AS end_ns), micro_batch_type
-FROM found AS f JOIN _tasks AS t USING (span)
+FROM _passes AS f JOIN _tasks AS t USING (span)
+WHERE NOT is_stray
 -- Where one task lies inside another, a pass belongs to the inner one.
 QUALIFY rank()
     OVER (PARTITION BY capture, f.start_ns, f.end_ns, micro_batch_type ORDER BY t.end_ns - t.start_ns, span) = 1;
@@ -25,8 +25,8 @@ FROM _micro_batches;
 
 CREATE OR REPLACE TEMP VIEW stray_backward_ranges AS
 SELECT run, rank, iteration, task, count(*) AS ranges
-FROM _megatron_passes('_pass_marks') JOIN _tasks USING (span)
-WHERE micro_batch_type IS NULL
+FROM _passes JOIN _tasks USING (span)
+WHERE is_stray
 GROUP BY ALL;
 
 COMMENT ON VIEW micro_batches IS 'One row per forward or backward pass, found by the rule of the run''s backend.';

@@ -26,6 +26,8 @@ def _time(session: Session, selection: Selection) -> Result:
             raise UsageError(f"Time cannot go --by '{key}'. {did_you_mean(key, known)}")
     session.keep("_logged", "_fitted_timers", "_tasks")
     by_pass = "micro_batch_type" in selection.words()
+    if by_pass:
+        session.keep("_passes")
     result = session.call("task_time", selection, "pass_timings()" if by_pass else "timings")
     notices = coverage_notices(session, selection, result)
     if by_pass:
