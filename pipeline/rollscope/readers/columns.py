@@ -183,7 +183,12 @@ def column_flag(role: str, name: str) -> str:
 
 def role_count(names: Sequence[str], columns: Mapping[str, str]) -> int:
     """How many columns have a role, or 0 if these cannot be the columns of a step or episode table."""
-    chosen = {role: name for role, name in chosen_roles(columns).items() if _find(name, names)}
+    return _role_count(tuple(names), tuple(columns.items()))
+
+
+@lru_cache(maxsize=256)
+def _role_count(names: tuple[str, ...], columns: tuple[tuple[str, str], ...]) -> int:
+    chosen = {role: name for role, name in chosen_roles(dict(columns)).items() if _find(name, names)}
     found = {role: candidates(role, names) for role in ALIASES}
     if {"episodes", "mean_reward", "best_reward"} <= set(names) and not chosen:
         return 0  # One of our own reports, written beside the logs.

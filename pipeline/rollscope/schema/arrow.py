@@ -82,6 +82,8 @@ def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def take_sorted(column: pa.ChunkedArray, rows: NDArray[np.int64]) -> pa.ChunkedArray:
     """The values at ascending rows, decoded. Arrow's own take would first copy all chunks into one."""
+    if column.num_chunks == 1:
+        return decoded(column.take(pa.array(rows)))
     parts, start = [], 0
     for chunk in column.chunks:
         first, last = rows.searchsorted((start, start + len(chunk)))

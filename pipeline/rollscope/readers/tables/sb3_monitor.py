@@ -24,6 +24,8 @@ _COLUMNS = "r,l,t"
 # How far into the file its two header lines are looked for.
 _HEAD = 4096
 _FILE_NAME = re.compile(r"(?i)monitor\.csv(\.gz|\.zst)?$")
+# The words r, l and t. A pattern that starts with a letter is found much faster than one that starts with \b.
+_NAMES = re.compile(r'r(?<!\wr)[", ;\t|]+l[", ;\t|]+t\b')
 # A return, a length and a time.
 _ROW = re.compile(r"(-?[\d.]+(e[-+]?\d+)?|nan|-?inf),\d+,[\d.]+(e-\d+)?(,|\r|\n|$)")
 
@@ -107,9 +109,10 @@ def _borrowed_header(probe: Probe, reading: Reading) -> tuple[Dialect, Header]:
 
 
 def _dialect(probe: Probe) -> Dialect | None:
-    if not re.search(r'(?i)t_start"|\br[", ;\t|]+l[", ;\t|]+t\b', probe.text[:_HEAD]):
+    head = probe.text[:_HEAD].lower()
+    if 't_start"' not in head and not _NAMES.search(head):
         return None
-    return sniff(probe.text, lambda names: 1 if {"r", "l"} <= set(map(str.lower, names)) else 0)
+    return sniff(probe.text, lambda names: 1 if {"r", "l"} <= set(map(str.lower, names)) else 0, letter="l")
 
 
 def _header(text: str) -> Header:

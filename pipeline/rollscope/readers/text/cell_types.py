@@ -105,10 +105,14 @@ def tidied(table: pa.Table, is_padded: bool) -> pa.Table:
     names = [name for name in table.column_names if name != ROW]
     columns = {name: pc.utf8_ltrim(table[name], " ") for name in names} if is_padded else {}
     columns |= {name: pc.utf8_trim_whitespace(table[name]) for name in _named_as(_IDS + _LABELS, names)}
-    for name in _named_as(_IDS, names):
+    for name in id_columns(names):
         if pc.any(pc.ends_with(columns[name], ".0")).as_py():
             columns[name] = pc.replace_substring_regex(columns[name], r"^(\d+)\.0$", r"\1")
     return with_columns(table, columns)
+
+
+def id_columns(names: list[str]) -> list[str]:
+    return _named_as(_IDS, names)
 
 
 def _named_as(roles: Iterable[str], names: list[str]) -> list[str]:
@@ -125,7 +129,7 @@ def _narrowest_types(
 ) -> tuple[dict[str, str], frozenset[str]]:
     """The known types widened to fit the tables, and the marked columns with those that the tables add."""
     types = dict(known)
-    ids = _named_as(_IDS, list(types))
+    ids = id_columns(list(types))
     for table in tables:
         for name, kind in types.items():
             if kind == "string" and name in marked:

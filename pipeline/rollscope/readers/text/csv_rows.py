@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import msgspec
 import pyarrow as pa
@@ -14,6 +15,7 @@ from rollscope.readers.spool import Spool, TypedSpool
 from rollscope.readers.text.cell_types import CellTypes, tidied
 from rollscope.readers.text.csv_cells import BAD_QUOTE, parse_block
 from rollscope.readers.text.dialect import Dialect
+from rollscope.readers.text.plain_rows import SMALL_FILE, plain_rows
 from rollscope.readers.text.stream import Block, check_row_length, line_blocks, line_cursor
 from rollscope.sources.cursor import CannotContinueError, Cursor
 
@@ -39,10 +41,18 @@ def read_csv(reading: Reading, dialect: Dialect, since: Cursor | None = None) ->
         raise CannotContinueError("its header reads differently now")
 
     with Spool(reading.scratch, reading.options.resources.buffer_bytes) as spool:
-        open_row, end_line = _read_rows(reading, dialect, names, since, spool)
-        # Rows that are read a second time must not be counted a second time.
-        new_rows = [table.filter(pc.field(ROW) >= earlier.end_line) for table in spool] if since else spool
-        types = earlier.types.after(new_rows)
+        blocks, plain = line_blocks(reading, since), None
+        if since is None and reading.main.size <= SMALL_FILE:
+            first_blocks = list(islice(blocks, 2))
+            blocks, plain = chain(first_blocks, blocks), plain_rows(first_blocks, dialect, unjudged)
+        if plain:
+            spool.add(plain.table)
+            open_row, end_line, types = None, plain.end_line, plain.types
+        else:
+            open_row, end_line = _read_rows(blocks, reading, dialect, names, since, spool)
+            # Rows that are read a second time must not be counted a second time.
+            new_rows = [table.filter(pc.field(ROW) >= earlier.end_line) for table in spool] if since else spool
+            types = earlier.types.after(new_rows)
         state = msgspec.to_builtins(_Decided(dialect, types, end_line))
         cursor = line_cursor(reading, state, end_line) if since or spool.rows else None
 
@@ -68,13 +78,13 @@ def read_csv(reading: Reading, dialect: Dialect, since: Cursor | None = None) ->
 
 
 def _read_rows(
-    reading: Reading, dialect: Dialect, names: list[str], since: Cursor | None, spool: Spool
+    blocks: Iterator[Block], reading: Reading, dialect: Dialect, names: list[str], since: Cursor | None, spool: Spool
 ) -> tuple[pa.Table | None, int]:
     """Adds the whole rows to the spool. Returns the row that no line end follows, and the line after the whole rows."""
     open_row = None
     unclosed = None
     end_line = since.position if since else 1
-    for fresh in _with_short_end_open(line_blocks(reading, since), dialect, reading):
+    for fresh in _with_short_end_open(blocks, dialect, reading):
         block = fresh.from_line(dialect.header_line + 1)
         if not block.lines:
             continue

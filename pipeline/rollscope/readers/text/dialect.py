@@ -33,12 +33,15 @@ class _Rank(NamedTuple):
     columns: int
 
 
-def sniff(text: str, score: Callable[[list[str]], int]) -> Dialect | None:
-    """The line and separator that give the names with the best score, if any scores at all."""
+def sniff(text: str, score: Callable[[list[str]], int], letter: str = "") -> Dialect | None:
+    """The line and separator that give the names with the best score, if any scores at all.
+
+    If no header can do without some `letter`, in either case, the lines that lack it are passed over.
+    """
     lines = re.split(r"\r\r\n|\r\n|\r|\n", text, maxsplit=_MOST_TITLE_LINES + _ROWS_TO_CHECK + 1)
     best, best_rank = None, _Rank(has_rows=False, points=0, columns=0)
     for number, line in enumerate(lines[:_MOST_TITLE_LINES], 1):
-        if line.lstrip().startswith("{"):
+        if line.lstrip().startswith("{") or letter not in line.lower():
             continue
         for separator in [each for each in _SEPARATORS if each in line] or [","]:
             names = [name.strip() for name in _fields(line.removeprefix("#"), separator)]

@@ -32,6 +32,7 @@ _DECOMPRESSORS: dict[str | None, Callable[[io.BufferedReader], Any]] = {
     "gz": gzip.open,
     "zst": lambda file: io.BufferedReader(pa.input_stream(file, compression="zstd")),
 }
+_COMPRESSIONS = [filetype.get_type(ext=extension) for extension in _DECOMPRESSORS]
 _UNMARKED = webencodings.lookup("ascii")
 # Without a byte order mark these are read as little-endian, as Windows writes them.
 _NEEDING_A_MARK = ("utf-16", "utf-32")
@@ -70,7 +71,7 @@ class Block:
 def open_bytes(path: Location, size: int | None = None) -> Iterator[io.BufferedReader]:
     """The content of the file, or of its first `size` bytes, decompressed if it is gzip or zstd."""
     with path.open(size=size) as file:
-        kind = filetype.archive_match(file.peek())
+        kind = filetype.match(file.peek(), _COMPRESSIONS)
         decompress = _DECOMPRESSORS.get(kind and kind.extension, nullcontext)
         with decompress(file) as stream:
             yield stream
