@@ -13,7 +13,8 @@ def inspected(steps, cuts):
     inspector.declare(pa.table({"action_space": ['{"type": "Discrete", "n": 3}']}))
     rows = []
     for start, end in pairwise([0, *cuts, len(steps)]):
-        rows += inspector.inspect(steps[start:end], is_unfinished=ids[end - 1] == ids[end]).to_pylist()
+        _, sizes = np.unique(ids[start:end], return_counts=True)
+        rows += inspector.inspect(steps[start:end], sizes, is_unfinished=ids[end - 1] == ids[end]).to_pylist()
     digests = [row["digest"] for row in rows if row["digest"]]
     return digests, sum(row["outside_steps"] for row in rows)
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import random
 import shutil
 from decimal import Decimal
 
@@ -347,3 +348,42 @@ def test_what_would_mislead_gets_a_warning(cli):
     assert "lack generate_sequences, 98% of the logged time" in error
     assert "have from 1 to 2 iterations" in error
     assert rollscope.stragglers("run")["rank", "times_slowest"].rows() == [(None, 0)]
+
+
+def megatron_passes(ranges):
+    """The rule of docs/time.md, range by range. Returns the passes, and the number of ranges that are in none."""
+    forwards, layers, waiting, strays = [], [], [], 0
+    for name, start, end in sorted(ranges, key=lambda each: (each[1], -each[2], each[0] == BP)):
+        if forwards and end <= forwards[-1][2]:
+            layers[-1] += name == BP
+        elif name == FP:
+            forwards.append(("FP", start, end))
+            layers.append(0)
+        elif forwards:
+            waiting.append((start, end))
+        else:
+            strays += 1
+    backwards = []
+    for count in layers:
+        taken, waiting = waiting[: max(1, count)], waiting[max(1, count) :]
+        if taken:
+            backwards.append(("BP", taken[0][0], max(end for _, end in taken)))
+    return forwards + backwards, strays + len(waiting)
+
+
+@pytest.mark.long
+def test_megatron_passes_among_ranges_that_overlap_and_tie():
+    draw, wanted_passes, wanted_strays = random.Random(0), [], {}
+    for rank in range(100):
+        starts = draw.choices(range(1, 14), k=draw.randint(1, 14))
+        ranges = [(draw.choice([FP, BP, BP]), start, start + draw.randint(1, 4)) for start in starts]
+        trace(("update_actor", 0, 100), *ranges, rank=rank)
+        found, wanted_strays[rank] = megatron_passes(ranges)
+        wanted_passes += [(rank, *each) for each in found]
+    rollscope.ingest("run", "store")
+    store = rollscope.Store("store")
+    seconds = f"(start_ns - {traces.EPOCH_NS}) / 1e9, (end_ns - {traces.EPOCH_NS}) / 1e9"
+    found = rollscope.sql(f"SELECT rank, micro_batch_type, {seconds} FROM micro_batches", store).rows()
+    assert sorted(found) == sorted(wanted_passes)
+    strays = dict(rollscope.sql("SELECT rank, ranges FROM stray_backward_ranges", store).rows())
+    assert strays == {rank: count for rank, count in wanted_strays.items() if count}

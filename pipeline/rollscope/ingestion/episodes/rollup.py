@@ -41,6 +41,11 @@ class Rolled:
         """An episode without steps has one row in the piece."""
         return len(self.piece.data) - int(np.count_nonzero(self.lengths == 0))
 
+    @property
+    def step_sizes(self) -> Indices:
+        """How many rows of `steps` each episode has, for those that have any."""
+        return self.piece.sizes[self.lengths > 0]
+
     def steps(self, first_id: int) -> pa.Table:
         """Its steps, with `episode_id` and `step`."""
         data, sizes = self.piece.data, self.piece.sizes

@@ -79,7 +79,7 @@ class SourceRows:
             steps = without_columns(rolled.steps(self.first_id), (ROW, EPISODE, "episode_key"))
             run = pa.DictionaryArray.from_arrays(np.zeros(steps.num_rows, np.int8), [self._job.run], safe=False)
             self._emit(Rows("steps", steps.add_column(0, "run", run), is_open, rolled.piece.unfinished))
-            if inspections := self._inspector.inspect(steps, is_unfinished=rolled.piece.unfinished):
+            if inspections := self._inspector.inspect(steps, rolled.step_sizes, is_unfinished=rolled.piece.unfinished):
                 self._emit(Rows("inspections", inspections, is_open))
         if not rolled.episodes.num_rows:
             return None

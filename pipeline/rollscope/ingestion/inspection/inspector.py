@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from rollscope.ingestion.episodes.step_columns import Indices, run_starts
+from rollscope.ingestion.episodes.step_columns import Indices
 from rollscope.ingestion.inspection.bad_values import bad_values
 from rollscope.ingestion.inspection.bounds import Bounds, bounds_of, outside_bounds
 from rollscope.ingestion.inspection.digests import Digests
@@ -25,11 +25,14 @@ class Inspector:
         for row in spaces.to_pylist():
             self._bounds = bounds_of(row.get("action_space"))
 
-    def inspect(self, steps: pa.Table, *, is_unfinished: bool) -> pa.Table | None:
-        """None if they have neither observations nor actions. `is_unfinished` is said of the last episode."""
+    def inspect(self, steps: pa.Table, sizes: Indices, *, is_unfinished: bool) -> pa.Table | None:
+        """None if they have neither observations nor actions.
+
+        `sizes` has each episode's number of rows, and `is_unfinished` is said of the last episode.
+        """
         if not steps.num_rows or not has_payload(steps):
             return None
-        edges = np.concatenate([[0], run_starts(steps["episode_id"]), [steps.num_rows]])
+        edges = np.append(0, np.cumsum(sizes))
         if len(edges) == 2 or steps.get_total_buffer_size() < _WORTH_NOT_COPYING:
             return self._inspect(steps, edges, is_unfinished=is_unfinished)
         # As a rule only the first episode lies in two of the reader's batches. The rest is then read where it is.

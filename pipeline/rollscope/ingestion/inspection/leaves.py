@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -85,10 +85,12 @@ class Payload:
 
 def has_payload(steps: pa.Table) -> bool:
     """Whether some column of observations or actions has a value."""
-    names = [
-        name for name in steps.column_names if any(role.fullmatch(name) for role in (_OBSERVATION, _STATE, _ACTION))
-    ]
-    return any(steps[name].null_count < steps.num_rows for name in names)
+    return any(steps[name].null_count < steps.num_rows for name in filter(_is_payload, steps.column_names))
+
+
+@lru_cache(maxsize=1024)
+def _is_payload(name: str) -> bool:
+    return any(role.fullmatch(name) for role in (_OBSERVATION, _STATE, _ACTION))
 
 
 def _has_floats(kind: pa.DataType) -> bool:
@@ -128,9 +130,9 @@ def _leaves(name: str, array: pa.Array, offsets: Offsets, *, is_in_list: bool) -
         items = array.values.slice(array.offset * kind.list_size, len(array) * kind.list_size)
         yield from _leaves(name, items, offsets * kind.list_size, is_in_list=True)
     elif isinstance(array, pa.ListArray | pa.LargeListArray):
-        places = _through(array.offsets.to_numpy(), offsets).astype(np.int64)
-        items = array.values.slice(places[0], places[-1] - places[0])
-        yield from _leaves(name, items, places - places[0], is_in_list=True)
+        starts = array.offsets.to_numpy()
+        items = array.values.slice(starts[0], starts[-1] - starts[0])
+        yield from _leaves(name, items, _through_lists(starts, offsets), is_in_list=True)
     elif is_text(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
         yield _bytes_of(name, array.cast(pa.large_binary()), offsets)
     elif pa.types.is_decimal(kind):
@@ -140,6 +142,14 @@ def _leaves(name: str, array: pa.Array, offsets: Offsets, *, is_in_list: bool) -
 def _through(starts: Indices, offsets: Offsets) -> Indices:
     """The offsets one level down, given where each item of this level starts there."""
     return starts[::offsets] if isinstance(offsets, int) else starts[offsets]
+
+
+def _through_lists(starts: Indices, offsets: Offsets) -> Offsets:
+    """The same for lists, counted from the first one's start. Most are all of one size, which needs no array."""
+    size = int(starts[1] - starts[0])
+    if size and (np.diff(starts) == size).all():
+        return offsets * size
+    return _through(starts.astype(np.int64) - int(starts[0]), offsets)
 
 
 def _bytes_of(name: str, array: pa.LargeBinaryArray, offsets: Offsets) -> Leaf:
