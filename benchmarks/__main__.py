@@ -25,6 +25,7 @@ SUITES = (
     "traces",
     "control",
     "llm",
+    "small_files",
     "agents",
     "phrases",
     "scalars",

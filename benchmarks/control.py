@@ -41,6 +41,10 @@ print(json.dumps([len(ends), len(data["rewards"]), returns.sum(), returns.max(),
 
 def rows(folder: Path, scale: float) -> Iterator[Row]:
     yield _minari(folder.absolute() / "minari-v0", max(10, round(10_000 * scale)))
+
+
+def further_rows(folder: Path, scale: float) -> Iterator[Row]:
+    """These run in the suite `scale`."""
     yield _flat(folder / "flat", max(1, round(80 * scale)))
 
 
@@ -73,7 +77,7 @@ def _minari(folder: Path, episodes: int) -> Row:
     agree([ours.rows[0][name] for name in _FIGURES], json.loads(peer.answer))
     shutil.rmtree(folder)
     return Row(
-        f"`evaluate` of Minari HDF5, {episodes:,} episodes", "a loop over Minari's iterator", ours, peer, faster=2
+        f"`evaluate` of Minari HDF5, {episodes:,} episodes", "a loop over Minari's iterator", ours, peer, faster=4
     )
 
 

@@ -74,15 +74,7 @@ class Dumps:
         return " ".join(self._stream[start : start + words])
 
 
-def prepare(folder: Path, scale: float) -> tuple[Path, Path]:
-    """The folder of dumps and a store that is up to date with it. What is already there is kept."""
-    dumps, store = _write_dumps(folder, scale), folder / "llm-store"
-    measure(rollscope("ingest", dumps, "--store", store))
-    return dumps, store
-
-
 def rows(folder: Path, scale: float) -> Iterator[Row]:
-    """Leaves behind what `prepare` makes."""
     dumps, store, copy = _write_dumps(folder, scale), folder / "llm-store", folder / "llm-copy.parquet"
     files = list(dumps.iterdir())
     ingest = rollscope("ingest", dumps, "--store", store)
@@ -92,7 +84,15 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
     copy.unlink()
     size = sum(path.stat().st_size for path in files) / 1e9
     work = f"`ingest` of {size:.2g} GB of verl dumps, {len(files):,} files"
-    yield Row(work, "DuckDB COPY to Parquet", ours, peer, at_most=1.25, under_mb=1000)
+    yield Row(work, "DuckDB COPY to Parquet", ours, peer, at_most=1.1, under_mb=1000)
+
+
+def further_rows(folder: Path, scale: float) -> Iterator[Row]:
+    """These run in the suite `scale`."""
+    dumps, store = _write_dumps(folder, scale), folder / "llm-store"
+    files = list(dumps.iterdir())
+    ingest = rollscope("ingest", dumps, "--store", store)
+    measure(ingest)
 
     opened = api.Store(store)
     ours, peer = race(
@@ -100,7 +100,7 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
         lambda: duckdb.execute(_GROUPS, [str(dumps / "*.jsonl")]).fetchall()[0],
     )
     agree(ours.answer, peer.answer)
-    yield Row("`groups` on that store, in process", "DuckDB over the JSON", ours, peer, faster=20)
+    yield Row("`groups` on the store of the verl dumps, in process", "DuckDB over the JSON", ours, peer, faster=20)
 
     maker, steps = Dumps(), count(len(files) + 1)
     latest, alone = folder / "llm-latest", folder / "llm-alone"
@@ -121,12 +121,9 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
 
 def _write_dumps(folder: Path, scale: float) -> Path:
     dumps = folder / "dumps"
-    steps = range(1, max(2, round(STEPS * scale)) + 1)
-    missing = [step for step in steps if not (dumps / f"{step}.jsonl").exists()]
-    if missing:
-        maker = Dumps()
-        for step in missing:
-            maker.write(dumps, step)
+    maker = Dumps()
+    for step in range(1, max(2, round(STEPS * scale)) + 1):
+        maker.write(dumps, step)
     return dumps
 
 

@@ -1,6 +1,7 @@
-"""Ten times the usual size beside the usual size."""
+"""The slow rows: ten times the usual size beside the usual size, and the further rows of four other suites."""
 
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -9,14 +10,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import rollscope as api
+from benchmarks import control, llm, steps, traces
 from benchmarks.harness import FLAT, LINEAR, Measured, Row, agree, measure, race, rollscope
 from benchmarks.step_data import write_steps
-from tests.samples import traces
 
 _BATCH = 1 << 20
 
 
 def rows(folder: Path, scale: float) -> Iterator[Row]:
+    for rows_in in (steps.further_rows, traces.further_rows, control.further_rows, llm.further_rows, _tenfold_rows):
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            yield from rows_in(Path(scratch), scale)
+
+
+def _tenfold_rows(folder: Path, scale: float) -> Iterator[Row]:
     steps, files = int(20e6 * scale), max(2, int(5000 * scale))
     yield _tenfold("`ingest` of 200M steps", "20M steps", folder, lambda path, n: write_steps(path, n * steps))
     small, large = race(*(rollscope("show", 77, "--store", folder / f"store-{n}") for n in (1, 10)), rounds=7)
@@ -64,13 +71,6 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
     small, large = race(*(rollscope("evaluate", "--store", folder / f"commits-{n}") for n in (1, 10)))
     yield Row("`evaluate` after those, without `compact`", "100 commits", large, small, at_most=LINEAR)
 
-    stores = [_ranks(folder / f"ranks-{n}", n * max(1, int(100 * scale))) for n in (1, 10)]
-    small, large = race(
-        *(lambda store=store: api.time(store, by="micro_batch_type")["count"].sum() for store in stores)
-    )
-    agree([large.answer], [10 * small.answer])
-    yield Row("`time --by micro_batch_type` in process, 1,000 ranks", "100 ranks", large, small, at_most=LINEAR)
-
 
 def _tenfold(work: str, beside: str, folder: Path, write: Callable[[Path, int], Path], *, keep: bool = False) -> Row:
     """Run once at each size. The stores stay for the next row to query."""
@@ -115,21 +115,3 @@ def _commit(store: Path, count: int) -> None:
         for _ in range(count):
             recorder.add_step(1.0, terminated=True)
             recorder.commit()
-
-
-def _ranks(folder: Path, count: int) -> api.Store:
-    """Three iterations a rank, each of 8 micro-batches through 16 layers."""
-    ranges = []
-    for start in range(0, 3_000_000, 1_000_000):
-        ranges.append(("update_actor", start, start + 900_000))
-        for at in range(start, start + 800_000, 100_000):
-            ranges.append(("TransformerBlock", at, at + 40_000))
-            forward_start, backward_start = at + 1, at + 50_000
-            for pass_start in (forward_start, backward_start):
-                for layer in range(16):
-                    layer_start = pass_start + 2000 * layer
-                    ranges.append(("TransformerLayer", layer_start, layer_start + 1000))
-    for rank in range(count):
-        traces.kineto_json(folder / f"traces/{rank}.json", ranges, rank=rank, pid=1000 + rank)
-    api.ingest(folder / "traces", folder / "store")
-    return api.Store(folder / "store")

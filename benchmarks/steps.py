@@ -31,11 +31,19 @@ writer.close()
 
 
 def rows(folder: Path, scale: float) -> Iterator[Row]:
-    store, copy = folder / "store", folder / "copy.parquet"
+    source = write_steps(folder / "steps.parquet", int(20e6 * scale))
+    yield _ingest(source, "20M steps in 100k episodes", at_most=1.1)
 
-    def clear() -> None:
-        shutil.rmtree(store, ignore_errors=True)
-        copy.unlink(missing_ok=True)
+    write_steps(source, int(40e6 * scale))
+    ours, peer = race(rollscope("evaluate", source, "--format", "json"), python(peers.__file__, source), rounds=5)
+    agree([ours.rows[0][name] for name in FIGURES], json.loads(peer.answer))
+    yield Row("`evaluate PATH` on 40M steps in 200k episodes, no store", "a Polars script", ours, peer, at_most=1.3)
+
+
+def further_rows(folder: Path, scale: float) -> Iterator[Row]:
+    """These run in the suite `scale`."""
+    store, copy = folder / "store", folder / "copy.parquet"
+    clear = partial(_clear, store, copy)
 
     episodes = str(int(200_000 * scale))
     ours, peer = race(
@@ -50,14 +58,8 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
         size = f"{millions}M steps in {millions * 1000 // length}k episodes"
         source = write_steps(folder / "steps.parquet", int(millions * 1e6 * scale), length)
         clear()
-        if length == 200:
-            ours, peer = race(
-                rollscope("ingest", source, "--store", store, "--format", "json"),
-                python("-c", POLARS_COPY, source, copy),
-                before=clear,
-            )
-            agree([ours.rows[0]["rows"]], [pq.read_metadata(copy).num_rows])
-            yield Row(f"`ingest` of Parquet, {size}", "a Polars Parquet copy", ours, peer, at_most=1.25, under_mb=1000)
+        if (millions, length) == (40, 200):
+            yield _ingest(source, size, at_most=1.25)
         else:
             api.ingest(source, store)
         yield _in_process(f"The report in process, {size}", partial(_report, api.Store(store)), "report", source)
@@ -82,16 +84,28 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
         32,
     )
 
-    ours, peer = race(rollscope("evaluate", source, "--format", "json"), python(peers.__file__, source), rounds=5)
-    agree([ours.rows[0][name] for name in FIGURES], json.loads(peer.answer))
-    yield Row("`evaluate PATH`, the same, no store", "a Polars script", ours, peer, at_most=2)
-
-    wanted = json.loads(peer.answer)
     ours, peer = race(
         rollscope("evaluate", "--store", store, "--format", "json"), python("-c", "import duckdb"), rounds=15
     )
-    agree([ours.rows[0][name] for name in FIGURES], wanted)
+    agree([ours.rows[0][name] for name in FIGURES], peers.polars_report(str(source)))
     yield Row("`evaluate` on that store", "`python -c 'import duckdb'`", ours, peer, at_most=1.75)
+
+
+def _ingest(source: Path, size: str, at_most: float) -> Row:
+    """Leaves its store beside the source."""
+    store, copy = source.with_name("store"), source.with_name("copy.parquet")
+    ours, peer = race(
+        rollscope("ingest", source, "--store", store, "--format", "json"),
+        python("-c", POLARS_COPY, source, copy),
+        before=partial(_clear, store, copy),
+    )
+    agree([ours.rows[0]["rows"]], [pq.read_metadata(copy).num_rows])
+    return Row(f"`ingest` of Parquet, {size}", "a Polars Parquet copy", ours, peer, at_most=at_most, under_mb=1000)
+
+
+def _clear(store: Path, copy: Path) -> None:
+    shutil.rmtree(store, ignore_errors=True)
+    copy.unlink(missing_ok=True)
 
 
 def _report(store: api.Store) -> list[float]:

@@ -2,12 +2,12 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import LINEAR, Command, Row, agree, measure, python, race, rollscope
+from benchmarks.harness import LINEAR, Row, agree, measure, python, race, rollscope
 
 _BASE_NS = 1_759_300_074_000_000_000
 _RANKS = 4
@@ -31,51 +31,51 @@ _TOTALS = "SELECT count(*) AS n, sum(end_ns - start_ns)::BIGINT AS ns FROM _stor
 
 
 def rows(folder: Path, scale: float) -> Iterator[Row]:
-    folder = folder / "traces"
-    store, size = folder / "store", int(300e6 * scale)
+    yield _beside_json_load(folder, int(300e6 * scale), "as Kineto writes it", write_trace, faster=8)
 
-    def clear() -> None:
-        shutil.rmtree(store, ignore_errors=True)
 
-    def ingest(path: Path) -> Command:
-        return rollscope("ingest", path, "--store", store)
+def further_rows(folder: Path, scale: float) -> Iterator[Row]:
+    """These run in the suite `scale`."""
+    store, trace, size = folder / "store", folder / "trace.json", int(300e6 * scale)
+    clear = partial(shutil.rmtree, store, ignore_errors=True)
+    yield _beside_json_load(folder, size, "as Ascend writes it", write_ascend_trace, faster=3)
+    one_line = _beside_json_load(folder, size, "Kineto's on one line", partial(write_trace, one_line=True), faster=3)
+    yield one_line
 
-    def stored(store: Path) -> list[int]:
-        return list(measure(rollscope("sql", _TOTALS, "--store", store, "--format", "json")).rows[0].values())
+    # json.load would need over 10 GB here, so the peer is our own time on the smaller file.
+    written = write_trace(trace, 10 * size, one_line=True)
+    (large,) = race(rollscope("ingest", trace, "--store", store), rounds=1, before=clear)
+    agree(_stored(store), written, tolerance=0)
+    tenfold = replace(one_line.ours, seconds=10 * one_line.ours.seconds)
+    work = f"`ingest` of a {size / 1e5:,.0f} MB trace, on one line"
+    yield Row(work, "ten times the 300 MB one", large, tenfold, at_most=LINEAR / 10, under_mb=400)
+    trace.unlink()
 
-    try:
-        trace = folder / "trace.json"
-        for shape, write in (
-            ("as Ascend writes it", write_ascend_trace),
-            ("as Kineto writes it", write_trace),
-            ("Kineto's on one line", partial(write_trace, one_line=True)),
-        ):
-            write(trace, size)
-            ours, peer = race(ingest(trace), python("-c", _LOAD, trace), before=clear)
-            agree(stored(store), json.loads(peer.answer), tolerance=0)
-            yield Row(
-                f"`ingest` of a {size / 1e6:,.0f} MB trace, {shape}", "`json.load`", ours, peer, faster=3, under_mb=400
-            )
+    ranks = folder / "ranks"
+    totals = [write_trace(ranks / f"rank{rank}.json", size, rank=rank) for rank in range(_RANKS)]
+    alone = rollscope("ingest", ranks, "--store", store / "alone", "--threads", "1")
+    together = rollscope("ingest", ranks, "--store", store / "together")
+    ours, peer = race(together, alone, before=clear)
+    for name in ("alone", "together"):
+        agree(_stored(store / name), [sum(column) for column in zip(*totals, strict=True)], tolerance=0)
+    yield Row(f"`ingest` of {_RANKS} ranks of {size / 1e6:,.0f} MB", "`--threads 1`", ours, peer, faster=1)
 
-        # json.load would need over 10 GB here, so the peer is our own time on the smaller file.
-        written = write_trace(trace, 10 * size, one_line=True)
-        (large,) = race(ingest(trace), rounds=1, before=clear)
-        agree(stored(store), written, tolerance=0)
-        tenfold = replace(ours, seconds=10 * ours.seconds)
-        work = f"`ingest` of a {size / 1e5:,.0f} MB trace, on one line"
-        yield Row(work, "ten times the 300 MB one", large, tenfold, at_most=LINEAR / 10, under_mb=400)
-        trace.unlink()
 
-        ranks = folder / "ranks"
-        totals = [write_trace(ranks / f"rank{rank}.json", size, rank=rank) for rank in range(_RANKS)]
-        alone = rollscope("ingest", ranks, "--store", store / "alone", "--threads", "1")
-        together = rollscope("ingest", ranks, "--store", store / "together")
-        ours, peer = race(together, alone, before=clear)
-        for name in ("alone", "together"):
-            agree(stored(store / name), [sum(column) for column in zip(*totals, strict=True)], tolerance=0)
-        yield Row(f"`ingest` of {_RANKS} ranks of {size / 1e6:,.0f} MB", "`--threads 1`", ours, peer, faster=1)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+def _beside_json_load(folder: Path, size: int, shape: str, write: Callable[[Path, int], object], faster: int) -> Row:
+    store, trace = folder / "store", folder / "trace.json"
+    write(trace, size)
+    ours, peer = race(
+        rollscope("ingest", trace, "--store", store),
+        python("-c", _LOAD, trace),
+        before=partial(shutil.rmtree, store, ignore_errors=True),
+    )
+    agree(_stored(store), json.loads(peer.answer), tolerance=0)
+    work = f"`ingest` of a {size / 1e6:,.0f} MB trace, {shape}"
+    return Row(work, "`json.load`", ours, peer, faster=faster, under_mb=400)
+
+
+def _stored(store: Path) -> list[int]:
+    return list(measure(rollscope("sql", _TOTALS, "--store", store, "--format", "json")).rows[0].values())
 
 
 def write_trace(path: Path, size: int, *, one_line: bool = False, rank: int = 0) -> list[int]:
