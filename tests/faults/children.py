@@ -79,6 +79,14 @@ def run(*arguments, setup=()):
         return child.wait()
 
 
+def exit_code_of(function, *arguments):
+    """Calls it in a process of its own. A negative code is the signal that ended it."""
+    process = _CONTEXT.Process(target=function, args=arguments)
+    process.start()
+    process.join()
+    return process.exitcode
+
+
 def _run(arguments, setup, folder):
     os.setsid()
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,0 +1,105 @@
+"""Seeded damage to every binary format, under a cap on time and memory. ROLLSCOPE_DAMAGES sets the cases for each."""
+
+import os
+import random
+import resource
+import shutil
+import signal
+import traceback
+from collections import Counter
+from pathlib import Path
+
+import psutil
+import pyarrow.parquet as pq
+import pytest
+
+from rollscope.errors import InputError
+from rollscope.ingestion.ingest import Target, ingest_paths
+from rollscope.ingestion.report import Progress
+from rollscope.options import IngestOptions
+from rollscope.store.manifest import read_manifest
+from tests.faults.binary_samples import FORMATS
+from tests.faults.children import exit_code_of
+
+CASES = int(os.environ.get("ROLLSCOPE_DAMAGES") or 15)
+# Of address space, beyond what the process has when it starts.
+_MOST_BYTES = 3 << 30
+# On the processor, and on the clock.
+_MOST_SECONDS, _MOST_WAITING_SECONDS = 10, 120
+_NUMBERS = {
+    "scalars": ("iteration", "name", "value", "wall_time"),
+    "episodes": ("iteration", "total_reward", "length"),
+    "spans": ("name", "start_ns", "end_ns"),
+    "device_spans": ("kind", "start_ns", "end_ns"),
+}
+
+
+def ingested(folder):
+    """The stored numbers, and all that the user is told."""
+    store = Path("store").absolute()
+    shutil.rmtree(store, ignore_errors=True)
+    try:
+        report = ingest_paths([folder], Target(store, throwaway=True), IngestOptions(), Progress())
+    except InputError as error:
+        return Counter(), [str(error)]
+    numbers = Counter()
+    for file in read_manifest(store).files:
+        if names := _NUMBERS.get(file.table):
+            with pq.ParquetFile(store / file.path) as parquet:
+                rows = parquet.read(use_threads=False).to_pylist()
+            numbers.update(repr([row.get(name) for name in names]) for row in rows)
+    return numbers, [*report.refusals, *report.warnings]
+
+
+def try_cases(name, first):
+    """In a child. It notes each case before it begins, and appends what is wrong to the file `faults`."""
+    limit = psutil.Process().memory_info().vms + _MOST_BYTES
+    resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    kind, folder = FORMATS[name], Path("whole")
+    path = max((each for each in folder.rglob("*") if each.is_file()), key=lambda each: each.stat().st_size)
+    content = path.read_bytes()
+    whole, _ = ingested(folder)
+    assert whole, "the sample gives no numbers"
+    for case in range(first, CASES):
+        Path("case").write_text(str(case))
+        # A folder of its own, so that no cache mistakes it for an earlier case.
+        copy = shutil.copytree(folder, Path(f"case-{case}"))
+        damaged = kind.damage(content, random.Random(f"{name} {case}"))
+        (copy / path.relative_to(folder)).write_bytes(damaged)
+        signal.setitimer(signal.ITIMER_PROF, _MOST_SECONDS)
+        signal.alarm(_MOST_WAITING_SECONDS)
+        try:
+            check(copy, whole, has_checksum=kind.has_checksum, is_cut=len(damaged) < len(content))
+        except Exception:
+            with Path("faults").open("a") as faults:
+                faults.write(f"case {case}: {traceback.format_exc(-3)}\n")
+        else:
+            shutil.rmtree(copy)
+
+
+def check(folder, whole, *, has_checksum, is_cut):
+    numbers, told = ingested(folder)
+    assert all(message.strip() for message in told)
+    if numbers != whole:
+        Path("noticed").touch()
+    if has_checksum:
+        assert not numbers - whole, f"changed numbers: {list(numbers - whole)[:3]}, told {told}"
+        # Loggers leave cut tails as a matter of course.
+        assert numbers == whole or told or is_cut, f"numbers were lost without a word: {list(whole - numbers)[:3]}"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", FORMATS)
+def test_damage_gives_a_message_and_never_a_crash_a_hang_or_a_changed_number(name):
+    Path("whole").mkdir()
+    FORMATS[name].make(Path("whole"))
+    Path("faults").touch()
+    first, deaths = 0, []
+    while code := exit_code_of(try_cases, name, first):
+        case = int(Path("case").read_text())
+        assert case >= first, "the whole sample cannot be read"
+        deaths.append(f"case {case}: exit {code}\n")
+        first = case + 1
+    faults = "".join(deaths) + Path("faults").read_text()
+    assert not faults, faults
+    assert Path("noticed").exists(), "no damage reached the numbers"
