@@ -17,6 +17,7 @@ from rollscope.errors import InputError
 from rollscope.ingestion.ingest import Target, ingest_paths
 from rollscope.ingestion.report import Progress
 from rollscope.options import IngestOptions
+from rollscope.readers.text import stream
 from rollscope.store.manifest import read_manifest
 from tests.faults.binary_samples import FORMATS
 from tests.faults.children import exit_code_of
@@ -55,6 +56,7 @@ def try_cases(name, first):
     """In a child. It notes each case before it begins, and appends what is wrong to the file `faults`."""
     limit = psutil.Process().memory_info().vms + _MOST_BYTES
     resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    stream.BLOCK_BYTES = 256  # As in a large compressed file, lines are then taken before its checksum is reached.
     kind, folder = FORMATS[name], Path("whole")
     path = max((each for each in folder.rglob("*") if each.is_file()), key=lambda each: each.stat().st_size)
     content = path.read_bytes()

@@ -113,7 +113,9 @@ class Probe:
         """The schema of a Parquet or Arrow IPC file, unless it is damaged."""
         if arrow_files.is_arrow(self.magic):
             with suppress(*UNREADABLE, UnicodeDecodeError):
-                return arrow_files.read_schema(self.path)
+                schema = arrow_files.read_schema(self.path)
+                _decode_names(pa.struct(schema))
+                return schema
         return None
 
     def _head(self, size: int) -> str:
@@ -128,3 +130,10 @@ class Probe:
                 pieces.append(piece)
                 size -= len(piece)
         return b"".join(pieces).decode(errors="replace")
+
+
+def _decode_names(kind: pa.DataType) -> None:
+    """Raises UnicodeDecodeError for a damaged name, which pyarrow would notice only when a reader asks for it."""
+    for index in range(kind.num_fields):
+        _ = kind.field(index).name
+        _decode_names(kind.field(index).type)

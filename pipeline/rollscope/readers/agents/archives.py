@@ -1,6 +1,5 @@
 """Reads the members of a zip archive, which may be zstd, and never unpacks more than a stated limit."""
 
-import copy
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ import pyarrow as pa
 
 from rollscope.options import MB
 from rollscope.readers.text.stream import UNREADABLE
+from rollscope.readers.zip_directory import as_stored, check_directory
 from rollscope.sources.location import Location
 
 MAX_MEMBER_BYTES = 512 * MB
@@ -41,6 +41,13 @@ class Archive:
     def names(self) -> list[str]:
         return list(self._members)
 
+    def check_names(self) -> None:
+        """It looks at every member, so it is for a caller that is about to read them."""
+        try:
+            check_directory(self._file)
+        except _DAMAGE:
+            raise ArchiveError("its list of members is corrupt. Copy the file again, or move it away.") from None
+
     def read(self, name: str) -> bytes:
         """No more is unpacked than the header states, so the limits also hold for an archive whose headers lie."""
         member = self._members[name]
@@ -62,11 +69,8 @@ class Archive:
         if member.compress_type != _ZSTD:
             with self._file.open(member) as stream:
                 return stream.read(one_too_many)
-        # zipfile has no zstd before Python 3.14, but hands over the packed bytes of what it takes for a stored member.
-        as_stored = copy.copy(member)
-        as_stored.compress_type, as_stored.file_size = zipfile.ZIP_STORED, member.compress_size
-        del as_stored.CRC
-        with self._file.open(as_stored) as packed, pa.CompressedInputStream(packed, "zstd") as stream:
+        # zipfile has no zstd before Python 3.14.
+        with self._file.open(as_stored(member)) as packed, pa.CompressedInputStream(packed, "zstd") as stream:
             return bytes(stream.read(one_too_many))
 
 

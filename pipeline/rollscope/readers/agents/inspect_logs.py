@@ -80,6 +80,7 @@ def read(reading: Reading, options: DumpOptions, since: Cursor | None) -> Batche
 def _read_archive(reading: Reading, options: DumpOptions) -> Batches:
     try:
         with open_archive(reading.path) as archive:
+            archive.check_names()
 
             def sample_in(member: str) -> Document:
                 with naming(member):

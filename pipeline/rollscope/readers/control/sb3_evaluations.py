@@ -12,6 +12,7 @@ from rollscope.readers.columns import chosen_roles
 from rollscope.readers.control.arrays import Array
 from rollscope.readers.probe import Probe
 from rollscope.readers.reading import Reading
+from rollscope.readers.zip_directory import check_directory
 from rollscope.schema.arrow import constant
 from rollscope.schema.splits import VALIDATION
 from rollscope.sources.cursor import Cursor
@@ -93,6 +94,7 @@ def _load(names: set[str], reading: Reading) -> dict[str, Array]:
     """Those of the named arrays that the file has."""
     try:
         with reading.open() as file, zipfile.ZipFile(file) as archive:
+            check_directory(archive)
             present = [name for name in sorted(names) if f"{name}.npy" in archive.namelist()]
             return {name: _array(archive, name, reading) for name in present}
     except _CORRUPT as error:
