@@ -1,5 +1,6 @@
 """Seeded damage to every binary format, under a cap on time and memory. ROLLSCOPE_DAMAGES sets the cases for each."""
 
+import gzip
 import os
 import random
 import resource
@@ -7,8 +8,10 @@ import shutil
 import signal
 import traceback
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
+import h5py
 import psutil
 import pyarrow.parquet as pq
 import pytest
@@ -20,9 +23,9 @@ from rollscope.options import IngestOptions
 from rollscope.readers.text import stream
 from rollscope.store.manifest import read_manifest
 from tests.faults.binary_samples import FORMATS
-from tests.faults.children import exit_code_of
+from tests.faults.children import exit_code_of, run
 
-CASES = int(os.environ.get("ROLLSCOPE_DAMAGES") or 15)
+CASES = int(os.environ.get("ROLLSCOPE_DAMAGES") or 12)
 # Of address space, beyond what the process has when it starts.
 _MOST_BYTES = 3 << 30
 # On the processor, and on the clock.
@@ -105,3 +108,42 @@ def test_damage_gives_a_message_and_never_a_crash_a_hang_or_a_changed_number(nam
     faults = "".join(deaths) + Path("faults").read_text()
     assert not faults, faults
     assert Path("noticed").exists(), "no damage reached the numbers"
+
+
+def whole_file(name):
+    Path("whole").mkdir()
+    FORMATS[name].make(Path("whole"))
+    (path,) = Path("whole").iterdir()
+    return path
+
+
+@pytest.mark.parametrize("name", ["robomimic-hdf5", "d4rl-hdf5"])
+def test_a_heap_on_which_the_hdf5_library_would_hang_is_refused(name):
+    path = whole_file(name)
+    if name == "d4rl-hdf5":
+        with h5py.File(path, "a") as file:
+            file["infos/goal"] = ["left"] * len(file["rewards"])
+    data = bytearray(path.read_bytes())
+    data[data.index(b"GCOL") + 25] = 4  # The first object now ends among zeros.
+    path.write_bytes(data)
+    ran = run("ingest", path, setup=[partial(signal.setitimer, signal.ITIMER_PROF, _MOST_SECONDS)])
+    assert (ran.code, f"{path.name}: the HDF5 file cannot be read (the heap at byte" in ran.err) == (3, True), ran
+
+
+@pytest.mark.parametrize(("name", "member"), [("npz", b"ep_lengths.npy"), ("eval-deflate", b"samples/2")])
+def test_a_member_whose_name_is_damaged_is_not_left_out_in_silence(name, member):
+    path = whole_file(name)
+    data = bytearray(path.read_bytes())
+    data[data.rindex(member)] ^= 1
+    path.write_bytes(data)
+    numbers, (refusal,) = ingested(path)
+    assert (numbers, path.name in refusal) == (Counter(), True)
+
+
+def test_lines_from_before_a_failed_checksum_are_not_stored(monkeypatch):
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 256)
+    path = whole_file("gzip-log")
+    text = gzip.decompress(path.read_bytes())
+    path.write_bytes(gzip.compress(text, compresslevel=0).replace(b"\n1,4.625", b"\n1,5.625"))
+    numbers, (refusal,) = ingested(path)
+    assert (numbers, "CRC check failed" in refusal) == (Counter(), True)

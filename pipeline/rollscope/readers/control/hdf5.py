@@ -15,6 +15,7 @@ import numpy as np
 from rollscope.errors import InputError
 from rollscope.options import MB, ReadOptions
 from rollscope.readers.control.arrays import Array, Key, holds_numbers_or_flags
+from rollscope.readers.control.hdf5_heaps import with_checked_heaps
 from rollscope.readers.probe import Probe
 from rollscope.readers.unify import MAX_DEPTH
 from rollscope.readers.unreadable import explain
@@ -62,6 +63,9 @@ class Dataset:
         h5py = _h5py()
         if self.row_bytes > _LARGEST_ROW:
             raise ValueError(f"a row of shape {self.shape[1:]} is above the limit of {_LARGEST_ROW // MB} MB")
+        if self.dtype.hasobject:
+            with with_checked_heaps(self.id) as dataset:
+                return np.asarray(dataset[start:stop], self.dtype)
         is_whole = stop - start >= self.shape[0]
         if self.memory_type is None or not is_whole:
             return np.asarray(h5py.Dataset(self.id)[start:stop], self.dtype)
@@ -138,7 +142,8 @@ class Group:
         if shape is None:
             return None
         if memory_type is None:
-            value = np.asarray(h5py.Group(self.id).attrs[name])
+            with with_checked_heaps(self.id) as group:
+                value = np.asarray(group.attrs[name])
         else:
             value = np.zeros(shape, dtype)
             attribute.read(value, memory_type)
