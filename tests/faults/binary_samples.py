@@ -129,7 +129,7 @@ def _gzipped(name, text):
 
 def _gzipped_trace(folder):
     path = traces.SAMPLES["torch"](folder)
-    _gzipped("trace.json.gz", path.read_text())(folder)
+    _gzipped("trace.json.gz", path.read_text() + "\n" * 100_000)(folder)
     path.unlink()
 
 
@@ -139,8 +139,9 @@ def _arrow_stream(folder):
         writer.write_table(table)
 
 
-_LOG = "time/total_timesteps,train/loss\n" + "".join(f"{step},{step * 37 % 101 / 8}\n" for step in range(1, 60))
-_EPISODES = "".join(json.dumps({"return": step * 37 % 101, "length": step}) + "\n" for step in range(1, 60))
+# Long enough that a reader has taken the file before its checksum is reached.
+_LOG = "time/total_timesteps,train/loss\n" + "".join(f"{step},{step * 37 % 101 / 8}\n" for step in range(1, 3000))
+_EPISODES = "".join(json.dumps({"return": step * 37 % 101, "length": step}) + "\n" for step in range(1, 900))
 FORMATS = {
     "tensorboard": Format(_events, has_checksum=True),
     "tensorboard-protobuf": Format(_events, damage=_inside(_event_payloads, _event_bytes)),

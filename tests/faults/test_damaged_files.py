@@ -59,7 +59,7 @@ def try_cases(name, first):
     """In a child. It notes each case before it begins, and appends what is wrong to the file `faults`."""
     limit = psutil.Process().memory_info().vms + _MOST_BYTES
     resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
-    stream.BLOCK_BYTES = 256  # As in a large compressed file, lines are then taken before its checksum is reached.
+    stream.BLOCK_BYTES = 8192  # As in a large compressed file, lines are then taken before its checksum is reached.
     kind, folder = FORMATS[name], Path("whole")
     path = max((each for each in folder.rglob("*") if each.is_file()), key=lambda each: each.stat().st_size)
     content = path.read_bytes()
@@ -141,7 +141,7 @@ def test_a_member_whose_name_is_damaged_is_not_left_out_in_silence(name, member)
 
 
 def test_lines_from_before_a_failed_checksum_are_not_stored(monkeypatch):
-    monkeypatch.setattr(stream, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 8192)
     path = whole_file("gzip-log")
     text = gzip.decompress(path.read_bytes())
     path.write_bytes(gzip.compress(text, compresslevel=0).replace(b"\n1,4.625", b"\n1,5.625"))
