@@ -1,5 +1,6 @@
 """Every error that rollscope raises on purpose. A message names the file, the place and the remedy."""
 
+import errno
 from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
@@ -47,6 +48,28 @@ class RollscopeWarning(UserWarning):
     def __init__(self, notice: Notice | str, message: str | None = None) -> None:
         self.notice = Notice("other", notice) if isinstance(notice, str) else notice
         super().__init__(message or self.notice.message)
+
+
+OUT_OF_MEMORY = (
+    "The machine ran out of memory. Set --memory-limit to about half of what is free, lower --threads, or select less."
+)
+# What DuckDB, Polars, Python and the loader say, in errors whose classes do not tell.
+_SIGNS_OF_NO_MEMORY = (
+    "Out of Memory Error",
+    "std::bad_alloc",
+    "memory allocation of",
+    "can't start new thread",
+    "failed to map segment",
+)
+
+
+def is_lack_of_memory(error: BaseException) -> bool:
+    """Whether that is the error, or its cause. Our own messages are not searched, since they quote the user's data."""
+    if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
+        return True
+    if not isinstance(error, RollscopeError) and any(sign in str(error) for sign in _SIGNS_OF_NO_MEMORY):
+        return True
+    return error.__cause__ is not None and is_lack_of_memory(error.__cause__)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

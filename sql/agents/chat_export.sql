@@ -11,15 +11,14 @@ CREATE OR REPLACE TEMP MACRO _tool_schemas(extras) AS
         NULL
     );
 
--- The rollouts from `first_id` to `last_id` that have messages, as `export --format chat` writes them. Every call and
+-- Those stored rows of texts in `stored` that have messages, as `export --format chat` writes them. Every call and
 -- answer has an id, since a reader would otherwise pair them by their order.
-CREATE OR REPLACE TEMP MACRO _chat_messages(first_id, last_id, tbl) AS TABLE
+CREATE OR REPLACE TEMP MACRO _chat_messages(stored) AS TABLE
 WITH _with_ids AS (
     SELECT * REPLACE (
         [coalesce(nullif(id, ''), 'call_' || episode_id || '_' || place) FOR id, place IN call_ids] AS call_ids
     )
-    FROM (FROM _stored('texts') WHERE episode_id BETWEEN first_id AND last_id)
-    SEMI JOIN query_table(tbl) USING (episode_id)
+    FROM query_table(stored)
 )
 SELECT episode_id, coalesce(prompt_length, 1) AS prompt_length, _tool_schemas(extras) AS tool_schemas,
     if(
@@ -68,14 +67,14 @@ SELECT episode_id, e.total_reward,
     })) AS _labels
 FROM query_table(tbl) AS e LEFT JOIN _parts AS p USING (episode_id);
 
--- A line of the file for each rollout in that range. `tbl` has the rows of _chat_wrappers.
-CREATE OR REPLACE TEMP MACRO _chat_lines(first_id, last_id, tbl) AS TABLE
+-- A line of the file for each rollout in that range. `tbl` has the rows of _chat_wrappers, and `stored` their texts.
+CREATE OR REPLACE TEMP MACRO _chat_lines(first_id, last_id, tbl, stored) AS TABLE
 SELECT
     '{"messages":' || messages || coalesce(',"tools":' || tool_schemas, '')
         || ',"prompt_message_count":' || prompt_length || ',"reward":' || coalesce(to_json(total_reward)::VARCHAR, 'null')
         || ',' || ltrim(_labels::VARCHAR, '{') || chr(10) AS line,
     _is_well_formed AS is_well_formed,
     coalesce(_looks_like_json AND _is_uncounted, false) AS is_stored_as_json
-FROM _chat_messages(first_id, last_id, tbl)
+FROM _chat_messages(stored)
 JOIN (FROM query_table(tbl) WHERE episode_id BETWEEN first_id AND last_id) USING (episode_id)
 ORDER BY episode_id;

@@ -14,23 +14,24 @@ CREATE OR REPLACE TEMP MACRO _as_json_text(content) AS
         to_json(content)::VARCHAR
     );
 
-CREATE OR REPLACE TEMP VIEW texts AS
-SELECT episode_id, prompt,
+-- The response of a stored row of texts.
+CREATE OR REPLACE TEMP MACRO _response_text(t) AS
     CASE
-        WHEN response IS NOT NULL THEN response
-        WHEN response_frame IS NOT NULL THEN array_to_string([
+        WHEN t.response IS NOT NULL THEN t.response
+        WHEN t.response_frame IS NOT NULL THEN array_to_string([
             CASE
                 WHEN place % 2 = 1 THEN piece
-                WHEN piece[1] = 'c' THEN contents[piece[2:]::INTEGER + 1]
-                WHEN piece[1] = 'a' THEN arguments[piece[2:]::INTEGER + 1]
-                ELSE _as_json_text(contents[piece::INTEGER + 1])
+                WHEN piece[1] = 'c' THEN t.contents[piece[2:]::INTEGER + 1]
+                WHEN piece[1] = 'a' THEN t.arguments[piece[2:]::INTEGER + 1]
+                ELSE _as_json_text(t.contents[piece::INTEGER + 1])
             END
-            FOR piece, place IN string_split(response_frame, chr(1))
+            FOR piece, place IN string_split(t.response_frame, chr(1))
         ], '')
-        WHEN len(roles) > prompt_length THEN _chat_json(t, prompt_length)
-    END AS response,
-    extras
-FROM _stored('texts') AS t;
+        WHEN len(t.roles) > t.prompt_length THEN _chat_json(t, t.prompt_length)
+    END;
+
+CREATE OR REPLACE TEMP VIEW texts AS
+SELECT episode_id, prompt, _response_text(t) AS response, extras FROM _stored('texts') AS t;
 
 COMMENT ON VIEW texts IS 'One row per LLM response. The view messages has conversations as plain text.';
 COMMENT ON COLUMN texts.episode_id IS 'The response''s row in episodes.';

@@ -86,7 +86,7 @@ def random_row(rng):
 
 
 def test_any_conversations_come_back_the_same(monkeypatch):
-    monkeypatch.setattr(chat, "_MOST_ROWS_AT_A_TIME", 150)
+    monkeypatch.setattr(chat, "_BYTES_AT_A_TIME", 100_000)
     rng = random.Random(0)
     # The two runs use the same ids for their groups.
     runs = [write(f"{run}/rollouts.jsonl", [random_row(rng) for _ in range(200)]).parent for run in "ab"]

@@ -122,6 +122,7 @@ def show(
     *,
     limit: int | None = None,
     group: bool = False,
+    shapes: bool = False,
     **reading: Unpack[ReadArguments],
 ) -> Episode:
     """One episode, read without scanning the others' steps.
@@ -132,10 +133,11 @@ def show(
         limit: At most this many steps. None or 0 gives all.
         group: Compare a rollout with its siblings: each row of `group` gains `turns`, `tool_calls`, `failed_calls`,
             `tools`, `reward_parts`, `differs_at` and `snippet`.
+        shapes: Give each frame as a text such as '<480x640x3 values>', so that the frames need not fit in memory.
         **reading: How to read paths or a table, as for `ingest`; and `threads` and `memory_limit`.
     """
     with opened(data, Selection(), IngestOptions.of(reading)) as session:
-        rollout = rollout_of(session, episode_id, limit or None, compared=group)
+        rollout = rollout_of(session, episode_id, limit or None, compared=group, shapes=shapes)
         return Episode(
             episode=rollout.shown.episode.records()[0],
             steps=frame(rollout.shown.steps),

@@ -39,13 +39,16 @@ def episodes(**given: Any) -> None:
 @click.argument("episode_id", metavar="ID", type=click.IntRange(0, 2**63 - 1))
 @click.option("--group", is_flag=True, help="Set a rollout beside the others of its group, and say how they differ.")
 @click.option("--full", is_flag=True, help="Leave nothing out of long messages.")
+@click.option("--shapes", is_flag=True, help="Give frames by their shape in JSON, CSV and Parquet too.")
 @options.stacked(_limit, options.source)
-def show(episode_id: int, group: bool, full: bool, **given: Any) -> None:
+def show(episode_id: int, group: bool, full: bool, shapes: bool, **given: Any) -> None:
     """Show one episode and its steps, or a rollout as a transcript. ID is an episode_id from `rollscope episodes`."""
     output, limit = _output_of_sorted(given), _limit_of(given)
     page = Page(output.width, is_full=full)
     with session_of(given, whole=True) as session:
-        rollout = rollout_of(session, episode_id, limit, output_of(given).sort, compared=group)
+        rollout = rollout_of(
+            session, episode_id, limit, output_of(given).sort, compared=group, shapes=shapes or output.is_for_people
+        )
         shown = rollout.shown
 
         def draw(rows: Result) -> str:

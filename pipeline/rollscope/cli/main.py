@@ -12,7 +12,7 @@ import click
 
 from rollscope import __version__
 from rollscope.cli.messages import ignoring_closed_pipe, tell
-from rollscope.errors import RollscopeError, did_you_mean
+from rollscope.errors import OUT_OF_MEMORY, RollscopeError, did_you_mean, is_lack_of_memory
 from rollscope.executors.lean import start_lean
 
 # Under each heading of --help, its commands: the module of each, and what it is for. A module is imported only when
@@ -166,6 +166,8 @@ def _report(error: Exception, *, debug: bool) -> int:
         traceback.print_exception(error)
     if isinstance(error, RollscopeError):
         message, code = str(error), error.exit_code
+    elif is_lack_of_memory(error):
+        message, code = OUT_OF_MEMORY, RollscopeError.exit_code
     elif isinstance(error, OSError):
         message, code = f"{error.filename or 'I/O'}: {error.strerror or error}.", RollscopeError.exit_code
     else:

@@ -150,7 +150,11 @@ class Output:
                 yield file
 
     def _write_parquet(self, result: Result) -> None:
+        import pyarrow as pa
         import pyarrow.parquet as pq
+
+        from rollscope.readers.arrow_files import rebatch
+        from rollscope.schema.sizes import working_bytes
 
         assert self.path
         batches = result.to_arrow()
@@ -159,8 +163,8 @@ class Output:
             replacing(self.path) as draft,
             pq.ParquetWriter(draft, batches.schema, compression="zstd", write_statistics=False) as writer,
         ):
-            for batch in batches:
-                writer.write_batch(batch)
+            for table in rebatch((pa.Table.from_batches([batch]) for batch in batches), working_bytes):
+                writer.write_table(table)
 
 
 def _write_csv(result: Result, file: TextIO) -> None:

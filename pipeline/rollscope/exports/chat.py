@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rollscope.errors import UsageError, counted
 from rollscope.exports.chosen import Chosen
+from rollscope.exports.texts import TEXTS, text_batches
 from rollscope.notices import Notice
 from rollscope.query.session import Session
 from rollscope.store.durable import replacing
@@ -13,7 +14,6 @@ from rollscope.store.durable import replacing
 # About how much text is turned into lines at a time. DuckDB needs up to _COPIES times as much memory for that.
 _BYTES_AT_A_TIME = 8 * 2**20
 _COPIES = 100
-_MOST_ROWS_AT_A_TIME = 50_000
 _INGEST_AGAIN = "An earlier version stored their messages as JSON. Ingest their files again"
 
 
@@ -37,8 +37,8 @@ def write_chat(session: Session, chosen: Chosen, path: Path) -> tuple[int, list[
     )
     counts = _Counts()
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        for first, last in _ranges_of_ids(session):
-            batch = session.fetch(f"FROM _chat_lines({first:d}, {last:d}, '_wrappers')")
+        for first, last in text_batches(session, "_wrappers", _batch_bytes(session)):
+            batch = session.fetch(f"FROM _chat_lines({first:d}, {last:d}, '_wrappers', '{TEXTS}')")
             for line, is_well_formed, is_stored_as_json in batch:
                 if is_stored_as_json:
                     counts.stored_as_json += 1
@@ -53,22 +53,9 @@ def write_chat(session: Session, chosen: Chosen, path: Path) -> tuple[int, list[
     return counts.written, list(_notices(counts, selected))
 
 
-def _ranges_of_ids(session: Session) -> list[tuple[int, int]]:
-    """The first and last id of each batch. A query for all rows would have to hold them, to put them in order."""
-    files = [file for file in session.manifest.files_of("texts") if file.rows]
-    if not files:
-        return []
-    row_bytes = max(max(file.memory_bytes, file.bytes) // file.rows for file in files)
-    batch_bytes = _BYTES_AT_A_TIME
-    if session.resources.memory_bytes:
-        batch_bytes = min(batch_bytes, session.resources.memory_bytes // _COPIES)
-    rows = max(1, min(_MOST_ROWS_AT_A_TIME, batch_bytes // max(1, row_bytes)))
-    query = (
-        "SELECT min(episode_id), max(episode_id) "
-        "FROM (SELECT episode_id, (row_number() OVER (ORDER BY episode_id) - 1) // $rows AS batch FROM _wrappers) "
-        "GROUP BY batch ORDER BY batch"
-    )
-    return list(session.fetch(query, {"rows": rows}))
+def _batch_bytes(session: Session) -> int:
+    limit = session.resources.memory_bytes
+    return _BYTES_AT_A_TIME if limit is None else min(_BYTES_AT_A_TIME, limit // _COPIES)
 
 
 def _notices(counts: _Counts, selected: int) -> Iterator[Notice]:

@@ -1,5 +1,7 @@
 """Writes a selection in the requested format, whole or not at all."""
 
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,6 +14,7 @@ from rollscope.exports.minari_dataset import write_minari
 from rollscope.exports.request import Exported, Request
 from rollscope.exports.steps import ChosenSteps
 from rollscope.exports.table_files import WRITERS, write_per_episode
+from rollscope.exports.texts import TEXTS, text_batches
 from rollscope.notices import Notice
 from rollscope.plaintext import sql_name
 from rollscope.query.duckdb_errors import translated_errors
@@ -19,6 +22,7 @@ from rollscope.query.notices import data_notices, tables_behind
 from rollscope.query.result import messages_of
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
+from rollscope.readers.arrow_files import BATCH_BYTES
 from rollscope.store.durable import replacing, replacing_folder
 
 _DECLARED = ("observation_space", "action_space", "env_spec", "eval_env_spec")
@@ -95,8 +99,25 @@ def _episode_rows(session: Session, chosen: Chosen) -> tuple[int, pa.RecordBatch
     """The number of episodes, and their rows: with their texts, and without the columns that are empty."""
     value_counts = session.fetch(f"SELECT count(COLUMNS(*)) {chosen.query}").records()[0]
     columns = [f"e.{sql_name(name)}" for name, count in value_counts.items() if count]
-    if session.manifest.files_of("texts"):
-        columns += [f"t.{name}" for name in ("prompt", "response", "extras") if not value_counts.get(name)]
-    rows = f"FROM ({chosen.query}) AS e LEFT JOIN texts AS t USING (episode_id) ORDER BY episode_id"
-    query = f"SELECT {', '.join(columns)} {rows}"
-    return value_counts["episode_id"], session.stream(query).to_arrow()
+    if not session.manifest.files_of("texts"):
+        query = f"SELECT {', '.join(columns)} FROM ({chosen.query}) AS e ORDER BY episode_id"
+        return value_counts["episode_id"], session.stream(query).to_arrow()
+    session.fetch(
+        f"CREATE OR REPLACE TEMP TABLE _exported AS SELECT {', '.join(columns)} FROM ({chosen.query}) AS e "
+        "ORDER BY episode_id"
+    )
+    texts = [f"t.{name}" for name in ("prompt", "response", "extras") if not value_counts.get(name)]
+    tables = _with_texts(session, ", ".join(["e.*", *texts]))
+    first = next(tables)
+    batches = (batch for table in chain([first], tables) for batch in table.to_batches())
+    return value_counts["episode_id"], pa.RecordBatchReader.from_batches(first.schema, batches)
+
+
+def _with_texts(session: Session, columns: str) -> Iterator[pa.Table]:
+    texts = f"SELECT episode_id, prompt, _response_text(t) AS response, extras FROM {TEXTS} AS t"
+    for first, last in text_batches(session, "_exported", BATCH_BYTES):
+        episodes = f"FROM _exported WHERE episode_id BETWEEN {first:d} AND {last:d}"
+        query = (
+            f"SELECT {columns} FROM ({episodes}) AS e LEFT JOIN ({texts}) AS t USING (episode_id) ORDER BY episode_id"
+        )
+        yield session.stream(query).to_arrow().read_all()

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from rollscope.errors import UsageError, counted
 from rollscope.exports.chosen import Chosen
 from rollscope.notices import Notice
+from rollscope.options import MB
 from rollscope.plaintext import sql_name
 from rollscope.query.session import Session
 from rollscope.readers.unify import as_type
@@ -19,6 +20,7 @@ from rollscope.store.files import open_file
 
 # Any other column that the steps have may vary within an episode, so there the steps' own values are kept.
 _ALWAYS_FROM_THE_EPISODE = ("run", "env", "policy", "seed", "split")
+_FILLED_BYTES = 16 * MB
 
 
 class ChosenSteps:
@@ -84,7 +86,11 @@ class ChosenSteps:
             ) from error
 
         tables = chain(self.tables(), [markers])
-        batches = (batch for table in tables for batch in _conformed(table, schema).to_batches())
+        # An empty cell of a fixed size, in a column that only other files have, takes as much room as a full one.
+        empty_row = pa.table([pa.nulls(1, field.type) for field in schema], names=schema.names)
+        most_rows = max(1, _FILLED_BYTES // empty_row.nbytes)
+        parts = (table.slice(start, most_rows) for table in tables for start in range(0, table.num_rows, most_rows))
+        batches = (batch for part in parts for batch in _conformed(part, schema).to_batches())
         return pa.RecordBatchReader.from_batches(schema, batches)
 
     def _has_id_between(self, first: int, last: int) -> bool:
@@ -95,7 +101,9 @@ class ChosenSteps:
         ids = steps["episode_id"].to_numpy()
         positions = np.minimum(self._ids.searchsorted(ids), len(self._ids) - 1)
         is_chosen = self._ids[positions] == ids
-        steps = steps.cast(loosened(steps.schema)).filter(pa.array(is_chosen))
+        steps = steps.cast(loosened(steps.schema))
+        if not is_chosen.all():
+            steps = steps.filter(pa.array(is_chosen))
         positions = positions[is_chosen]
         self._found[positions] = True
 

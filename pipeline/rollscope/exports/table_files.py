@@ -1,8 +1,10 @@
 """Writes a stream of rows as Parquet, Arrow IPC, JSON Lines or CSV."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from itertools import chain, groupby
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import duckdb
 import pyarrow as pa
@@ -11,13 +13,14 @@ import pyarrow.parquet as pq
 from rollscope.plaintext import CONTROLS, FORMULA, SIGNED_NUMBER, for_spreadsheet, sql_name, sql_text
 from rollscope.readers.arrow_files import rebatch
 from rollscope.schema.arrow import episode_slices, is_list, is_text
+from rollscope.schema.sizes import working_bytes
 
 
 def write_parquet(rows: pa.RecordBatchReader, path: Path) -> None:
     # Statistics leave NaN out, which misleads the engines that trust them.
     with_statistics = [name for name in ("episode_id", "step") if name in rows.schema.names]
     with pq.ParquetWriter(path, rows.schema, compression="zstd", write_statistics=with_statistics) as writer:
-        for table in rebatch(pa.Table.from_batches([batch]) for batch in rows):
+        for table in _sized_tables(rows):
             writer.write_table(table)
 
 
@@ -31,13 +34,13 @@ def write_arrow(rows: pa.RecordBatchReader, path: Path) -> None:
 
 def write_jsonl(rows: pa.RecordBatchReader, path: Path) -> None:
     """NaN is written bare, as Python writes it, since null would mean unknown."""
-    _copy(rows, "*", path, "FORMAT json")
+    _copy(rows, "*", path, "FORMAT json", "FORMAT json")
 
 
 def write_csv(rows: pa.RecordBatchReader, path: Path) -> None:
     """Nested values become JSON. Text is made safe for spreadsheets and terminals, and so may be changed."""
     columns = (f"{_csv_cell(field)} AS {sql_name(for_spreadsheet(field.name))}" for field in rows.schema)
-    _copy(rows, ", ".join(columns), path, "FORMAT csv, HEADER true")
+    _copy(rows, ", ".join(columns), path, "FORMAT csv, HEADER true", "FORMAT csv, HEADER false")
 
 
 WRITERS: dict[str, Callable[[pa.RecordBatchReader, Path], None]] = {
@@ -84,18 +87,33 @@ def _csv_cell(field: pa.Field) -> str:
     return f"if({is_formula} AND NOT {is_number}, {apostrophe}, '') || {printable}"
 
 
-def _copy(rows: pa.RecordBatchReader, columns: str, path: Path, options: str) -> None:
+def _sized_tables(rows: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    return rebatch((pa.Table.from_batches([batch]) for batch in rows), working_bytes)
+
+
+def _copy(rows: pa.RecordBatchReader, columns: str, path: Path, first_options: str, later_options: str) -> None:
+    """DuckDB would turn 2,048 rows into text at once, however large they are. So it is given a batch at a time."""
     # DuckDB has no half-precision floats.
     schema = pa.schema((field.name, _without_halves(field.type)) for field in rows.schema)
+    tables = _sized_tables(rows.cast(schema))
     with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as connection:
         connection.execute("SET enable_progress_bar = false")
-        connection.register("exported", rows.cast(schema))
-        try:
-            connection.execute(
-                f"COPY (SELECT {columns} FROM exported) TO {sql_text(str(path))} ({options}, USE_TMP_FILE false)"
-            )
-        except duckdb.IOException as error:
-            raise OSError(str(error)) from error
+
+        def copy(table: pa.Table, target: Path, options: str) -> None:
+            connection.register("exported", table)
+            try:
+                connection.execute(
+                    f"COPY (SELECT {columns} FROM exported) TO {sql_text(str(target))} ({options}, USE_TMP_FILE false)"
+                )
+            except duckdb.IOException as error:
+                raise OSError(str(error)) from error
+
+        copy(next(tables, schema.empty_table()), path, first_options)
+        for table in tables:
+            # It cannot add to a file.
+            with NamedTemporaryFile(dir=path.parent, prefix=".part-") as part, path.open("ab") as file:
+                copy(table, Path(part.name), later_options)
+                shutil.copyfileobj(part, file)
 
 
 def _without_halves(kind: pa.DataType) -> pa.DataType:

@@ -20,13 +20,19 @@ def translated_errors() -> Iterator[None]:
 
         if isinstance(error, duckdb.InterruptException):
             raise KeyboardInterrupt from None
-        if isinstance(error, duckdb.OutOfMemoryException):
+        if isinstance(error, duckdb.OutOfMemoryException) or _is_out_of_memory_in_arrow(error):
+            first_line = str(error).partition("\n")[0]
             raise RollscopeError(
-                f"The query ran out of memory. Raise --memory-limit, or select less. ({error})"
+                f"The query ran out of memory. Raise --memory-limit, lower --threads, or select less. ({first_line})"
             ) from error
         if isinstance(error, duckdb.Error) and not isinstance(error, duckdb.InternalException):
             raise _ours(str(error).strip()) from error
         raise
+
+
+def _is_out_of_memory_in_arrow(error: Exception) -> bool:
+    """Rows that are read through Arrow bring DuckDB's error as an OSError."""
+    return isinstance(error, OSError) and "Out of Memory Error" in str(error)
 
 
 def _ours(message: str) -> RollscopeError:

@@ -1,23 +1,27 @@
 """Lists of what a store holds: runs, episodes, one episode's steps, configs, and the rows of any SQL."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rollscope.errors import UsageError, counted
 from rollscope.notices import Notice
+from rollscope.plaintext import sql_text
 from rollscope.query.arranging import first_rows, order_terms, sorted_by
 from rollscope.query.notices import tables_behind, with_data_notices
-from rollscope.query.result import Record, Result
+from rollscope.query.result import Record, Result, Stream
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 from rollscope.schema.tables import GROUP_KEYS
+from rollscope.store.manifest import DataFile
 
 TEXTS = ("prompt", "response", "extras")
 # The columns of `episodes` that only a conversation fills.
 OF_CONVERSATIONS = ("turns", "tool_calls", "tool_errors", "stop_reason")
 # The code of the notice that --limit cut a list short.
 ROWS_NOT_SHOWN = "rows-not-shown"
+# Steps of this size may have frames.
+_WIDE_STEP_BYTES = 1024
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,13 @@ class Shown:
 
 
 def sql(session: Session, query: str, parameters: Mapping[str, Any] | None = None) -> Result:
-    return with_data_notices(session.stream(query, parameters), session, Selection(), tables_behind(query))
+    tables = tables_behind(query)
+    wide_tables = set(tables) - {"steps"}
+    # The view `steps` has no observations.
+    if "transitions" in query.lower():
+        wide_tables.add("steps")
+    files = [file for file in session.manifest.files if file.table in wide_tables]
+    return with_data_notices(_sized_for(files, session.stream(query, parameters)), session, Selection(), tables)
 
 
 def runs(session: Session) -> Result:
@@ -54,8 +64,10 @@ def episodes(session: Session, selection: Selection, sort: Sequence[str] = (), l
     return _telling_of_empty_responses(result, session, *session.selected(selection))
 
 
-def show(session: Session, episode_id: int, limit: int | None = None, sort: Sequence[str] = ()) -> Shown:
-    """`sort` orders the group of a response, or else the steps."""
+def show(
+    session: Session, episode_id: int, limit: int | None = None, sort: Sequence[str] = (), *, shapes: bool = False
+) -> Shown:
+    """`sort` orders the group of a response, or else the steps. With `shapes`, a frame is given by its shape."""
     found = session.fetch("FROM episodes WHERE episode_id = $id", {"id": episode_id})
     if not found.rows:
         raise UsageError(f"There is no episode with the id {episode_id}. `rollscope episodes` lists the ids.")
@@ -65,10 +77,10 @@ def show(session: Session, episode_id: int, limit: int | None = None, sort: Sequ
         found = _with_texts(session, found)
     (episode,) = found.records()
 
-    steps = _steps(session, episode, limit, sort if episode["group_id"] is None else ())
+    steps = _steps(session, episode, limit, sort if episode["group_id"] is None else (), shapes=shapes)
     is_longer = limit is not None and (episode["length"] or 0) > limit
     # An LLM response has a length, but no steps.
-    if limit and is_longer and next(iter(steps), None):
+    if limit and is_longer and session.fetch(f"SELECT 1 {_steps_query(episode)} LIMIT 1").rows:
         steps = steps.warn(_not_all_shown(limit, episode["length"], "step"))
     steps = with_data_notices(steps, session, Selection(runs=(episode["run"],)), ["episodes", "steps", "texts"])
     group = Result({}, []) if episode["group_id"] is None else sorted_by(_group(session, episode), sort)
@@ -137,13 +149,37 @@ def _with_texts(session: Session, episode: Result) -> Result:
     return Result.of(columns, [record])
 
 
-def _steps(session: Session, episode: Record, limit: int | None, sort: Sequence[str]) -> Result:
-    query = "FROM transitions($run, episode_id := $id) ORDER BY step"
-    parameters = {"run": episode["run"], "id": episode["episode_id"]}
-    if not sort:
-        return session.stream(f"{query} LIMIT $limit", parameters | {"limit": limit})
-    steps = sorted_by(session.stream(query, parameters), sort)
+def _steps_query(episode: Record) -> str:
+    """It has no parameters, since DuckDB would then work out all rows before it gave the first."""
+    return f"FROM transitions({sql_text(episode['run'])}, episode_id := {episode['episode_id']:d})"
+
+
+def _steps(session: Session, episode: Record, limit: int | None, sort: Sequence[str], *, shapes: bool) -> Result:
+    rows = _steps_query(episode)
+    wide_files = [
+        file
+        for file in session.manifest.files_of("steps", episode["run"])
+        if file.first_id <= episode["episode_id"] <= file.last_id
+        and (file.row_bytes >= _WIDE_STEP_BYTES or not file.memory_bytes)
+    ]
+    # A file has an episode's steps in order. Ordering wide ones again would read all their frames.
+    if not wide_files:
+        steps = session.stream(f"{rows} ORDER BY step")
+    elif shapes:
+        from rollscope.query.shapes import columns_with_shapes  # Imports pyarrow.
+
+        steps = session.stream(f"SELECT {columns_with_shapes(session, rows, wide_files)} {rows}")
+    else:
+        steps = _sized_for(wide_files, session.stream(rows))
+    steps = sorted_by(steps, sort)
     return steps if limit is None else first_rows(steps, limit)
+
+
+def _sized_for(files: Sequence[DataFile], result: Result) -> Result:
+    """A stream is then read in batches that suit the widest rows of these files."""
+    if not isinstance(result, Stream):
+        return result
+    return replace(result, row_bytes=max((file.row_bytes for file in files), default=0))
 
 
 def _group(session: Session, episode: Record) -> Result:

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 Row = tuple[Any, ...]
 Record = dict[str, Any]
-_ROWS_PER_BATCH = 65_536
+_MOST_ROWS_PER_BATCH = 65_536
+_BYTES_PER_BATCH = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,8 @@ class Stream(Result):
     """A table of any size, which stays in DuckDB until it is read."""
 
     relation: "duckdb.DuckDBPyRelation | None" = None
+    # About how large a row may be, if that is known.
+    row_bytes: int = 0
 
     def __iter__(self) -> Iterator[Row]:
         assert self.relation is not None
@@ -99,7 +102,8 @@ class Stream(Result):
 
     def to_arrow(self) -> "pa.RecordBatchReader":
         assert self.relation is not None
-        return self.relation.to_arrow_reader(_ROWS_PER_BATCH)
+        fitting = _BYTES_PER_BATCH // max(1, self.row_bytes)
+        return self.relation.to_arrow_reader(max(1, min(fitting, _MOST_ROWS_PER_BATCH)))
 
 
 def messages_of(notices: Iterable[Notice]) -> tuple[str, ...]:

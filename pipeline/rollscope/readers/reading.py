@@ -38,6 +38,8 @@ class Reading(Source):
     name: str = ""
     # What its reader decided about it from all the files of its job, if that is a DecidingReader.
     decision: str | None = None
+    # The bytes of --memory-limit, if it was given. `options` has this task's share of it, or a default share.
+    memory_limit: int | None = None
     # When reading goes on from a cursor: those of the named columns that the source's final episodes have, as stored.
     earlier: Callable[[Sequence[str]], pa.Table] = _nothing_earlier
 

@@ -14,6 +14,7 @@ import xxhash
 from rollscope.errors import StoreError
 from rollscope.options import MB
 from rollscope.schema.arrow import is_text, loosened, sql_type
+from rollscope.schema.sizes import working_bytes
 from rollscope.schema.tables import IDS_PER_SOURCE, TABLES, WITH_EXTRAS, id_column
 from rollscope.store.durable import sync
 from rollscope.store.manifest import DATA, WRITERS, DataFile
@@ -78,12 +79,11 @@ class FileWriter:
 
     def write(self, data: pa.Table) -> None:
         most = _REPORTED_GROUP_ROWS if self.table in _REPORTED else _GROUP_ROWS
-        size = data.nbytes
-        rows = max(1, min(most, _GROUP_BYTES * data.num_rows // max(1, size)))
+        rows = max(1, min(most, _GROUP_BYTES * data.num_rows // max(1, working_bytes(data))))
         self._writer.write_table(data, row_group_size=rows)
         self._ids += _id_bounds(data, self.table)
         self._rows += data.num_rows
-        self._memory_bytes += size
+        self._memory_bytes += data.nbytes
 
     def close(self) -> DataFile:
         self._writer.close()

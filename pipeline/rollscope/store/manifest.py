@@ -47,6 +47,11 @@ class DataFile:
     absent_columns: list[str] = field(default_factory=list)
 
     @property
+    def row_bytes(self) -> int:
+        """The mean size of a row in memory. For a file of an early version, that on disk stands in."""
+        return max(self.memory_bytes, self.bytes) // max(1, self.rows)
+
+    @property
     def source_ids(self) -> range:
         return range(self.first_id // IDS_PER_SOURCE, self.last_id // IDS_PER_SOURCE + 1)
 

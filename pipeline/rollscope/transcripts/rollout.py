@@ -75,10 +75,16 @@ class Rollout:
 
 
 def rollout_of(
-    session: Session, episode_id: int, limit: int | None = None, sort: Sequence[str] = (), *, compared: bool = False
+    session: Session,
+    episode_id: int,
+    limit: int | None = None,
+    sort: Sequence[str] = (),
+    *,
+    compared: bool = False,
+    shapes: bool = False,
 ) -> Rollout:
     """With `compared`, the rows of its group say how each sibling went, and can be sorted by that."""
-    shown = listing.show(session, episode_id, limit, () if compared else sort)
+    shown = listing.show(session, episode_id, limit, () if compared else sort, shapes=shapes)
     ids = shown.group.column("episode_id") if shown.group.rows else [episode_id]
     rollout = Rollout(episode_id, shown, dict(transcripts_of(session, ids)), parts_of(session, ids))
     if not compared:

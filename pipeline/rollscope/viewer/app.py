@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from rollscope.errors import RollscopeError, UsageError
+from rollscope.errors import OUT_OF_MEMORY, RollscopeError, UsageError, is_lack_of_memory
 from rollscope.viewer.guard import Guard
 from rollscope.viewer.snapshots import Snapshots
 from rollscope.viewer.watched import State
@@ -86,5 +86,7 @@ def _json(content: bytes) -> Response:
 def _failure(error: Exception) -> Response:
     if isinstance(error, RollscopeError | OSError):
         return PlainTextResponse(str(error), 400 if isinstance(error, UsageError) else 503)
+    if is_lack_of_memory(error):
+        return PlainTextResponse(OUT_OF_MEMORY, 503)
     traceback.print_exception(error)
     return PlainTextResponse(f"This is a bug in rollscope: {error!r}. The server has printed a traceback.", 500)

@@ -18,7 +18,7 @@ from rollscope.statistics.series import Floats
 Flags = npt.NDArray[np.bool_]
 # Early and late are a tenth of the iterations each, or as many as it takes to hold about this many responses.
 _FEWEST_IN_WINDOW = 30
-_ROWS_PER_BATCH = 2048
+_ROWS_PER_BATCH, _BYTES_PER_BATCH = 2048, 16_000_000
 _SEED = 0
 _SAMPLE_ROWS, _SAMPLE_BYTES = 8000, 10_000_000
 # Of a longer response, the sample has only this many characters from each end.
@@ -119,9 +119,11 @@ def batches_of(session: Session, responses: Responses) -> Iterator[pl.DataFrame]
     order = np.argsort(responses.ids)
     ids = responses.ids[order]
     query = f"FROM _own_text() WHERE episode_id BETWEEN {ids[0]:d} AND {ids[-1]:d}"
+    row_bytes = max((file.row_bytes for file in session.manifest.files_of("texts")), default=0)
+    rows = max(1, min(_ROWS_PER_BATCH, _BYTES_PER_BATCH // max(1, row_bytes)))
     session.need(query)
     with translated_errors():
-        for batch in session.connection.sql(query).to_arrow_reader(_ROWS_PER_BATCH):
+        for batch in session.connection.sql(query).to_arrow_reader(rows):
             frame = pl.DataFrame(batch)
             found = frame["episode_id"].to_numpy()
             places = np.searchsorted(ids, found)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from rollscope.executors.prefetch import prefetched
 from rollscope.readers.spool import Spool
 from rollscope.schema.arrow import decoded
+from rollscope.schema.sizes import working_bytes
 
 # While merging, about one block of each sorted run is in memory.
 _BLOCKS_PER_RUN = 256
@@ -53,7 +54,7 @@ def _merge(blocks: Iterator[pa.Table], keys: Sequence[str], budget: int) -> Iter
     fresh = 0
     for block in blocks:
         held.append(block)
-        fresh += block.nbytes
+        fresh += working_bytes(block)
         if fresh >= budget:
             rows = pa.concat_tables(held).combine_chunks()
             order = _order(rows, keys)
@@ -71,7 +72,7 @@ def _gather(tables: Iterable[pa.Table], budget: int) -> Iterator[pa.Table]:
     for table in tables:
         if table.num_rows:
             held.append(table)
-            size += table.nbytes
+            size += working_bytes(table)
         if size >= budget:
             yield pa.concat_tables(held)
             held, size = [], 0

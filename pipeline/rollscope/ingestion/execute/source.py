@@ -49,6 +49,7 @@ def reading_of(part: Part, job: Job, task: Task, size: int | None = None) -> Rea
         wanted=task.wanted,
         name=job.source,
         decision=part.decision,
+        memory_limit=job.options.resources.memory_bytes,
     )
     if problem := number_problem(part.labels):
         raise reading.error(f"in the labels from its path, {problem}")

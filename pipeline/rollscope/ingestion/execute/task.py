@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
-from rollscope.errors import InputError
+from rollscope.errors import OUT_OF_MEMORY, InputError, is_lack_of_memory
 from rollscope.ingestion.execute.job import read_job
 from rollscope.ingestion.execute.output import TaskOutput
 from rollscope.ingestion.jobs import Job, Outcome, Task, TaskResult
@@ -34,6 +34,10 @@ def _outcome(job: Job, task: Task, output: TaskOutput) -> Outcome:
     except InputError as error:
         output.take_back()
         stamp = job.current_stamp()
-        return Outcome(job.source_id, stamp.fingerprint if stamp else None, refusal=str(error))
+        refusal = str(error)
+        # A reader takes whatever its library raises for a fault of the file. Damage can also ask for any amount.
+        if is_lack_of_memory(error):
+            refusal = f"{job.paths[0]}: it could not be read. {OUT_OF_MEMORY} If enough is free, the file is corrupt."
+        return Outcome(job.source_id, stamp.fingerprint if stamp else None, refusal=refusal)
     output.accept()
     return outcome

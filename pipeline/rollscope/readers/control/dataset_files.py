@@ -84,6 +84,8 @@ def is_whole(path: Location) -> bool:
     try:
         for _ in arrow_files.read_tables(path, arrow_files.read_schema(path).names):
             pass
+    except MemoryError:  # Arrow's is also an ArrowException, but says nothing about the file.
+        raise
     except (OSError, UnicodeError, pa.ArrowException):
         return False
     return True
@@ -95,6 +97,7 @@ class ParquetFiles:
     def __init__(self, paths: list[Location], reading: Reading, advice: str = "") -> None:
         """`advice` ends the error about a file that cannot be read."""
         self._advice = advice
+        self._memory_limit = reading.memory_limit
         self._schemas = {path: checked_schema(path, reading, advice) for path in paths}
         self.schema = common_schema(self._schemas.values())
 
@@ -109,7 +112,7 @@ class ParquetFiles:
             # A file with none of the columns still has rows, which any one column counts.
             to_read = [name for name in names if name in in_file] or in_file[:1]
             with errors_naming(path, self._advice):
-                for table in arrow_files.read_tables(path, to_read):
+                for table in arrow_files.read_tables(path, to_read, memory_limit=self._memory_limit):
                     columns = {}
                     for field in fields:
                         if field.name in in_file:

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from rollscope.options import MB
 from rollscope.readers.arrow_files import BATCH_BYTES
 from rollscope.readers.control.minari_metadata import REQUIRED
+from rollscope.readers.parquet_batches import sized_tables
 from rollscope.readers.reading import Reading
 from rollscope.sources.location import Location
 
@@ -93,10 +94,8 @@ def _parquet(file: pa.NativeFile) -> tuple[int, _ReadBlock]:
     parquet = pq.ParquetFile(file, buffer_size=MB, pre_buffer=False, page_checksum_verification=True)
 
     def read(block: int, names: list[str]) -> Iterator[pa.RecordBatch]:
-        group = parquet.metadata.row_group(block)
-        rows_that_fit = BATCH_BYTES * group.num_rows // max(1, group.total_byte_size)
-        batch_size = max(1, min(rows_that_fit, BLOCK_ROWS))
-        yield from parquet.iter_batches(batch_size, row_groups=[block], columns=names, use_threads=False)
+        for table in sized_tables(parquet, names, BATCH_BYTES, [block]):
+            yield from table.to_batches()
 
     return parquet.num_row_groups, read
 

@@ -206,7 +206,7 @@ def _nan_as_null(values: Floats) -> pa.Array:
 def _blocks(schema: pa.Schema, reading: Reading, numbers: list[pa.Table]) -> Iterator[Decoded]:
     """Adds each block's numeric columns to `numbers`."""
     row = 1
-    for table in arrow_files.read_tables(reading.path, schema.names):
+    for table in arrow_files.read_tables(reading.path, schema.names, memory_limit=reading.memory_limit):
         table.validate(full=True)
         numbers.append(table.select(numeric_names(schema)))
         try:

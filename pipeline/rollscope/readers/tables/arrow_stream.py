@@ -9,6 +9,7 @@ from rollscope.options import MB
 from rollscope.readers.arrow_files import checked_table, rebatch
 from rollscope.readers.base import ROW
 from rollscope.readers.reading import Reading
+from rollscope.schema.arrow import has_dictionary
 from rollscope.sources.cursor import Cursor
 
 _END_MARK = b"\xff\xff\xff\xff\0\0\0\0"
@@ -41,7 +42,7 @@ class GrowingStream:
                 self._next_row, offset = self._checkpoints[-1]
                 file.seek(offset)
             # A batch depends on the dictionaries that were sent before it, so those must not be skipped.
-            can_seek = not any(_has_dictionary(field.type) for field in stream.schema)
+            can_seek = not any(has_dictionary(field.type) for field in stream.schema)
             while (batch := self._next_batch(stream, file)) is not None:
                 skipped = max(0, self._first_row - self._next_row)
                 self._next_row += batch.num_rows
@@ -67,10 +68,3 @@ class GrowingStream:
         if rest not in (b"", _END_MARK):
             self._reading.torn(self._next_row)
         return None
-
-
-def _has_dictionary(kind: pa.DataType) -> bool:
-    if isinstance(kind, pa.BaseExtensionType):
-        return _has_dictionary(kind.storage_type)
-    inner = (kind.field(index).type for index in range(kind.num_fields))
-    return pa.types.is_dictionary(kind) or any(map(_has_dictionary, inner))

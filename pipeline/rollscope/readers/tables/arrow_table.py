@@ -38,5 +38,7 @@ def read(reading: Reading, options: NoOptions, since: Cursor | None) -> Batches:
     texts = [field.name for field in schema if is_text(field.type)]
     coded = [column for role in _REPEATING for column in candidates(role, texts)]
     batch_bytes = reading.options.resources.buffer_bytes // 4
-    load = partial(arrow_files.read_tables, reading.path, coded=coded, batch_bytes=batch_bytes)
+    load = partial(
+        arrow_files.read_tables, reading.path, coded=coded, batch_bytes=batch_bytes, memory_limit=reading.memory_limit
+    )
     return table_batches(schema, load, reading)
