@@ -15,6 +15,9 @@ Row = tuple[Any, ...]
 Record = dict[str, Any]
 _MOST_ROWS_PER_BATCH = 65_536
 _BYTES_PER_BATCH = 8 << 20
+# As Python's lists, a frame takes some thirty times its size.
+_MOST_ROWS_PER_FETCH = 1024
+_BYTES_PER_FETCH = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -98,12 +101,14 @@ class Stream(Result):
 
     def __iter__(self) -> Iterator[Row]:
         assert self.relation is not None
-        return iter(self.relation.iter_rows())
+        return iter(self.relation.iter_rows(self._rows_in(_BYTES_PER_FETCH, _MOST_ROWS_PER_FETCH)))
 
     def to_arrow(self) -> "pa.RecordBatchReader":
         assert self.relation is not None
-        fitting = _BYTES_PER_BATCH // max(1, self.row_bytes)
-        return self.relation.to_arrow_reader(max(1, min(fitting, _MOST_ROWS_PER_BATCH)))
+        return self.relation.to_arrow_reader(self._rows_in(_BYTES_PER_BATCH, _MOST_ROWS_PER_BATCH))
+
+    def _rows_in(self, size: int, most: int) -> int:
+        return max(1, min(size // max(1, self.row_bytes), most))
 
 
 def messages_of(notices: Iterable[Notice]) -> tuple[str, ...]:
