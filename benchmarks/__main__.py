@@ -36,6 +36,7 @@ SUITES = (
     "report",
     "viewer",
     "scale",
+    "memory",
 )
 PAGE = Path(__file__).parents[1] / "docs/performance.md"
 HEADER = "| Work | rollscope | Peak | Beside | Its time | Ratio | Target |\n|---|--:|--:|---|--:|--:|---|\n"

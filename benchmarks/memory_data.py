@@ -1,4 +1,4 @@
-"""Synthetic sources with wide rows. Their content repeats, so that the files stay small."""
+"""Synthetic sources with wide rows. Their content repeats, so that it compresses well."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 CAMERA = (480, 640, 3)
 ATARI = (84, 84, 4)
-_GROUP_SIZE = 8
+GROUP_SIZE = 8
 # About how many bytes of frames a row group has.
 _GROUP_BYTES = 64_000_000
 
@@ -22,7 +22,7 @@ def write_responses(path: Path, responses: int) -> int:
     with path.open("w") as file:
         for number, length in enumerate(random.integers(32_000, 128_000, responses)):
             response = f"{path.stem}.{number} {passage}"[:length]
-            row = {"input": f"Question {number // _GROUP_SIZE}", "output": response, "score": number % 2}
+            row = {"input": f"Question {number // GROUP_SIZE}", "output": response, "score": number % 2}
             file.write(json.dumps(row | {"step": int(path.stem)}) + "\n")
             characters += len(response)
     return characters

@@ -1,5 +1,6 @@
 """Reads the arrays of an HDF5 group that have a row per step, side by side and in bounded slices."""
 
+import sys
 from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
@@ -66,15 +67,29 @@ def slices(
     datasets: Mapping[Key, Dataset], steps: int, budget: int, from_second_row: Collection[Key] = ()
 ) -> Iterator[tuple[range, dict[Key, Array]]]:
     """Ranges of steps with their rows, of about `budget` bytes. For the keys `from_second_row`, step 0 is row 1."""
-    row_bytes = ROW_OVERHEAD + sum(dataset.row_bytes for dataset in datasets.values())
-    size = max(1, budget // row_bytes)
-    for start in range(0, steps, size):
-        stop = min(steps, start + size)
+    fixed_bytes = ROW_OVERHEAD + sum(each.row_bytes for each in datasets.values() if not each.dtype.hasobject)
+    # The size of texts and frames is known only once they are read, so each slice goes by the rows before it.
+    varying = [key for key, dataset in datasets.items() if dataset.dtype.hasobject]
+    measured = [datasets[key].read(0, 1) for key in varying if steps]
+    start = 0
+    while start < steps:
+        row_bytes = fixed_bytes + sum(
+            _row_bytes(values, datasets[key]) for key, values in zip(varying, measured, strict=True)
+        )
+        stop = min(steps, start + max(1, budget // row_bytes))
         arrays = {}
         for key, dataset in datasets.items():
             shift = 1 if key in from_second_row else 0
             arrays[key] = _as_frames(dataset.read(start + shift, stop + shift))
+        measured = [arrays[key] for key in varying]
         yield range(start, stop), arrays
+        start = stop
+
+
+def _row_bytes(values: Array, dataset: Dataset) -> int:
+    """The mean of these rows of texts or frames, or the usual size of such a row if that is more."""
+    size = sum(value.nbytes if isinstance(value, np.ndarray) else sys.getsizeof(value) for value in values.flat)
+    return max(dataset.row_bytes, size // len(values))
 
 
 def _as_frames(values: Array) -> Array:
