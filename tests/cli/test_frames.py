@@ -69,6 +69,7 @@ def test_frames_are_shown_by_their_shapes(cli, kind):
     assert rollscope.show(0, shapes=True).steps["observation"].to_list() == shapes
 
 
+@pytest.mark.notices("rows-not-shown")
 def test_a_table_has_shapes_and_programs_get_the_values(cli):
     ingest(fixed())
     table = cli("show", 0)

@@ -27,7 +27,7 @@ def store(monkeypatch):
             {"input": f"{row // 4}", "output": text, "score": row % 2, "step": step} for row, text in enumerate(outputs)
         ]
         write(f"verl/{step}.jsonl", rows)
-    write("control/steps.jsonl", steps_of([1.0], [2.0]))
+    write("control/steps.jsonl", steps_of([1.0, 0.0], [2.0, 0.0]))
     write("chat/rollouts.jsonl", [chat_row(row // 2, row % 2, "ls") for row in range(8)])
     for run in ("verl", "control", "chat"):
         rollscope.ingest(run, store="store")

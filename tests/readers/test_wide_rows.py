@@ -32,7 +32,7 @@ WIDE = {
 
 
 def read(path, **more):
-    return list(arrow_files.read_tables(Location.of(path), ["step", "cell"], batch_bytes=BUDGET, **more))
+    return list(arrow_files.read_tables(Location.local(path), ["step", "cell"], batch_bytes=BUDGET, **more))
 
 
 @pytest.mark.parametrize("kind", WIDE)
@@ -59,7 +59,7 @@ def test_hdf5_frames_of_variable_length_come_in_small_slices():
         frames = file.create_dataset("frames", (40,), h5py.vlen_dtype(np.uint8))
         for row in range(40):
             frames[row] = np.full(300_000 + row, row, np.uint8)
-    with hdf5.opened(Location.of("a.hdf5")) as root:
+    with hdf5.opened(Location.local("a.hdf5")) as root:
         parts = [arrays[()] for _, arrays in step_arrays.slices(root.datasets("frames"), 40, MB)]
     assert [len(frame) - 300_000 for part in parts for frame in part] == list(range(40))
     assert max(sum(map(len, part)) for part in parts) <= MB

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -27,6 +27,7 @@ from rollscope.schema.arrow import with_columns
 from rollscope.sources.cursor import Cursor
 
 _ROLLOUTS_IN_A_BLOCK = 256
+_CHARACTERS_IN_A_BLOCK = 8_000_000
 _LEAST_BYTES_FOR_ARROW = 200_000
 # What taking a record apart raises when it has another shape.
 MISSHAPEN = (msgspec.ValidationError, KeyError, IndexError, TypeError, AttributeError, ValueError, OverflowError)
@@ -122,16 +123,16 @@ def read_records(
     reading: Reading, options: DumpOptions, records: Iterable[tuple[int, Any]], to_rollout: ToRollout
 ) -> Batches:
     """Records from anywhere, each with its number in messages, such as `enumerate(samples, 1)`. They are read whole."""
-    blocks = (_decoded(block, to_rollout, reading) for block in _in_blocks(records))
+    blocks = _decoded_records(iter(records), to_rollout, reading)
     with read_responses(blocks, _LAYOUT, reading, options) as responses:
         if not responses.is_empty:
             yield from _batches(responses)
 
 
-def _in_blocks(records: Iterable[tuple[int, Any]]) -> Iterator[Iterable[tuple[int, Any]]]:
-    rest = iter(records)
-    while block := list(islice(rest, _ROLLOUTS_IN_A_BLOCK)):
-        yield block
+def _decoded_records(records: Iterator[tuple[int, Any]], to_rollout: ToRollout, reading: Reading) -> Iterator[Decoded]:
+    for first in records:
+        block = chain([first], islice(records, _ROLLOUTS_IN_A_BLOCK - 1))
+        yield _decoded(block, to_rollout, reading, most_characters=_CHARACTERS_IN_A_BLOCK)
 
 
 def _decoded_lines(
@@ -152,9 +153,14 @@ def _decoded_lines(
         yield _decoded(zip(*json_objects(block, reading), strict=True), to_rollout, reading)
 
 
-def _decoded(block: Iterable[tuple[int, Any]], to_rollout: ToRollout, reading: Reading) -> Decoded:
+def _decoded(
+    block: Iterable[tuple[int, Any]], to_rollout: ToRollout, reading: Reading, most_characters: int | None = None
+) -> Decoded:
+    """With `most_characters`, the rest of the block is left unread once its messages have that many."""
     reading.column_names |= {ADDED + attribute: attribute for _, attribute in _COLUMNS.values()}
-    numbers, rollouts = [], []
+    numbers: list[int] = []
+    rollouts: list[Rollout] = []
+    characters = 0
     for number, record in block:
         try:
             rollout = to_rollout(record)
@@ -162,14 +168,25 @@ def _decoded(block: Iterable[tuple[int, Any]], to_rollout: ToRollout, reading: R
             problem = f"it lacks the key {error}" if isinstance(error, KeyError) else str(error)
             reading.bad_rows(number, f"this is not a rollout like the others ({problem})")
             continue
-        if isinstance(rollout, list):
-            numbers += [number] * len(rollout)
-            rollouts += rollout
-        elif rollout is not None:
-            numbers.append(number)
-            rollouts.append(rollout)
+        if rollout is None:
+            continue
+        found = rollout if isinstance(rollout, list) else [rollout]
+        numbers += [number] * len(found)
+        rollouts += found
+        if most_characters:
+            characters += sum(map(_characters, found))
+            if characters >= most_characters:
+                break
     records = [_record(rollout) for rollout in rollouts]
     return Decoded(numbers, records, None, [rollout.conversation for rollout in rollouts], _columns(rollouts))
+
+
+def _characters(rollout: Rollout) -> int:
+    """About how long its messages are. Their form has not been checked yet."""
+    messages = rollout.conversation.messages if rollout.conversation else None
+    if not isinstance(messages, list):
+        return 0
+    return sum(len(str(message.get("content"))) for message in messages if isinstance(message, dict))
 
 
 def _record(rollout: Rollout) -> Record:
