@@ -69,12 +69,16 @@ def _fixed_shape(kind: pa.DataType) -> Shape:
     return None if is_list(kind) else tuple(sizes)
 
 
+def _members(kind: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
+    return [(name, inner) for name, inner in kind.children if isinstance(inner, DuckDBPyType)]
+
+
 def _cell(path: FieldPath, kind: DuckDBPyType, large: dict[FieldPath, Shape]) -> str:
     cell = sql_name(path[0]) + "".join(f"[{sql_text(name)}]" for name in path[1:])
     if not any(each[: len(path)] == path for each in large):
         return cell
     if kind.id == "struct":
-        fields = (f"{sql_text(name)}: {_cell((*path, name), inner, large)}" for name, inner in kind.children)
+        fields = (f"{sql_text(name)}: {_cell((*path, name), inner, large)}" for name, inner in _members(kind))
         return f"{{{', '.join(fields)}}}"
     if kind.id == "blob":
         return f"format('<{{:,}} bytes>', octet_length({cell}))"
@@ -84,5 +88,5 @@ def _cell(path: FieldPath, kind: DuckDBPyType, large: dict[FieldPath, Shape]) ->
     item = cell
     while kind.id in ("list", "array"):
         sizes.append(f"len({item})")
-        item, kind = f"{item}[1]", kind.children[0][1]
+        item, kind = f"{item}[1]", _members(kind)[0][1]
     return f"if({cell} IS NULL, NULL, '<' || concat_ws('x', {', '.join(sizes)}) || ' values>')" if sizes else cell
