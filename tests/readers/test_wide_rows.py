@@ -1,5 +1,7 @@
 """Batches have a size in bytes, however wide the rows are."""
 
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pyarrow as pa
@@ -103,3 +105,22 @@ def test_lack_of_memory_is_not_blamed_on_the_file_alone(cli, monkeypatch):
     write_large_frames("a.parquet", 12)
     monkeypatch.setattr(arrow_files, "sized_tables", fail)
     assert "The machine ran out of memory. Set --memory-limit" in cli("ingest", "a.parquet", code=3).err
+
+
+def test_a_damaged_footer_does_not_end_the_process():
+    table = pa.table({"step": range(4), "cell": [["a", "b"]] * 4})
+    pq.write_table(table, "a.parquet", store_schema=False, write_statistics=False)
+    whole = Path("a.parquet").read_bytes()
+    footer_bytes = int.from_bytes(whole[-8:-4], "little")
+    refused = 0
+    for place in range(len(whole) - 8 - footer_bytes, len(whole) - 8):
+        damaged = bytearray(whole)
+        damaged[place] ^= 0x10
+        Path("a.parquet").write_bytes(damaged)
+        try:
+            # Ingest takes the names from the schema, so it never asks for a damaged one.
+            if arrow_files.read_schema(Location.local("a.parquet")).names == table.column_names:
+                read("a.parquet", memory_limit=500 * MB)
+        except (OSError, UnicodeError, pa.ArrowException):
+            refused += 1
+    assert refused > footer_bytes / 4

@@ -27,7 +27,7 @@ def refuse_large_pages(
         # No page takes more than three times the size of its row group.
         if 3 * group.total_byte_size <= limit:
             continue
-        needs = {leaf: _need_of_first_pages(file, group.column(leaf)) for leaf in leaves}
+        needs = {leaf: _need_of_first_pages(file, group.column(leaf)) for leaf in leaves if leaf < group.num_columns}
         if sum(needs.values()) > limit:
             column = parquet.reader.column_paths[max(needs, key=lambda leaf: needs[leaf])][0]
             raise _refusal(

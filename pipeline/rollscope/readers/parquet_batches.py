@@ -1,4 +1,8 @@
-"""Reads a Parquet file in batches of a given number of bytes, however wide its rows are."""
+"""Reads a Parquet file in batches of a given number of bytes, however wide its rows are.
+
+Encodings hide the size of texts and lists, so each batch is sized by the one before it. The metadata of the row groups
+warns of rows that get wider. That of single columns is left alone, since pyarrow aborts the process if it is damaged.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,30 +11,31 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rollscope.schema.arrow import has_dictionary
-from rollscope.schema.sizes import LEAST_VALUE_BYTES
+from rollscope.schema.sizes import working_bytes
 
 _MOST_ROWS = 1 << 19
 # How many times more rows a batch may have than have been measured before it.
-_GROWTH = 32
-_VARIABLE = "BYTE_ARRAY"
-_WIDTHS = {"INT64": 8, "DOUBLE": 8, "INT96": 12}
+_GROWTH = 64
+# What a number, or the place of a text, is taken to need.
+_CELL_BYTES = 8
 
 
 def sized_tables(
     parquet: pq.ParquetFile, columns: Sequence[str], budget: int, groups: Sequence[int] | None = None
 ) -> Iterator[pa.Table]:
     """The rows of all row groups, or of the given ones, in tables of about `budget` bytes. A row is never cut."""
-    held: list[pa.RecordBatch] = []
-    size = 0.0
+    held: list[pa.Table] = []
+    rows = size = 0
     numbers = range(parquet.num_row_groups) if groups is None else groups
-    for batch, batch_size in _batches(parquet, columns, budget, numbers):
-        held.append(batch)
-        size += batch_size
-        if size >= budget / 2 or batch.num_rows == _MOST_ROWS:
-            yield pa.Table.from_batches(held)
-            held, size = [], 0
+    for table, table_size in _measured_tables(parquet, columns, budget, numbers):
+        held.append(table)
+        rows += table.num_rows
+        size += table_size
+        if 2 * size >= budget or rows >= _MOST_ROWS:
+            yield pa.concat_tables(held)
+            held, rows, size = [], 0, 0
     if held:
-        yield pa.Table.from_batches(held)
+        yield pa.concat_tables(held)
 
 
 def leaves_of(parquet: pq.ParquetFile, columns: Sequence[str]) -> list[int]:
@@ -39,67 +44,49 @@ def leaves_of(parquet: pq.ParquetFile, columns: Sequence[str]) -> list[int]:
     return [number for number, path in enumerate(parquet.reader.column_paths) if path[0] in wanted]
 
 
-def _batches(
+def _measured_tables(
     parquet: pq.ParquetFile, columns: Sequence[str], budget: int, groups: Sequence[int]
-) -> Iterator[tuple[pa.RecordBatch, float]]:
-    """Each batch with its size.
+) -> Iterator[tuple[pa.Table, int]]:
+    leaves = [parquet.schema.column(number) for number in leaves_of(parquet, columns)]
+    has_lists = any(leaf.max_repetition_level for leaf in leaves)
+    has_texts = any(leaf.physical_type == "BYTE_ARRAY" for leaf in leaves)
+    layout = _Layout(parquet, groups) if has_lists or has_texts else None
+    # The first batch fits even if each of its rows is as large as can be. No text is larger than its row group.
+    largest_row = sum(max(_CELL_BYTES, leaf.length) for leaf in leaves) + (layout.largest_group if layout else 0)
+    rows = 1 if has_lists else min(budget // max(1, largest_row), _MOST_ROWS)
 
-    The metadata tells the size of all but texts and bytes, of which it counts a repeated one only once. So the first
-    batch would fit even if every row had the largest possible text, and each later one goes by the one before.
-    """
-    layout = _Layout(parquet, columns, groups)
-    rows = min(layout.rows_that_fit(0, budget), max(1, budget // max(1, layout.largest_texts)))
     position = 0
-    measured: list[int] | None = None
-    for batch in parquet.iter_batches(rows, row_groups=groups, columns=columns, use_threads=False):
-        if measured is None:
-            # All rows share a dictionary, so its size says nothing of how many fit.
-            measured = [number for number, field in enumerate(batch.schema) if not has_dictionary(field.type)]
-        size = batch.select(measured).nbytes
-        yield batch, max(size, layout.bytes_before(position + batch.num_rows) - layout.bytes_before(position))
-        position += batch.num_rows
-        fitting = budget * batch.num_rows // max(1, size)
-        rows = min(layout.rows_that_fit(position, budget), fitting, _GROWTH * position)
+    for batch in parquet.iter_batches(max(1, rows), row_groups=groups, columns=columns, use_threads=False):
+        table = pa.Table.from_batches([batch])
+        size = _size_of_rows(table)
+        yield table, size
+        position += table.num_rows
+        rows = min(budget * table.num_rows // max(1, size), _MOST_ROWS)
+        if layout:
+            rows = min(rows, _GROWTH * position, layout.rows_that_fit(position, budget))
         parquet.reader.set_batch_size(max(1, rows))
-    if parquet.metadata.num_rows and len(groups) == parquet.num_row_groups and not position:
+    if not position and parquet.metadata.num_rows and len(groups) == parquet.num_row_groups:
         raise pa.ArrowInvalid("its row groups hold no rows")
 
 
+def _size_of_rows(table: pa.Table) -> int:
+    """All rows share a dictionary, so its size says nothing of how many of them fit."""
+    plain = [number for number, field in enumerate(table.schema) if not has_dictionary(field.type)]
+    coded = table.num_columns - len(plain)
+    return working_bytes(table.select(plain)) + int(coded * table.num_rows * _CELL_BYTES)
+
+
 class _Layout:
-    """Where the bytes of some columns lie among the rows, as far as the metadata says."""
+    """Where the encoded bytes of some row groups lie among their rows."""
 
-    def __init__(self, parquet: pq.ParquetFile, columns: Sequence[str], groups: Sequence[int]) -> None:
-        flat_row_bytes = 0
-        # For each array of texts or of lists: the bytes of a value, and whether it has a text beside those.
-        varying: dict[int, tuple[int, bool]] = {}
-        schema, metadata = parquet.schema, parquet.metadata
-        for number in leaves_of(parquet, columns):
-            leaf = schema.column(number)
-            width = max(_WIDTHS.get(leaf.physical_type, LEAST_VALUE_BYTES), leaf.length)
-            if leaf.max_repetition_level or leaf.physical_type == _VARIABLE:
-                varying[number] = width, leaf.physical_type == _VARIABLE
-            else:
-                flat_row_bytes += width
-
-        # No row's texts are larger than this, unless a list repeats one.
-        self.largest_texts = 0
-        rows, sizes = [0], [0]
-        for group in map(metadata.row_group, groups):
-            size, texts = flat_row_bytes * group.num_rows, 0
-            for number, (width, has_text) in varying.items():
-                chunk = group.column(number)
-                size += width * chunk.num_values
-                texts += chunk.total_uncompressed_size if has_text else 0
-            self.largest_texts = max(self.largest_texts, texts)
-            rows.append(max(0, group.num_rows))
-            sizes.append(max(1, size + texts))
-        self._row_ends = np.cumsum(rows, dtype=float)
+    def __init__(self, parquet: pq.ParquetFile, groups: Sequence[int]) -> None:
+        described = list(map(parquet.metadata.row_group, groups))
+        sizes = [0, *(max(1, group.total_byte_size) for group in described)]
+        self.largest_group: int = max(sizes)
         self._byte_ends = np.cumsum(sizes, dtype=float)
-
-    def bytes_before(self, row: int) -> float:
-        return float(np.interp(row, self._row_ends, self._byte_ends))
+        self._row_ends = np.cumsum([0, *(max(0, group.num_rows) for group in described)], dtype=float)
 
     def rows_that_fit(self, first: int, budget: int) -> int:
-        """How many rows from the `first` on take no more than the budget. At least one."""
-        end = np.interp(self.bytes_before(first) + budget, self._byte_ends, self._row_ends)
-        return max(1, min(int(end) - first, _MOST_ROWS))
+        """How many rows from the `first` on take no more than the budget."""
+        bytes_before = np.interp(first, self._row_ends, self._byte_ends)
+        return int(np.interp(bytes_before + budget, self._byte_ends, self._row_ends)) - first

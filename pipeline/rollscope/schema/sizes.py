@@ -6,13 +6,13 @@ import pyarrow.compute as pc
 from rollscope.schema.arrow import is_list
 
 # Parquet, sorting and DuckDB give every value of a list at least this many bytes, even if it is a pixel or a flag.
-LEAST_VALUE_BYTES = 4
+_LEAST_VALUE_BYTES = 4
 
 
 def working_bytes(table: pa.Table) -> int:
     """Its size or, if it has long lists of small values, the size that those swell to while they are handled."""
     values = sum(_value_count(column) for column in table.columns if column.type.num_fields or _is_extension(column))
-    return int(max(table.nbytes, LEAST_VALUE_BYTES * values))
+    return int(max(table.nbytes, _LEAST_VALUE_BYTES * values))
 
 
 def _is_extension(column: pa.ChunkedArray) -> bool:
