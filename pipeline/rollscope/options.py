@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, TypeVar
 
+from rollscope.buckets import BucketUrl, bucket_url
 from rollscope.errors import UsageError, did_you_mean
 
 StrPath = str | os.PathLike[str]
+StoreRoot = Path | BucketUrl
 N = TypeVar("N", int, float)
 
 MB = 1 << 20
@@ -18,11 +20,10 @@ _SIZE_UNITS = {"": 1, "k": 1 << 10, "m": MB, "g": 1 << 30, "t": 1 << 40}
 _SMALLEST_MEMORY_LIMIT = 256 * MB
 
 
-def store_path(given: StrPath | None) -> Path:
+def store_path(given: StrPath | None) -> StoreRoot:
     """The store to use: the given one, else $ROLLSCOPE_STORE, else ./rollscope-store."""
     path = given or os.environ.get("ROLLSCOPE_STORE") or "rollscope-store"
-    refuse_url(path)
-    return Path(path).absolute()
+    return bucket_url(path) or Path(path).absolute()
 
 
 def refuse_url(path: StrPath) -> None:

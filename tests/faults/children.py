@@ -67,8 +67,8 @@ class Child:
         """Only the process itself, as the kernel does when memory runs out."""
         self._process.kill()
 
-    def wait(self):
-        self._process.join(120)
+    def wait(self, seconds=120):
+        self._process.join(seconds)
         assert self._process.exitcode is not None, "the command hangs"
         streams = (self._folder / name for name in ("out", "err"))
         return Ran(self._process.exitcode, *(path.read_text() if path.exists() else "" for path in streams))

@@ -17,6 +17,7 @@ from rollscope.errors import StoreError
 from rollscope.ingestion.append import Appender
 from rollscope.options import IngestOptions
 from rollscope.store import maintenance
+from rollscope.store.locks import lease_path
 from rollscope.store.manifest import read_manifest
 from rollscope.store.writer import Change, StoreWriter, open_writer
 from tests.faults.children import Child, pause_before, run, wait_until
@@ -155,6 +156,6 @@ def test_compact_leaves_alone_a_run_that_it_has_not_locked(monkeypatch):
 
 def test_the_empty_claim_of_a_writer_without_room_stops_no_other():
     with open_writer(STORE) as full:
-        full.lease.with_suffix(".claim").touch()
+        lease_path(STORE, full.destination.token).with_suffix(".claim").touch()
         ingest_twice("logs")
     assert len(contents(STORE)) == 2

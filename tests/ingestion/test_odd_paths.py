@@ -36,8 +36,8 @@ def test_links_that_lead_nowhere_or_upwards_are_named_and_the_rest_is_read():
 def test_urls_and_extensions_that_cannot_be_honoured_are_refused_and_leave_nothing(capsys, monkeypatch):
     write("a.csv", "episode,reward\n0,1\n0,2\n")
     commands = {
-        "ingest a.csv --store s3://b/x": "is a URL",
-        "evaluate --store ftp://b/x": "ftp://",
+        "ingest a.csv --store ftp://b/x": "does not read ftp://",
+        "evaluate --store ftp://b/x": "does not read ftp://",
         "evaluate https://b/x": "does not read https://",
         "evaluate a.csv -o s3://b/x.csv": "is a URL",
         "export a.csv -o s3://b/x.csv": "is a URL",
@@ -51,8 +51,8 @@ def test_urls_and_extensions_that_cannot_be_honoured_are_refused_and_leave_nothi
         assert run(command.split()) == 2, command
         assert problem in capsys.readouterr().err, command
     assert [path.name for path in Path().iterdir()] == ["a.csv"]
-    monkeypatch.setenv("ROLLSCOPE_STORE", "s3://b/x")
-    with pytest.raises(UsageError, match="s3://b/x is a URL"):
+    monkeypatch.setenv("ROLLSCOPE_STORE", "ftp://b/x")
+    with pytest.raises(UsageError, match="does not read ftp://"):
         rollscope.ingest("a.csv")
 
 

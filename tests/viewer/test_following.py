@@ -13,7 +13,7 @@ from rollscope.ingestion.execute.dispatch import Dispatcher
 from rollscope.ingestion.ingest import Target
 from rollscope.ingestion.report import Progress
 from rollscope.options import IngestOptions
-from rollscope.store import writer
+from rollscope.store import folder_committer
 from tests.support import write
 from tests.sweeps import trial
 from tests.viewer.support import dump, get, lines_of, viewer
@@ -150,6 +150,6 @@ def test_a_full_disk_ends_it_with_an_error(cli, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(writer, "_publish", full)
+    monkeypatch.setattr(folder_committer, "_publish", full)
     assert "No space left" in cli("ingest", "job", "--follow", code=3).err
     assert cli.rows("sql", "SELECT count(*) AS n FROM episodes") == [{"n": 2}]

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from rollscope.api.wording import for_python
+from rollscope.buckets import bucket_url
 from rollscope.errors import RollscopeWarning, UsageError, counted
 from rollscope.notices import Notice
-from rollscope.options import IngestOptions, Resources, StrPath, seconds, store_path
+from rollscope.options import IngestOptions, Resources, StoreRoot, StrPath, seconds, store_path
 from rollscope.query.duckdb_errors import translated_errors
 from rollscope.query.flaws import ABOUT_FLAWS
 from rollscope.query.origin import Origin
@@ -34,7 +35,7 @@ _OPTION_NAMES = {"columns": "column", "labels": "label", "payload": "no-payload"
 
 
 class Store:
-    """An existing store. Each query sees its latest commit, and reuses the connection until there is another."""
+    """An existing store, in a folder or a bucket. Each query sees its latest commit, and they share a connection."""
 
     def __init__(
         self, path: StrPath | None = None, *, threads: int | None = None, memory_limit: str | None = None
@@ -138,7 +139,7 @@ def opened(
 
     A query `for_logs` is about what was logged, and goes on without the dumps of rollouts that cannot be read.
     """
-    paths = [store_path(None)] if data is None else as_paths(data)
+    paths = [str(store_path(None))] if data is None else as_paths(data)
     if paths and (data is None or isinstance(data, Store) or is_one_store(paths)):
         with _on_store(data if isinstance(data, Store) else paths[0], options) as session:
             session.origin = Origin.of(paths, options)
@@ -173,7 +174,7 @@ def _dumps_left_out(report: "Ingested") -> Notice:
 
 
 def is_one_store(paths: Sequence[StrPath]) -> bool:
-    return len(paths) == 1 and is_store(Path(paths[0]))
+    return len(paths) == 1 and is_store(bucket_url(paths[0]) or Path(paths[0]))
 
 
 def _on_store(store: StrPath, options: IngestOptions) -> AbstractContextManager[Session]:
@@ -189,7 +190,7 @@ def _on_store(store: StrPath, options: IngestOptions) -> AbstractContextManager[
 
 def write(
     data: Data,
-    root: Path,
+    root: StoreRoot,
     options: IngestOptions,
     progress: "Progress | None" = None,
     *,

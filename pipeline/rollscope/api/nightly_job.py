@@ -11,7 +11,7 @@ from rollscope.errors import UsageError
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.metrics.evaluation.summary import EVALUATE, NO_EPISODES
 from rollscope.notices import Notice
-from rollscope.options import IngestOptions, StrPath, refuse_url
+from rollscope.options import IngestOptions, StoreRoot, StrPath, refuse_url
 from rollscope.query.documents import write_json
 from rollscope.query.result import Result
 from rollscope.query.selection import Selection
@@ -38,7 +38,7 @@ _SEVERITIES: tuple[Severity, ...] = ("note", "problem")
 @dataclass(frozen=True)
 class Job:
     paths: Sequence[StrPath]
-    store: Path
+    store: StoreRoot
     reading: IngestOptions
     selection: Selection
     # The baseline, and the other arguments of a comparison that `verdicts.nightly.COMPARING` names.

@@ -13,7 +13,7 @@ from rollscope.api.wording import naming_arguments
 from rollscope.errors import InputError, UsageError, counted
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.notices import Notice
-from rollscope.options import IngestOptions, ReadArguments, Resources, StrPath, store_path
+from rollscope.options import IngestOptions, ReadArguments, Resources, StoreRoot, StrPath, store_path
 from rollscope.query.conditions import Condition
 from rollscope.query.origin import Origin
 from rollscope.query.selection import Names, Selection
@@ -110,8 +110,8 @@ def _as_notices(refusals: Sequence[str]) -> tuple[Notice, ...]:
     return tuple(Notice("source-refused", message, "error") for message in messages)
 
 
-def _store_and_paths(viewing: Viewing, stack: ExitStack) -> tuple[Path, list[StrPath] | None]:
-    paths: list[StrPath] | None = [store_path(None)] if viewing.data is None else as_paths(viewing.data)
+def _store_and_paths(viewing: Viewing, stack: ExitStack) -> tuple[StoreRoot, list[StrPath] | None]:
+    paths: list[StrPath] | None = [str(store_path(None))] if viewing.data is None else as_paths(viewing.data)
     if not paths:
         raise UsageError("The viewer needs a store or paths. To view a table, ingest it first.")
     if viewing.data is None or isinstance(viewing.data, Store) or is_one_store(paths):
@@ -132,7 +132,7 @@ def _store_and_paths(viewing: Viewing, stack: ExitStack) -> tuple[Path, list[Str
         return root, paths
 
 
-def _opener(root: Path, reading: IngestOptions) -> Callable[[Manifest | None], Session]:
+def _opener(root: StoreRoot, reading: IngestOptions) -> Callable[[Manifest | None], Session]:
     limit = reading.resources.memory_bytes
     resources = Resources(reading.threads, f"{max(limit // 2, 2**28)}B" if limit else _MEMORY_OF_A_CONNECTION)
 
@@ -140,7 +140,7 @@ def _opener(root: Path, reading: IngestOptions) -> Callable[[Manifest | None], S
         session = Session(root, resources, reading.profiled_iterations, reading.signals, manifest=manifest)
         session.confine()
         # A command names the store, since the ids of a folder that grew are not those of a fresh read.
-        session.origin = Origin.of([root], IngestOptions(signals=reading.signals))
+        session.origin = Origin.of([str(root)], IngestOptions(signals=reading.signals))
         return session
 
     return open_session

@@ -70,7 +70,11 @@ def _reading(*names: str, **settings: Any) -> Callable[[Any], Any]:
 
 
 store = stacked(
-    click.option("--store", metavar="DIR", help="The store. [default: $ROLLSCOPE_STORE, then ./rollscope-store]"),
+    click.option(
+        "--store",
+        metavar="DIR",
+        help="The store: a folder or an s3:// URL. [default: $ROLLSCOPE_STORE, then ./rollscope-store]",
+    ),
     click.option("--threads", type=int, metavar="N", help="Use at most this many cores."),
     click.option(
         "--memory-limit", metavar="SIZE", help="Stay under this much memory, such as 800MB, by spilling to disk."

@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from rollscope.cli.drawing import draw_table
 from rollscope.cli.messages import styled
 from rollscope.cli.output import Output
 from rollscope.errors import InputError, counted, listing
 from rollscope.ingestion.preview import Preview, preview
-from rollscope.options import IngestOptions
+from rollscope.options import IngestOptions, StoreRoot
 from rollscope.plaintext import for_terminal
 from rollscope.query.result import Result
 
@@ -18,7 +17,7 @@ _NESTED = dict.fromkeys(("labels", "roles", "other_columns", "first_rows"), "JSO
 _MOST_COLUMNS = 10
 
 
-def print_preview(paths: Sequence[str], options: IngestOptions, store: Path, output: Output) -> None:
+def print_preview(paths: Sequence[str], options: IngestOptions, store: StoreRoot, output: Output) -> None:
     previews, remarks = preview(paths, options, store)
     columns = _COLUMNS if output.format == "parquet" else _COLUMNS | _NESTED
     result = Result.of(columns, map(vars, previews), remarks.notices)

@@ -56,6 +56,11 @@ def shell(ctx: click.Context, /, **given: Any) -> int:
         session_of(given, whole=True) as session,
         tempfile.TemporaryDirectory() as folder,
     ):
+        if not isinstance(session.root, Path):
+            raise UsageError(
+                f"The DuckDB shell cannot read {session.root}, since it has no client for object storage. Use "
+                "`rollscope sql`, or copy the store into a folder with the storage's own tool and open that."
+            )
         warn(data_notices(session, Selection(), TABLES))
         settings = f"SET threads = {session.resources.cores};\n"
         if limit := session.resources.memory_bytes:

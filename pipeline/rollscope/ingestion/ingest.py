@@ -1,9 +1,8 @@
 """Ingest, from paths or from rows made in memory."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from rollscope.errors import InputError
 from rollscope.executors.ray_session import ray_session
@@ -17,9 +16,10 @@ from rollscope.ingestion.records import SourceRecord
 from rollscope.ingestion.refusals import KnownRefusals
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.ingestion.summary import summarize
-from rollscope.options import IngestOptions, StrPath
+from rollscope.options import IngestOptions, StoreRoot, StrPath
 from rollscope.sources.location import Location
 from rollscope.sources.roots import Root, roots_of
+from rollscope.store.races import until_not_overtaken
 from rollscope.store.runs import Naming, RunUpdate
 from rollscope.store.writer import open_writer
 
@@ -28,7 +28,7 @@ from rollscope.store.writer import open_writer
 class Target:
     """The store to write to."""
 
-    root: Path
+    root: StoreRoot
     throwaway: bool = False
     # For a throwaway store that serves one query on episodes: the words that the query mentions.
     wanted: frozenset[str] | None = None
@@ -44,14 +44,18 @@ def ingest_paths(
     """Bring the store up to date with the paths. Good sources land even if others are refused."""
     check_options(options)
     roots = roots_of(paths, options.run)
-    with _driving([root.run for root in roots], target, options, progress) as driver:
+
+    def ingest(driver: Driver) -> Ingested:
         return _PathIngest(driver, roots).run(refusals or KnownRefusals())
+
+    return _drive(ingest, [root.run for root in roots], target, options, progress)
 
 
 def ingest_jobs(jobs: Sequence[Job], target: Target, options: IngestOptions, progress: Progress) -> Ingested:
     """Make the jobs' runs hold these sources, in place of earlier ones from the same reader, in one commit."""
     runs = [job.run for job in jobs]
-    with _driving(runs, target, options, progress) as driver:
+
+    def ingest(driver: Driver) -> Ingested:
         plan = Plan()
         for run in dict.fromkeys(runs):
             stored = SourceRecord.for_planning(driver.writer.sources(run))
@@ -60,6 +64,8 @@ def ingest_jobs(jobs: Sequence[Job], target: Target, options: IngestOptions, pro
         if not driver.refused:
             driver.commit(everything, runs)
         return summarize(driver, plan, runs, [problem for _, problem in driver.refused.values()])
+
+    return _drive(ingest, runs, target, options, progress)
 
 
 class _PathIngest:
@@ -106,15 +112,23 @@ class _PathIngest:
         )
 
 
-@contextmanager
-def _driving(runs: Sequence[str], target: Target, options: IngestOptions, progress: Progress) -> Iterator[Driver]:
+def _drive(
+    ingest: Callable[[Driver], Ingested],
+    runs: Sequence[str],
+    target: Target,
+    options: IngestOptions,
+    progress: Progress,
+) -> Ingested:
+    """`ingest` plans, reads and commits. In a bucket, it is called again if another writer changes one of the runs."""
     naming = Naming.from_options(options)
-    with (
-        ray_session(options.ray_address) if options.executor == "ray" else nullcontext(),
-        open_writer(target.root, runs, durable=not target.throwaway, on_wait=progress.waiting) as writer,
-    ):
-        naming.check(writer.manifest)
-        yield Driver(writer, options, naming, progress, target.wanted)
+
+    def attempt() -> Ingested:
+        with open_writer(target.root, runs, durable=not target.throwaway, on_wait=progress.waiting) as writer:
+            naming.check(writer.manifest)
+            return ingest(Driver(writer, options, naming, progress, target.wanted))
+
+    with ray_session(options.ray_address) if options.executor == "ray" else nullcontext():
+        return until_not_overtaken(attempt)
 
 
 def _plan_replacement(jobs: list[Job], stored: list[SourceRecord], plan: Plan) -> None:

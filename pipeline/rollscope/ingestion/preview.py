@@ -16,7 +16,7 @@ from rollscope.ingestion.plan.checks import check_options, check_pattern
 from rollscope.ingestion.plan.discover import Found, discover
 from rollscope.ingestion.plan.remembered import OptionsByPath
 from rollscope.ingestion.remarks import Remarks
-from rollscope.options import IngestOptions, StrPath
+from rollscope.options import IngestOptions, StoreRoot, StrPath
 from rollscope.readers import registry
 from rollscope.readers.base import ROW, Batch
 from rollscope.readers.columns import ALIASES
@@ -41,7 +41,7 @@ class Preview:
     first_rows: list[dict[str, Any]] = field(default_factory=list)
 
 
-def preview(paths: Sequence[StrPath], options: IngestOptions, store: Path) -> tuple[list[Preview], Remarks]:
+def preview(paths: Sequence[StrPath], options: IngestOptions, store: StoreRoot) -> tuple[list[Preview], Remarks]:
     """If there is a store, the options that it remembers apply."""
     check_options(options)
     roots, remarks = roots_of(paths, options.run), Remarks()

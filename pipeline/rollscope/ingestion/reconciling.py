@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 from rollscope.notices import FIGURES_DISAGREE
-from rollscope.options import Resources
+from rollscope.options import Resources, StoreRoot
 from rollscope.query.reconciling import Reconciled, macros_for, reconcile_runs
 from rollscope.store.manifest import Agreement, DataFile, Manifest
 from rollscope.store.runs import Naming
@@ -41,7 +40,7 @@ def reconciled(change: Change, writer: StoreWriter, resources: Resources) -> Cha
     return replace(change, updates=updates)
 
 
-def _reconcile_alone(run: str, manifest: Manifest, root: Path, resources: Resources) -> Reconciled:
+def _reconcile_alone(run: str, manifest: Manifest, root: StoreRoot, resources: Resources) -> Reconciled:
     macros = macros_for(manifest)
     if not macros:
         return Reconciled(Agreement(), [])

@@ -1,5 +1,6 @@
 """A store's tables as lazy Polars frames."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rollscope.errors import UsageError
@@ -17,10 +18,7 @@ def lazy_table(session: Session, table: str, run: str | None) -> "pl.LazyFrame":
     import polars as pl
 
     if table in ("steps", "transitions"):
-        paths = [session.root / file.path for file in session.manifest.files_of("steps", run)]
-        scans = [
-            pl.scan_parquet(path, glob=False, hive_partitioning=False) for path in (session.root / EMPTY_FILE, *paths)
-        ]
+        scans = _scans(session, [EMPTY_FILE, *(file.path for file in session.manifest.files_of("steps", run))])
         steps = (scan.with_columns(pl.col("run").cast(pl.String)) for scan in scans)
         if table == "steps":
             steps = (scan.select(pl.selectors.by_name(*TABLES["steps"], require_all=False)) for scan in steps)
@@ -31,3 +29,18 @@ def lazy_table(session: Session, table: str, run: str | None) -> "pl.LazyFrame":
     if run is not None and "run" not in frame.collect_schema():
         raise UsageError(f"{table} has no run column. Join it to episodes instead.")
     return frame if run is None else frame.filter(pl.col("run") == run)
+
+
+def _scans(session: Session, names: list[str]) -> "list[pl.LazyFrame]":
+    import polars as pl
+
+    root = session.root
+    if isinstance(root, Path):
+        return [pl.scan_parquet(root / name, glob=False, hive_partitioning=False) for name in names]
+    # Not Polars' own client, which would look for credentials by rules of its own.
+    import pyarrow.dataset as ds
+
+    from rollscope.store.bucket.file_system import SnapshotFiles
+
+    files = SnapshotFiles(root, session.manifest)
+    return [pl.scan_pyarrow_dataset(ds.dataset(name, filesystem=files)) for name in names]

@@ -14,7 +14,7 @@ import duckdb
 
 from rollscope.errors import UsageError, did_you_mean
 from rollscope.notices import Notice
-from rollscope.options import Resources, StrPath
+from rollscope.options import Resources, StoreRoot, StrPath
 from rollscope.plaintext import sql_name
 from rollscope.query.duckdb_errors import translated_errors
 from rollscope.query.origin import Origin
@@ -47,7 +47,7 @@ class Session:
 
     def __init__(
         self,
-        root: Path,
+        root: StoreRoot,
         resources: Resources | None = None,
         profiled_iterations: Sequence[int] | None = None,
         signals: Mapping[str, str] | None = None,
@@ -75,6 +75,10 @@ class Session:
         self.connection = duckdb.connect(config=settings | {"autoinstall_known_extensions": False})
         self.connection.execute("SET enable_progress_bar = false")
         self.connection.execute("SET parquet_metadata_cache = true")  # A store's files never change.
+        if not isinstance(root, Path):
+            from rollscope.store.bucket.file_system import SnapshotFiles  # Late, since a folder needs no client.
+
+            self.connection.register_filesystem(SnapshotFiles(root, self.manifest))
         self.connection.execute("SET VARIABLE _root = $1", [str(root)])
         self.connection.execute("SET VARIABLE _manifest = $1", [self.manifest.to_json()])
         self._loaded: set[SqlFile] = set()
@@ -94,7 +98,8 @@ class Session:
 
     def confine(self) -> None:
         """From here on, DuckDB opens no file outside the store, and makes no connection."""
-        folders = [f"{folder}/" for folder in (self.root, self.root.resolve(), self._spill)]
+        real_root = self.root.resolve() if isinstance(self.root, Path) else self.root
+        folders = [f"{folder}/" for folder in (self.root, real_root, self._spill)]
         self.connection.execute("SET allowed_directories = $1", [folders])
         self.connection.execute("SET enable_external_access = false")
 

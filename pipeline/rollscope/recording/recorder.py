@@ -55,6 +55,8 @@ class Recorder:
         self._spaces: Row | None = None
         self._episode_count = 0
         self._held_bytes = 0
+        # The rows of a commit that has not been seen to succeed, and their size.
+        self._in_doubt: tuple[dict[str, list[Row]], int] | None = None
         self._rows_lock = threading.Lock()
         self._commit_lock = threading.Lock()
         self._closed = threading.Event()
@@ -108,6 +110,9 @@ class Recorder:
     def commit(self) -> None:
         """Make the finished episodes visible now. If that fails, they stay for the next attempt."""
         with self._commit_lock:
+            if self._in_doubt and self._appender.has_last_landed():
+                self._forget(*self._in_doubt)
+            self._in_doubt = None
             with self._rows_lock:
                 taken = {table: list(rows) for table, rows in self._finished.items() if rows}
                 taken_bytes = self._held_bytes
@@ -116,11 +121,9 @@ class Recorder:
                 if self._spaces and "steps" in tables:
                     # It comes first, so that ingest can hold the actions to it.
                     tables = {"spaces": values.table([self._spaces]), **tables}
+                self._in_doubt = taken, taken_bytes
                 self._appender.append(tables)
-            with self._rows_lock:
-                for table, rows in taken.items():
-                    del self._finished[table][: len(rows)]
-                self._held_bytes -= taken_bytes
+                self._forget(taken, taken_bytes)
 
     def close(self) -> None:
         # A forked child, such as a vector environment's worker, inherits this object but must not write its rows.
@@ -134,6 +137,13 @@ class Recorder:
                 for env_index in list(self._open):
                     self._finish("steps", self._open.pop(env_index))
             self.commit()
+
+    def _forget(self, committed: dict[str, list[Row]], size: int) -> None:
+        with self._rows_lock:
+            self._in_doubt = None
+            for table, rows in committed.items():
+                del self._finished[table][: len(rows)]
+            self._held_bytes -= size
 
     def _finish(self, table: str, rows: list[Row]) -> None:
         labels = {name: row[name] for row in rows for name in _EPISODE_LABELS if row.get(name) is not None}

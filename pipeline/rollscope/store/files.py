@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,12 +14,13 @@ import pyarrow.parquet as pq
 import xxhash
 
 from rollscope.errors import StoreError
-from rollscope.options import MB
+from rollscope.options import MB, StoreRoot
 from rollscope.schema.arrow import is_text, loosened, sql_type
 from rollscope.schema.sizes import working_bytes
 from rollscope.schema.tables import IDS_PER_SOURCE, TABLES, WITH_EXTRAS, id_column
 from rollscope.store.durable import sync
 from rollscope.store.manifest import DATA, WRITERS, DataFile
+from rollscope.store.storage import MissingObjectError, storage_of
 
 # One episode is fetched by reading one row group, so groups stay small.
 _GROUP_ROWS = 1 << 18
@@ -33,7 +36,7 @@ _COUNTERS = {"start_ns", "end_ns"}
 class Destination:
     """Where one writer's files go. Their names start with its token, which is how vacuum knows to spare them."""
 
-    root: Path
+    root: StoreRoot
     token: str
     # False for a throwaway store, whose files need no syncing.
     durable: bool = True
@@ -45,8 +48,35 @@ class Destination:
 
     @property
     def scratch(self) -> Path:
-        """A folder for spill files, on the store's disk, since /tmp is often memory."""
-        return self.root / WRITERS / f"{self.token}.scratch"
+        """A folder for spill files, on the store's disk if it has one, since /tmp is often memory."""
+        if isinstance(self.root, Path):
+            return self.root / WRITERS / f"{self.token}.scratch"
+        return Path(tempfile.gettempdir()) / f"rollscope-{self.token}.scratch"
+
+    def draft(self, path: str) -> Path:
+        """Where to write the file that is to have this path in the store."""
+        if isinstance(self.root, Path):
+            return self.root / path
+        draft = Path(tempfile.gettempdir()) / f"rollscope-{Path(path).name}"
+        draft.touch(mode=0o600, exist_ok=False)
+        return draft
+
+    def keep(self, draft: Path, path: str) -> None:
+        """Make a finished draft outlast this machine's crash."""
+        if isinstance(self.root, Path):
+            if self.durable and not self.synced_later:
+                sync(draft)
+            return
+        from rollscope.store.bucket.objects import BucketStorage  # Late, since a folder needs no client.
+
+        BucketStorage(self.root).put(path, draft)
+        draft.unlink()
+
+    def sync_now(self, files: Iterable[DataFile]) -> None:
+        """For the files that a worker wrote with `synced_later`."""
+        if self.durable and isinstance(self.root, Path):
+            for file in files:
+                sync(self.root / file.path)
 
 
 class FileWriter:
@@ -59,13 +89,14 @@ class FileWriter:
         self._is_open = is_open
         self.schema = schema
         self._path = destination.new_path(table)
+        self._draft = destination.draft(self._path)
         self._rows = self._memory_bytes = 0
         self._ids: list[int] = []
         coded, counters = _encodings(table, schema)
         # Steps and episodes are mostly floats and ids, which zstd shrinks by little more than LZ4 at half the speed.
         codec = "lz4" if table in ("steps", *_REPORTED) or not destination.durable else "zstd"
         self._writer = pq.ParquetWriter(
-            destination.root / self._path,
+            self._draft,
             schema,
             compression=codec,
             compression_level=1 if codec == "zstd" else None,
@@ -88,9 +119,9 @@ class FileWriter:
     def close(self) -> DataFile:
         self._writer.close()
         self._writer = None  # It keeps megabytes of buffers, and a large source has hundreds of files.
-        path = self._destination.root / self._path
-        if self._destination.durable and not self._destination.synced_later:
-            sync(path)
+        with self._draft.open("rb") as written:
+            size, digest = self._draft.stat().st_size, checksum(written)
+        self._destination.keep(self._draft, self._path)
         declared = TABLES[self.table]
         extras = [field for field in self.schema if self.table in WITH_EXTRAS and field.name not in declared]
         absent = [name for name in ("policy", "env", "seed") if name not in self.schema.names]
@@ -99,9 +130,9 @@ class FileWriter:
             table=self.table,
             run=self._run,
             rows=self._rows,
-            bytes=path.stat().st_size,
+            bytes=size,
             memory_bytes=self._memory_bytes,
-            checksum=checksum(path),
+            checksum=digest,
             first_id=min(self._ids),
             last_id=max(self._ids),
             extra_columns={field.name: sql_type(field.type) for field in extras if not pa.types.is_null(field.type)},
@@ -116,7 +147,7 @@ class FileWriter:
         except OSError:
             pass  # The disk is full, most likely, and that error is already on its way to the user.
         finally:
-            (self._destination.root / self._path).unlink(missing_ok=True)
+            self._draft.unlink(missing_ok=True)
 
 
 def _with_statistics(table: str) -> list[str]:
@@ -147,32 +178,32 @@ def _encodings(table: str, schema: pa.Schema) -> tuple[list[str], list[str]]:
     return [field.name for field in schema if is_text(field.type) or pa.types.is_dictionary(field.type)], counters
 
 
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
+def checksum(file: BufferedReader) -> str:
+    return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
-def problem_with(root: Path, file: DataFile) -> str | None:
+def problem_with(root: StoreRoot, file: DataFile) -> str | None:
     """How a file differs from what was written, if it does."""
-    path = root / file.path
+    storage = storage_of(root)
     try:
-        if (size := path.stat().st_size) < file.bytes:
+        if (size := storage.size(file.path)) < file.bytes:
             return f"cut short: {size:,} of {file.bytes:,} bytes"
-        return "altered: its checksum differs" if checksum(path) != file.checksum else None
-    except FileNotFoundError:
+        with storage.stream(file.path, size) as content:
+            return "altered: its checksum differs" if checksum(content) != file.checksum else None
+    except (FileNotFoundError, MissingObjectError):
         return "missing"
     except OSError as error:
         return f"unreadable: {error.strerror}"
 
 
-def open_file(root: Path, file: DataFile) -> pq.ParquetFile:
+def open_file(root: StoreRoot, file: DataFile) -> pq.ParquetFile:
     try:
-        return pq.ParquetFile(root / file.path)
+        return pq.ParquetFile(storage_of(root).for_arrow(file.path, file.bytes))
     except (OSError, pa.ArrowInvalid) as error:
         raise StoreError(f"{root / file.path} cannot be read ({error}). Run `rollscope store verify`.") from error
 
 
-def row_groups(root: Path, file: DataFile) -> Iterator[pa.Table]:
+def row_groups(root: StoreRoot, file: DataFile) -> Iterator[pa.Table]:
     with open_file(root, file) as parquet:
         for index in range(parquet.num_row_groups):
             group = parquet.read_row_group(index)

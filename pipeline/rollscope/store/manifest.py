@@ -4,14 +4,15 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from rollscope.errors import StoreError, UsageError, did_you_mean
 from rollscope.notices import Notice, Severity
+from rollscope.options import StoreRoot
 from rollscope.schema.tables import IDS_PER_SOURCE, OF_CONVERSATIONS, TABLES, common_type
+from rollscope.store.storage import storage_of
 
 # Version 2 only adds fields, so a store of version 1 is read as it is. A program that knows only version 1 would drop
 # them when it commits, and the higher number makes it refuse.
@@ -193,14 +194,14 @@ class Manifest:
             if run not in self.runs:
                 raise UsageError(f"The store has no run '{run}'. {did_you_mean(run, self.runs)}")
 
-    def to_json(self) -> str:
+    def to_json(self, **more: object) -> str:
         columns = [
             {"table": table, "name": name, "type": kind}
             for table in TABLES
             for name, kind in self.columns(table).items()
         ]
         fields = vars(self) | {"runs": list(self.runs.values()), "has_monitors": self.has_monitors}
-        return msgspec.json.encode({"format_version": FORMAT_VERSION, **fields, "columns": columns}).decode()
+        return msgspec.json.encode({"format_version": FORMAT_VERSION, **fields, "columns": columns, **more}).decode()
 
 
 class _Versioned(msgspec.Struct):
@@ -220,28 +221,36 @@ class _OnDisk(msgspec.Struct, kw_only=True):
     files: list[DataFile]
 
 
-def is_store(folder: Path) -> bool:
-    return (folder / MANIFEST).is_file() and (folder / OPEN_SQL).is_file()
+def is_store(root: StoreRoot) -> bool:
+    storage = storage_of(root)
+    return storage.version(MANIFEST) is not None and storage.version(OPEN_SQL) is not None
 
 
-def no_store(root: Path) -> StoreError:
+def no_store(root: StoreRoot) -> StoreError:
     return StoreError(
         f"There is no store at {root}. Give a PATH, make one with `rollscope ingest PATH`, or name one with --store."
     )
 
 
-def commit_version(root: Path) -> str:
+def commit_version(root: StoreRoot) -> str:
     """What changes with each commit, since that replaces the manifest."""
-    if not (root / MANIFEST).is_file():
+    version = storage_of(root).version(MANIFEST)
+    if version is None:
         raise no_store(root)
-    status = (root / MANIFEST).stat()
-    return f"{status.st_ino}-{status.st_mtime_ns}"
+    return version
 
 
-def read_manifest(root: Path) -> Manifest:
+def read_manifest(root: StoreRoot) -> Manifest:
+    try:
+        content = storage_of(root).read(MANIFEST)
+    except (FileNotFoundError, NotADirectoryError):
+        raise no_store(root) from None
+    return parse_manifest(content, root)
+
+
+def parse_manifest(content: bytes, root: StoreRoot) -> Manifest:
     path = root / MANIFEST
     try:
-        content = path.read_bytes()
         version = msgspec.json.decode(content, type=_Versioned).format_version
         if version > FORMAT_VERSION:
             raise StoreError(
@@ -249,8 +258,6 @@ def read_manifest(root: Path) -> Manifest:
                 "Upgrade rollscope."
             )
         stored = msgspec.json.decode(content, type=_OnDisk)
-    except (FileNotFoundError, NotADirectoryError):
-        raise no_store(root) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise StoreError(
             f"{path} is damaged, or is not rollscope's ({error}). Restore it from a backup, or use a new store."

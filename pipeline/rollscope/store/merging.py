@@ -31,7 +31,7 @@ def merge_crowds(writer: StoreWriter, run: str, resources: Resources) -> None:
     """Keep the manifest short, however many commits there are. Left to a later commit if another writer has the run."""
     if not _crowds(writer.manifest.files, run):
         return
-    with writer.holding(run) as is_held:
+    with writer.committer.holding(run) as is_held:
         if is_held:
             crowds = _crowds(writer.manifest.files, run)
             groups = [group for crowd in crowds for group in _mergeable(writer, crowd, lambda file: True)]

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from rollscope.diagnosis.diagnosis import Diagnosis
 from rollscope.errors import UsageError
 from rollscope.notices import Notice
+from rollscope.options import StoreRoot
 from rollscope.query.selection import Selection
 from rollscope.query.session import Session
 from rollscope.store.manifest import Manifest, commit_version
@@ -31,7 +31,7 @@ class State:
 
 @dataclass
 class Watched:
-    root: Path
+    root: StoreRoot
     # Given a manifest, the session shows that in place of the store's own.
     open_session: Callable[[Manifest | None], Session]
     selection: Selection

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, Self
 
 import msgspec
@@ -14,6 +13,7 @@ from rollscope.ingestion.episodes.growing import StepsState
 from rollscope.ingestion.jobs import StoredBeginning
 from rollscope.ingestion.trials.series import Attempt
 from rollscope.notices import Notice
+from rollscope.options import StoreRoot
 from rollscope.readers.reading import Reading
 from rollscope.sources.cursor import CannotContinueError, Cursor
 from rollscope.store.files import open_file, source_ids
@@ -114,7 +114,7 @@ class Continuation(msgspec.Struct, omit_defaults=True):
 class FinalEpisodes:
     """The episodes that the store has of a source before its cursor."""
 
-    def __init__(self, root: Path, beginning: StoredBeginning) -> None:
+    def __init__(self, root: StoreRoot, beginning: StoredBeginning) -> None:
         self._root = root
         self._beginning = beginning
         self._cache: dict[tuple[str, ...], pa.Table] = {}

@@ -5,15 +5,17 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import groupby
+from pathlib import Path
 
-from rollscope.errors import RollscopeError
+from rollscope.errors import RollscopeError, StoreError
 from rollscope.executors.local import run_locally
 from rollscope.executors.ray_cluster import run_on_ray
 from rollscope.ingestion.execute.task import run_task
 from rollscope.ingestion.jobs import Job, Task, TaskResult
 from rollscope.ingestion.report import Progress
 from rollscope.options import MB, IngestOptions, Resources
-from rollscope.store.durable import sync
+from rollscope.store.locks import lease_path
+from rollscope.store.storage import storage_of
 from rollscope.store.writer import StoreWriter
 
 _PACK_BYTES = 32 * MB
@@ -64,20 +66,21 @@ class Dispatcher:
             for results in finished:
                 for result in results:
                     self._count(result)
-                    for file in result.files if destination.durable else ():
-                        sync(destination.root / file.path)
+                    destination.sync_now(result.files)
                 yield results
 
     def _on_ray(self, packs: list[list[Job]]) -> Finished:
         share = Resources(threads=1, memory_limit=self.options.memory_limit or str(_WORKER_MEMORY))
         jobs = {job.source_id: job for pack in packs for job in pack}
         # Only this very store has this writer's lease, whereas a node may have a folder of its own at the same path.
-        shared = {str(self.writer.lease): f"the store at {self.writer.root}"}
+        root, shared = self.writer.root, {}
+        if isinstance(root, Path):
+            shared[str(lease_path(root, self.writer.destination.token))] = f"the store at {root}"
         for tokenizer in {job.options.reader_options.get("tokenizer") for job in jobs.values()}:
             if tokenizer and os.path.exists(tokenizer):
                 shared[tokenizer] = f"the tokenizer at {tokenizer}"
         tasks = [Task(pack, self.writer.destination, share, self.wanted) for pack in packs]
-        with closing(run_on_ray(run_task, tasks, self.options.threads, shared)) as finished:
+        with closing(run_on_ray(_run_on_node, tasks, self.options.threads, shared)) as finished:
             for results in finished:
                 for result in results:
                     self._count(result)
@@ -88,6 +91,20 @@ class Dispatcher:
     def _count(self, result: TaskResult) -> None:
         rows = sum(outcome.record.rows for outcome in result.outcomes if outcome.record)
         self.progress.advance(len(result.outcomes), rows)
+
+
+def _run_on_node(task: Task) -> TaskResult:
+    """A node with another endpoint in its environment would upload its files to another server."""
+    root = task.destination.root
+    if not isinstance(root, Path):
+        from rollscope.store.bucket.lease import lease_name  # Late, since a folder needs no client.
+
+        if storage_of(root).version(lease_name(task.destination.token)) is None:
+            raise StoreError(
+                f"The Ray worker on {os.uname().nodename} cannot see the store at {root}. "
+                "Give every node the same endpoint and credentials, or use --executor local."
+            )
+    return run_task(task)
 
 
 def _worker_count(packs: list[list[Job]], resources: Resources) -> int:

@@ -56,7 +56,7 @@ class Driver:
     def numbered(self, jobs: Sequence[Job]) -> list[Job]:
         """The jobs, the new ones with source ids in their order, which no scheduling can change."""
         count = sum(job.source_id == UNNUMBERED for job in jobs)
-        ids = iter(self.writer.claim_source_ids(count) if count else ())
+        ids = iter(self.writer.committer.claim_source_ids(count) if count else ())
         return [replace(job, source_id=next(ids)) if job.source_id == UNNUMBERED else job for job in jobs]
 
     def read(self, jobs: Sequence[Job]) -> UncommittedFiles:
@@ -71,7 +71,7 @@ class Driver:
         commit: Callable[[UncommittedFiles], None],
     ) -> UncommittedFiles:
         """Call `commit` every few seconds, but not on tasks with a source that `must_wait` names. Returns the rest."""
-        if not self.writer.destination.durable:
+        if not self.writer.is_durable:
             return self.read(jobs)  # Nothing resumes a throwaway store.
         held: list[UncommittedFiles] = []
         recent: list[UncommittedFiles] = []
@@ -134,7 +134,7 @@ class Driver:
             drop += [file for file in before if file.path not in paths_after]
         change = Change(add, drop, set(runs), self.naming, updates)
         # A throwaway store is reconciled by its one query, as far as that needs it.
-        if is_last and self.writer.destination.durable:
+        if is_last and self.writer.is_durable:
             change = reconciled(change, self.writer, self.options.resources)
         self.writer.commit(change)
         self.committed += uncommitted.jobs

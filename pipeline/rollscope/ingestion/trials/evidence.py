@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rollscope.ingestion.trials.series import HEAD_POINTS
+from rollscope.options import StoreRoot
 from rollscope.schema.tables import IDS_PER_SOURCE
 from rollscope.store.files import open_file
 from rollscope.store.manifest import DataFile
@@ -118,7 +118,7 @@ class Episodes:
 class RunFiles:
     """The files that a run will have once a commit is made."""
 
-    def __init__(self, root: Path, files: Sequence[DataFile]) -> None:
+    def __init__(self, root: StoreRoot, files: Sequence[DataFile]) -> None:
         self._root = root
         self._files = files
 
