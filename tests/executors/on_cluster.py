@@ -22,10 +22,12 @@ from rollscope.ingestion.execute import dispatch, driver
 from rollscope.ingestion.execute.task import run_task
 from rollscope.schema.tables import TABLES, TRIAL_TABLES
 from rollscope.store.manifest import read_manifest
+from tests.bucket_server import running_server
 from tests.executors import sabotage
 from tests.faults.inspection import leftovers
 from tests.readers.llm.trl_job import TrlJob
 from tests.samples import agents, control, llm, logs, text_logs, traces
+from tests.store.bucket.support import download, returns_in, untidy
 from tests.support import ROLLSCOPE, steps_of, write
 
 SANDBOX = os.environ.get("ROLLSCOPE_RAY_SANDBOX")
@@ -234,3 +236,21 @@ def test_a_task_that_kills_every_worker_gives_up(cli, session, monkeypatch):
     monkeypatch.setattr(ray_cluster, "_RETRIES", 0)
     monkeypatch.setattr(dispatch, "run_task", sabotage.always_killed)
     assert "Ray could not finish a task" in cli(*RANDOM, *ON_RAY, code=3).err
+
+
+@pytest.mark.parametrize("is_same_server", [True, False])
+def test_workers_upload_to_a_store_in_a_bucket_if_they_see_it(address, bucket, cli, is_same_server):
+    url = f"{bucket.url}/store"
+    write("logs/a.parquet", steps_of([1, 2], [4]))
+    with running_server() as other:
+        other.client().create_bucket(Bucket=bucket.name)
+        variables = (bucket.server if is_same_server else other).variables
+        ray.shutdown()
+        ray.init(address=address, _node_ip_address="127.0.0.1", runtime_env={"env_vars": variables})
+        try:
+            ran = cli("ingest", "logs", "--executor", "ray", "--store", url, code=0 if is_same_server else 3)
+        finally:
+            ray.shutdown()
+    assert is_same_server or f"cannot see the store at {url}" in ran.err
+    copy = download(url)
+    assert (returns_in(copy), untidy(copy)) == ([3, 4] if is_same_server else [], set())

@@ -4,11 +4,20 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rollscope.buckets import BucketError
 from rollscope.errors import RollscopeError, StoreError, UsageError, did_you_mean
 from rollscope.store.sql_library import library
 
 # DuckDB has no error classes for these cases, so they are told by its text.
 _DAMAGE = r"data/\w+-\w+\.\w+\.parquet|empty\.parquet|TProtocolException|[Dd]ecompression fail"
+# What the file system of a store in a bucket raises, DuckDB passes on as the text of a traceback.
+_BUCKET_ERRORS: dict[str, type[RollscopeError]] = {
+    "BucketError": BucketError,
+    "StoreError": StoreError,
+    "MissingObjectError": StoreError,
+    "UsageError": UsageError,
+}
+_FROM_BUCKET = rf"^({'|'.join(_BUCKET_ERRORS)}): (.*)"
 
 
 @contextmanager
@@ -36,6 +45,8 @@ def _is_out_of_memory_in_arrow(error: Exception) -> bool:
 
 
 def _ours(message: str) -> RollscopeError:
+    if raised := re.search(_FROM_BUCKET, message, re.MULTILINE):
+        return _BUCKET_ERRORS[raised[1]](raised[2])
     first = message.partition("\n")[0]
     if re.search(_DAMAGE, message):
         return StoreError(

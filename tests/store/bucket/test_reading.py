@@ -152,7 +152,9 @@ def test_damage_is_found(url, bucket, cli):
     found = {damage.file: damage.problem.partition(":")[0] for damage in rollscope.Store(url).verify()}
     expected = {"open.sql": "missing", paths["episodes"]: "missing", paths["sources"]: "cut short"}
     assert found == expected | {paths["steps"]: "altered"}
-    assert "store verify" in cli("sql", "SELECT sum(length) FROM episodes", "--store", url, code=3).err
+    for table, problem in (("episodes", "is missing"), ("sources", "is cut short")):
+        with pytest.raises(rollscope.StoreError, match=f"^{url}/{paths[table]} {problem}.*store verify"):
+            Session(store_path(url)).fetch(f"FROM _stored('{table}')")
     rollscope.Store(url).compact()
     assert "open.sql" not in [damage.file for damage in rollscope.Store(url).verify()]
 

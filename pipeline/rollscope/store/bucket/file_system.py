@@ -7,6 +7,7 @@ from typing import Any
 from fsspec import AbstractFileSystem
 
 from rollscope.buckets import BucketUrl
+from rollscope.errors import StoreError, UsageError
 from rollscope.store.bucket.objects import BucketStorage
 from rollscope.store.bucket.ranged_file import RangedFile
 from rollscope.store.manifest import EMPTY_FILE, Manifest
@@ -38,13 +39,16 @@ class SnapshotFiles(AbstractFileSystem):  # type: ignore[misc]
 
     def open(self, path: str, mode: str = "rb", **_: Any) -> RangedFile:
         if mode != "rb":
-            raise PermissionError(f"A query cannot write to {path}. Write a local file, and upload that.")
+            raise UsageError(f"A query cannot write to {path}. Write a local file, and upload that.")
         return self._storage.for_arrow(path.removeprefix(self._folder), self._size(path))
 
     def _size(self, path: str) -> int:
         name = path.removeprefix(self._folder)
         if name == EMPTY_FILE and name not in self._sizes:
-            self._sizes[name] = self._storage.size(name)
+            try:
+                self._sizes[name] = self._storage.size(name)
+            except FileNotFoundError:
+                raise StoreError(f"{path} is missing. `rollscope store compact` restores it.") from None
         if name not in self._sizes:
-            raise FileNotFoundError(f"{path} is not a file of the store, and a query reads no other from a bucket.")
+            raise UsageError(f"{path} is not a file of the store, and a query reads no other from a bucket.")
         return self._sizes[name]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from obstore.exceptions import AlreadyExistsError, PreconditionError
 
 from rollscope.buckets import BucketUrl, reaching
+from rollscope.errors import StoreError
 from rollscope.options import MB
 from rollscope.store.bucket.ranged_file import RangedFile
 from rollscope.store.storage import MissingObjectError
@@ -69,9 +70,12 @@ class BucketStorage:
         def fetch(start: int, end: int) -> bytes:
             try:
                 with reaching(self.root / name):
-                    return bytes(self._client.get_range(self._key(name), start=start, end=end))
+                    content = bytes(self._client.get_range(self._key(name), start=start, end=end))
             except FileNotFoundError:
                 raise MissingObjectError(f"{self.root / name} is missing. {_IF_MISSING}") from None
+            if len(content) < end - start:
+                raise StoreError(f"{self.root / name} is cut short. Run `rollscope store verify`.")
+            return content
 
         return RangedFile(size, fetch)
 
