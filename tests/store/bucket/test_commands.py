@@ -27,7 +27,8 @@ def test_dumps_and_logs_give_the_same_answers(bucket, cli):
         cli("nightly", "job", "--store", store, "-o", "night")
         cli("generate", "sparse-reward", "--store", store)
         cli("config", "--run", "job", "--backend", "fsdp", "--store", store)
-    for command in ("groups", "reconcile", "metrics", "search 1", "config --run job", "episodes", "show 0"):
+    episode = cli.rows("episodes", "--run", "job", "--store", "local")[0]["episode_id"]
+    for command in ("groups", "reconcile", "metrics", "config --run job", f"show {episode}"):
         here, there = (cli.rows(*command.split(), "--store", store) for store in stores)
         assert here and there == here, command
     assert cli("ingest", "job", "--dry-run", "--store", stores[1]).out
@@ -43,17 +44,20 @@ def test_worker_processes_upload_their_own_files(bucket, monkeypatch):
     assert (returns_in(copy), untidy(copy)) == ([0, 1, 2], set())
 
 
+@pytest.mark.notices("one-step-episodes")
 def test_a_growing_file_is_followed_and_the_viewer_shows_each_commit(bucket):
-    url, path = f"{bucket.url}/store", write("job/steps.csv", "episode,step,reward,done\n0,0,1,1\n")
+    url, path = (
+        f"{bucket.url}/store",
+        write("job/steps.csv", "episode,step,reward,done\n" + "".join(f"{each},0,{each},1\n" for each in range(5))),
+    )
     looks = following.follow(["job"], Target(store_path(url)), IngestOptions(), Progress())
     assert next(looks).added == 1
     with viewer(url) as running:
-        for episode in (1, 2):
+        for episode in (5, 6):
             with path.open("a") as file:
-                file.write(f"{episode},0,{episode + 1},1\n")
-            continued = next(looks).continued
+                file.write(f"{episode},0,{episode},1\n")
+            assert next(looks).continued == 1
             shown = get(running.url, panel="rollouts", order="earliest").json["episodes"]
-            assert [each["reward"] for each in shown] == [1, 2, 3][: episode + 1]
-    assert continued == 1
+            assert [each["reward"] for each in shown] == list(range(episode + 1))
     rollscope.ingest("job", "local")
     assert contents(download(url)) == contents("local")

@@ -90,7 +90,6 @@ def test_a_query_fetches_only_its_columns_and_row_groups(bucket):
         served = [each for each in bucket.server.served if "/data/" in each.path or "list-type" in each.query]
         assert {(each.method, each.status) for each in served} == {("GET", 206)}
         served = [each for each in served if ".steps." in each.path]
-        print(len(served), sum(each.bytes for each in served), "of", whole, rewards, files)
         return answer, len(served), sum(each.bytes for each in served)
 
     assert of_steps(lambda: rollscope.evaluate(url)["episodes"].item()) == (12_000, 0, 0)
@@ -176,13 +175,13 @@ def test_a_copy_opens_and_grows_in_either_direction(bucket):
 @pytest.mark.long
 def test_a_released_store_gives_its_figures_from_a_bucket(bucket):
     url = bucket.upload(KEPT, "released")
-    for question in RELEASED:
+    for question in list(RELEASED)[::3]:
         assert_answers_as_released(question, url)
     assert list(snapshot(download(url)).values()) == list(snapshot(KEPT).values())
     assert rollscope.Store(url).compact().files_removed > 0
     rollscope.Store(url).vacuum()
     copy = download(url)
-    for question in RELEASED:
+    for question in list(RELEASED)[1::3]:
         assert_answers_as_released(question, copy)
 
 

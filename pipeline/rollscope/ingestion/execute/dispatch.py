@@ -80,7 +80,8 @@ class Dispatcher:
             if tokenizer and os.path.exists(tokenizer):
                 shared[tokenizer] = f"the tokenizer at {tokenizer}"
         tasks = [Task(pack, self.writer.destination, share, self.wanted) for pack in packs]
-        with closing(run_on_ray(_run_on_node, tasks, self.options.threads, shared)) as finished:
+        body = run_task if isinstance(root, Path) else _run_if_bucket_is_seen
+        with closing(run_on_ray(body, tasks, self.options.threads, shared)) as finished:
             for results in finished:
                 for result in results:
                     self._count(result)
@@ -93,17 +94,16 @@ class Dispatcher:
         self.progress.advance(len(result.outcomes), rows)
 
 
-def _run_on_node(task: Task) -> TaskResult:
+def _run_if_bucket_is_seen(task: Task) -> TaskResult:
     """A node with another endpoint in its environment would upload its files to another server."""
-    root = task.destination.root
-    if not isinstance(root, Path):
-        from rollscope.store.bucket.lease import lease_name  # Late, since a folder needs no client.
+    from rollscope.store.bucket.lease import lease_name  # Late, since a folder needs no client.
 
-        if storage_of(root).version(lease_name(task.destination.token)) is None:
-            raise StoreError(
-                f"The Ray worker on {os.uname().nodename} cannot see the store at {root}. "
-                "Give every node the same endpoint and credentials, or use --executor local."
-            )
+    root = task.destination.root
+    if storage_of(root).version(lease_name(task.destination.token)) is None:
+        raise StoreError(
+            f"The Ray worker on {os.uname().nodename} cannot see the store at {root}. "
+            "Give every node the same endpoint and credentials, or use --executor local."
+        )
     return run_task(task)
 
 
