@@ -83,9 +83,14 @@ class _PathIngest:
     def run(self, refusals: KnownRefusals) -> Ingested:
         driver, plan = self._driver, self._plan
         linker = Linker(driver, plan)
-        jobs = driver.numbered(plan.jobs)
-        driver.refused |= {job.source_id: (job, problem) for job in jobs if (problem := refusals.problem_of(job))}
-        jobs = [job for job in jobs if job.source_id not in driver.refused]
+        to_read = []
+        # A new source that is known to be refused gets a stand-in for its id, since in a bucket a claim is a write.
+        for stand_in, job in enumerate(plan.jobs, UNNUMBERED - len(plan.jobs)):
+            if problem := refusals.problem_of(job):
+                driver.refused[stand_in if job.source_id == UNNUMBERED else job.source_id] = job, problem
+            else:
+                to_read.append(job)
+        jobs = driver.numbered(to_read)
         uncommitted = driver.read_and_commit(jobs, linker.must_wait, self._commit)
         refusals.keep(driver.refused.values())
         rest = linker.link(uncommitted)

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rollscope.options import Resources
+from rollscope.buckets import BucketError
+from rollscope.options import Resources, StoreRoot
 from rollscope.store.maintenance import vacuum
 from rollscope.store.merging import merge_smallest
 from rollscope.store.writer import open_writer, writing_to
@@ -13,11 +15,13 @@ from rollscope.store.writer import open_writer, writing_to
 # A replaced file stays this long, so that a query which began before can finish.
 GRACE_S = 300.0
 TIDY_EVERY_S = 10.0
+# There a vacuum makes a request for each commit within the grace.
+TIDY_BUCKET_EVERY_S = 120.0
 
 
 @dataclass
 class Tidier:
-    root: Path
+    root: StoreRoot
     resources: Resources
     _unmerged_runs: set[str] = field(default_factory=set)
     _due: float = 0.0
@@ -28,17 +32,18 @@ class Tidier:
     def tidy_if_due(self) -> None:
         if time.monotonic() < self._due:
             return
-        with writing_to(self.root):
-            vacuum(self.root, older_than=GRACE_S)
-        if self._unmerged_runs:
-            self._merge()
-        self._due = time.monotonic() + TIDY_EVERY_S
+        with suppress(BucketError):  # Following outlasts a server's outage, and its ingests tell of one.
+            with writing_to(self.root):
+                vacuum(self.root, older_than=GRACE_S)
+            if self._unmerged_runs:
+                self._merge()
+        self._due = time.monotonic() + (TIDY_EVERY_S if isinstance(self.root, Path) else TIDY_BUCKET_EVERY_S)
 
     def _merge(self) -> None:
         """A run that another writer has is left for the next time."""
         with open_writer(self.root, create=False) as writer:
             for run in sorted(self._unmerged_runs):
-                with writer.holding(run) as is_held:
+                with writer.committer.holding(run) as is_held:
                     if is_held:
                         merge_smallest(writer, run, self.resources)
                         self._unmerged_runs.remove(run)

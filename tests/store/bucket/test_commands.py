@@ -12,7 +12,7 @@ from rollscope.ingestion.report import Progress
 from rollscope.options import IngestOptions, store_path
 from tests.faults.inspection import contents
 from tests.samples import llm, logs
-from tests.store.bucket.support import download, log, returns_in, untidy
+from tests.store.bucket.support import download, log, refusal, returns_in, untidy
 from tests.support import write
 from tests.viewer.support import get, viewer
 
@@ -61,3 +61,18 @@ def test_a_growing_file_is_followed_and_the_viewer_shows_each_commit(bucket):
             assert [each["reward"] for each in shown] == list(range(episode + 1))
     rollscope.ingest("job", "local")
     assert contents(download(url)) == contents("local")
+
+
+def test_following_outlasts_an_outage_and_writes_nothing_for_a_source_that_stays_refused(bucket, monkeypatch):
+    monkeypatch.setattr(following, "PAUSE_S", 0)
+    url = f"{bucket.url}/store"
+    log("job/a.parquet", 1)
+    write("job/bad.csv", "episode,step,reward\n0,0,1\n0,1,many\n")
+    looks = following.follow(["job"], Target(store_path(url)), IngestOptions(), Progress())
+    assert next(looks).refused == 1
+    bucket.server.meddle = lambda *_: refusal(400, "Down")
+    assert "400 Down" in str(next(looks))
+    bucket.server.meddle = None
+    bucket.server.served.clear()
+    assert next(looks).refused == 1
+    assert {each.method for each in bucket.server.served} == {"GET"}
