@@ -35,6 +35,8 @@ SUITES = (
     "findings",
     "report",
     "viewer",
+    "listing",
+    "buckets",
     "scale",
     "memory",
 )

@@ -59,10 +59,6 @@ def _tenfold_rows(folder: Path, scale: float) -> Iterator[Row]:
         lambda path, n: _small_files(path, n * files),
         keep=True,
     )
-    small, large = race(
-        *(rollscope("ingest", folder / f"input-{n}", "--store", folder / f"store-{n}") for n in (1, 10))
-    )
-    yield Row("`ingest` again, with nothing to do", "5,000 files", large, small, at_most=LINEAR, under_mb=1000)
 
     commits = max(2, int(100 * scale))
     small, large = (measure(lambda n=n: _commit(folder / f"commits-{n}", n * commits)) for n in (1, 10))

@@ -102,6 +102,6 @@ def close_to(figures, rel=1e-12):
 
 
 def snapshot(folder):
-    """Every file below a folder, with its bytes. Lock files are empty, and left out."""
-    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.suffix != ".lock")
+    """Every file below a folder, with its bytes. Locks, and the caches of what was seen, are left out."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.suffix not in (".lock", ".seen"))
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}

@@ -72,10 +72,16 @@ def ingest(paths: tuple[str, ...], dry_run: bool, follow: bool, **given: Any) ->
 
         print_preview(paths, chosen, store_path(given["store"]), output)
         return
-    from rollscope.ingestion.ingest import Target, ingest_paths
+    from rollscope.ingestion.unchanged import Seen
 
-    with _working() as bar:
-        report = ingest_paths(paths, Target(store_path(given["store"])), chosen, bar)
+    root = store_path(given["store"])
+    seen = Seen.of(paths, root, chosen)
+    report = seen.report() if seen else None
+    if report is None:
+        from rollscope.ingestion.ingest import Target, ingest_paths  # Late, since this takes longer than the look.
+
+        with _working() as bar:
+            report = ingest_paths(paths, Target(root), chosen, bar)
     _print(report, given)
     report.raise_if_refused()
 

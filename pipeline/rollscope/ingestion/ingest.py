@@ -15,9 +15,12 @@ from rollscope.ingestion.plan.remembered import OptionsByPath
 from rollscope.ingestion.records import SourceRecord
 from rollscope.ingestion.refusals import KnownRefusals
 from rollscope.ingestion.report import Ingested, Progress
-from rollscope.ingestion.summary import summarize
+from rollscope.ingestion.summary import if_repeated, summarize
+from rollscope.ingestion.unchanged import Seen
 from rollscope.options import IngestOptions, StoreRoot, StrPath
+from rollscope.readers import registry
 from rollscope.sources.location import Location
+from rollscope.sources.looks import noting
 from rollscope.sources.roots import Root, roots_of
 from rollscope.store.races import until_not_overtaken
 from rollscope.store.runs import Naming, RunUpdate
@@ -42,11 +45,14 @@ def ingest_paths(
     refusals: KnownRefusals | None = None,
 ) -> Ingested:
     """Bring the store up to date with the paths. Good sources land even if others are refused."""
+    seen = None if target.throwaway else Seen.of(paths, target.root, options)
+    if seen and (report := seen.report()):
+        return report
     check_options(options)
     roots = roots_of(paths, options.run)
 
     def ingest(driver: Driver) -> Ingested:
-        return _PathIngest(driver, roots).run(refusals or KnownRefusals())
+        return _PathIngest(driver, roots, seen).run(refusals or KnownRefusals())
 
     return _drive(ingest, [root.run for root in roots], target, options, progress)
 
@@ -71,11 +77,13 @@ def ingest_jobs(jobs: Sequence[Job], target: Target, options: IngestOptions, pro
 class _PathIngest:
     """Plans, reads and commits. Each commit also brings up to date what the runs remember."""
 
-    def __init__(self, driver: Driver, roots: Sequence[Root]) -> None:
+    def __init__(self, driver: Driver, roots: Sequence[Root], seen: Seen | None) -> None:
         self._driver = driver
         self._roots = roots
         self._options = OptionsByPath(driver.options, roots, driver.writer.manifest.runs)
-        self._plan = Planner(driver.writer, roots, driver.options, self._options).plan()
+        self._seen = seen
+        with noting(seen.looks if seen else None):
+            self._plan = Planner(driver.writer, roots, driver.options, self._options).plan()
         # The paths on which the given options have been seen to work. A mistyped option is not remembered.
         self._proven = {self._plan.root_of(job) for job in self._plan.unchanged}
         self._with_new_rows: set[str] = set()
@@ -98,7 +106,11 @@ class _PathIngest:
             plan.remarks.refuse(plan.root_of(job), problem, job.source)
         runs = [root.run for root in self._roots]
         self._commit(rest, runs, is_last=True)
-        return summarize(driver, plan, runs, plan.remarks.refusal_messages)
+        report = summarize(driver, plan, runs, plan.remarks.refusal_messages)
+        # A refused source is tried again, and a plug-in can look at anything.
+        if self._seen and not (report.refusals or registry.plugins().readers or registry.plugins().failures):
+            self._seen.keep(driver.writer.manifest, if_repeated(report, driver, plan))
+        return report
 
     def _commit(self, uncommitted: UncommittedFiles, runs: Sequence[str] = (), *, is_last: bool = False) -> None:
         self._proven.update(self._plan.root_of(job) for job in uncommitted.jobs)

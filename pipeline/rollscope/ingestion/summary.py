@@ -4,16 +4,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+import pyarrow.compute as pc
+
 from rollscope.errors import listing
 from rollscope.ingestion.execute.driver import Driver
 from rollscope.ingestion.plan.planner import Plan
 from rollscope.ingestion.records import SourceRecord
+from rollscope.ingestion.remarks import COUNTED_TWICE, SHARED_FILES
 from rollscope.ingestion.report import MOST_SHOWN, Ingested
 from rollscope.notices import FIGURES_DISAGREE, Notice, Severity
 from rollscope.store.manifest import Run
 
 _MOST_OF_ONE_CODE = 3
 _DUMP_READERS = ("verl", "trl", "areal", "verifiers")
+# The planner raises these only about sources that it has read.
+_OF_READING = ("remembered-options", "pooled-paths", "label-dropped", COUNTED_TWICE, SHARED_FILES)
 
 
 def summarize(driver: Driver, plan: Plan, runs: Sequence[str], refusals: Sequence[str]) -> Ingested:
@@ -42,6 +47,26 @@ def summarize(driver: Driver, plan: Plan, runs: Sequence[str], refusals: Sequenc
         refused_dumps=sum(job.reader in _DUMP_READERS for job, _ in driver.refused.values()),
         figures_agree=sum(agreement.agree for agreement in agreements),
         figures_disagree=sum(agreement.disagree for agreement in agreements),
+    )
+
+
+def if_repeated(report: Ingested, driver: Driver, plan: Plan) -> Ingested:
+    """The report of the same ingest, run again with nothing changed. The one that is given refused nothing."""
+    paths = (paths for run in report.runs for paths in driver.writer.sources(run)["paths"].chunks)
+    files = sum(pc.sum(pc.greater(pc.list_value_length(each), 0), min_count=0).as_py() for each in paths)
+    of_paths = [notice for notice in plan.remarks.notices if notice.code not in _OF_READING]
+    notices = (*of_paths, *_of_runs([driver.writer.manifest.runs[run] for run in report.runs], []))
+    return replace(
+        report,
+        added=0,
+        replaced=0,
+        unchanged=files - len(report.absent),
+        episodes=0,
+        rows=0,
+        continued=0,
+        rows_kept=0,
+        warnings=tuple(notice.message for notice in notices),
+        notices=notices,
     )
 
 

@@ -4,7 +4,7 @@ import errno
 import io
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +16,7 @@ from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSy
 
 from rollscope.sources.bucket_files import BucketFiles
 from rollscope.sources.listing import Listing
+from rollscope.sources.looks import Looks, current_looks
 
 LOCAL = LocalFileSystem()
 _IN_URL = "://"
@@ -118,6 +119,7 @@ class Location:
 
     def info(self) -> FileInfo:
         """Its type, size and modification time now. The type is NotFound if it is not there."""
+        self._note_look(Looks.note_file)
         with self._named_errors():
             return self.fs.get_file_info(self._encoded)
 
@@ -139,6 +141,7 @@ class Location:
 
     def entries(self) -> list[tuple["Location", FileInfo]]:
         """What a folder holds, by name, with the type, size and modification time of each."""
+        self._note_look(Looks.note_folder)
         with self._named_errors():
             infos = self.fs.get_file_info(FileSelector(self._encoded))
         return sorted(((Location.of(self.fs, info), info) for info in infos), key=lambda entry: entry[0].path)
@@ -159,6 +162,7 @@ class Location:
 
     def open_arrow(self) -> pa.NativeFile:
         """The file for random access, as pyarrow's readers take it."""
+        self._note_look(Looks.note_file)
         with self._named_errors():
             return self.fs.open_input_file(self._encoded)
 
@@ -181,6 +185,10 @@ class Location:
             copyfileobj(original, copy)
             copy.flush()
             yield Path(copy.name)
+
+    def _note_look(self, note: Callable[[Looks, str], None]) -> None:
+        if (looks := current_looks()) and self.is_local:
+            note(looks, self.path)
 
     def _at(self, path: PurePosixPath) -> "Location":
         scheme, in_url, _ = self.path.partition(_IN_URL)
