@@ -56,7 +56,8 @@ def _sink():
 
 
 @pytest.fixture(scope="module")
-def address(_sink):
+def address(_sink, _bucket_server):
+    os.environ.update(_bucket_server.variables)  # Workers reach a bucket with what their nodes were started with.
     node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
     cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
     try:
@@ -162,6 +163,18 @@ def test_two_nodes_give_the_local_tables(cli, session, inputs, monkeypatch):
     assert read_manifest(Path("ray")).commit > 2
     assert cli.rows("ingest", "logs", "--store", "ray")[0]["rows"] == 0
     assert rollscope.ingest("logs", "local", executor="ray", ray_address="auto").rows == 0
+
+
+@pytest.mark.notices("figures-disagree")
+def test_workers_read_a_bucket_without_listing_it_again(cli, session, inputs, bucket):
+    url = bucket.upload(Path("logs"), "logs")
+    requests = []
+    for options in (ON_RAY, ("--store", "local")):
+        bucket.server.served.clear()
+        cli("ingest", url, *options)
+        requests.append(sum("prefix=logs" in each.query for each in bucket.server.served))
+    assert requests == [1, 1]
+    assert tables("ray") == tables("local")
 
 
 @pytest.mark.notices("reward-formula", "evaluation-in-part")
