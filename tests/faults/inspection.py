@@ -41,7 +41,8 @@ def contents(root):
 
 
 def leftovers(root):
-    """All that is in a store besides its fixed files, its locks and what the manifest lists."""
+    """All that is in a store besides its fixed files, its locks, its caches and what the manifest lists."""
     listed = {file.path for file in read_manifest(Path(root)).files}
     fixed = {"manifest.json", "open.sql", "empty.parquet", "data", "writers"}
-    return {str(path.relative_to(root)) for path in Path(root).rglob("*") if path.suffix != ".lock"} - listed - fixed
+    paths = (path for path in Path(root).rglob("*") if path.suffix not in (".lock", ".seen"))
+    return {str(path.relative_to(root)) for path in paths} - listed - fixed
