@@ -22,6 +22,7 @@ from rollscope.ingestion.execute import dispatch
 from rollscope.ingestion.ingest import Target
 from rollscope.ingestion.report import Progress
 from rollscope.options import IngestOptions
+from rollscope.readers.column_ranges import chunks_of
 from rollscope.readers.registry import READERS
 from rollscope.schema.tables import TABLES
 from rollscope.sources import downloads, pieces
@@ -146,6 +147,26 @@ def test_only_the_needed_columns_of_parquet_are_fetched(bucket):
     served = spent(bucket, lambda: rollscope.ingest(url, "whole"))
     assert size < sum(each.bytes for each in served) < size * 1.1
     assert len(served) < 16
+
+
+@pytest.mark.long
+def test_a_damaged_footer_gives_ranges_within_the_file_or_none():
+    pq.write_table(pa.table({"reward": [1.0, 2.0], "obs": [[1], [2]], "text": ["a", "b"]}), "whole.parquet")
+    whole = Path("whole.parquet").read_bytes()
+    chunk = pq.read_metadata("whole.parquet").row_group(0).column(1)
+    start = chunk.dictionary_page_offset
+    assert chunks_of(pq.read_metadata("whole.parquet"), [1], len(whole)) == [
+        [(start, start + chunk.total_compressed_size)]
+    ]
+
+    footer_start = len(whole) - 8 - int.from_bytes(whole[-8:-4], "little")
+    for place in range(footer_start, footer_start + 400, 2):
+        try:
+            metadata = pq.read_metadata(pa.BufferReader(whole[:place] + bytes([whole[place] ^ 2]) + whole[place + 1 :]))
+        except (pa.ArrowException, OSError):
+            continue
+        found = pieces.pieces_of_columns("damaged", chunks_of(metadata, [0, 1, 2], len(whole)))
+        assert all(0 < piece.start < piece.end <= len(whole) for piece in found)
 
 
 def test_a_change_within_one_second_and_of_the_same_size_is_seen(bucket):

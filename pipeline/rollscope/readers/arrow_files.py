@@ -58,7 +58,7 @@ def read_tables(
         )
         if memory_limit:
             refuse_large_pages(path, file, parquet, columns, memory_limit)
-        expect_columns(path, parquet.metadata, columns)
+        expect_columns(path, parquet, columns)
         for table in sized_tables(parquet, columns, min(BATCH_BYTES, batch_bytes or BATCH_BYTES)):
             yield table.select(columns)
 

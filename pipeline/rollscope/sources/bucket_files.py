@@ -15,7 +15,7 @@ from pyarrow.fs import FileInfo, FileSelector, FileSystemHandler, FileType
 
 from rollscope.sources.downloads import Downloads
 from rollscope.sources.listing import Listed, Listing
-from rollscope.sources.pieces import SMALL_BYTES, Order, Piece, Range, pieces_of, pieces_of_columns
+from rollscope.sources.pieces import Order, Piece, Range, pieces_of, pieces_of_columns
 
 # A file of columns may be wanted only in part.
 _OF_COLUMNS = ".parquet"
@@ -130,9 +130,8 @@ class _Object:
         return self._digest.hexdigest() if self._digested == self.size else None
 
     def expect_columns(self, row_groups: Sequence[Sequence[Range]]) -> None:
-        if self.size > SMALL_BYTES:
-            self._columns = Order(pieces_of_columns(self.path, row_groups))
-            self._columns_by_start = sorted(self._columns.pieces)
+        self._columns = Order(pieces_of_columns(self.path, row_groups))
+        self._columns_by_start = sorted(self._columns.pieces)
 
     def piece_at(self, offset: int) -> tuple[Piece, list[Piece]]:
         """With those to request meanwhile. They are more, the further the object has been read."""

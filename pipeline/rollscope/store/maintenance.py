@@ -68,7 +68,7 @@ def vacuum(root: StoreRoot, older_than: float = 0) -> Tidied:
             for path in (root / DATA).glob("*-*.*.parquet")
             if path not in listed and path.name.partition("-")[0] not in live
         ]
-        for pattern in ("*.lease", "*.claim", "*.replaced", "*.probe"):  # The last two come from a bucket.
+        for pattern in ("*.lease", "*.claim", "*.seen", "*.replaced", "*.probe"):  # The last two come from a bucket.
             for path in (root / WRITERS).glob(pattern):
                 if path.stem not in live:
                     path.unlink()
