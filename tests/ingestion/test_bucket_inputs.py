@@ -145,7 +145,7 @@ def test_only_the_needed_columns_of_parquet_are_fetched(bucket):
     assert sum(each.bytes for each in served) < size / 10
     assert total("lean") == pytest.approx(rewards.sum())
     served = spent(bucket, lambda: rollscope.ingest(url, "whole"))
-    assert size < sum(each.bytes for each in served) < size * 1.1
+    assert size <= sum(each.bytes for each in served) < size * 1.1
     assert len(served) < 16
 
 
