@@ -140,6 +140,14 @@ def test_a_member_whose_name_is_damaged_is_not_left_out_in_silence(name, member)
     assert (numbers, path.name in refusal) == (Counter(), True)
 
 
+def test_a_compressed_trace_that_seems_cut_short_and_has_a_broken_event_is_refused():
+    path = whole_file("gzip-trace")
+    text = gzip.decompress(path.read_bytes())
+    path.write_bytes(gzip.compress(text.replace(b'"dur":', b'"dur";', 1))[:-12])
+    numbers, (refusal,) = ingested(path)
+    assert (numbers, "compressed data is corrupt" in refusal) == (Counter(), True)
+
+
 def test_lines_from_before_a_failed_checksum_are_not_stored(monkeypatch):
     monkeypatch.setattr(stream, "BLOCK_BYTES", 8192)
     path = whole_file("gzip-log")

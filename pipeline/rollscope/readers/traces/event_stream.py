@@ -238,6 +238,9 @@ class EventStream(Generic[E]):
         is_cut = self._window.is_cut or not self._is_closed
         if not events and (is_cut or self._broken_events):
             raise reading.error(f"no event in it is whole. {_REMEDY}")
+        if self._window.is_cut and self._first_fault is not None:
+            # Damage can make a compressed stream seem cut short, and its checksum is then never reached.
+            raise reading.error("its compressed data is corrupt or cut short, and its JSON is invalid. Copy it again.")
         faults = []
         if self._broken_events:
             faults.append(f"{counted(self._broken_events, 'broken event')} left out")
