@@ -10,6 +10,7 @@ from rollscope.buckets import BucketError
 from rollscope.options import Resources, StoreRoot
 from rollscope.store.maintenance import vacuum
 from rollscope.store.merging import merge_smallest
+from rollscope.store.races import OvertakenError
 from rollscope.store.writer import open_writer, writing_to
 
 # A replaced file stays this long, so that a query which began before can finish.
@@ -32,7 +33,8 @@ class Tidier:
     def tidy_if_due(self) -> None:
         if time.monotonic() < self._due:
             return
-        with suppress(BucketError):  # Following outlasts a server's outage, and its ingests tell of one.
+        # Following outlasts a server's outage, and its ingests tell of one. A merge that lost a race is made next time.
+        with suppress(BucketError, OvertakenError):
             with writing_to(self.root):
                 vacuum(self.root, older_than=GRACE_S)
             if self._unmerged_runs:
