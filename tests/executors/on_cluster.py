@@ -27,7 +27,7 @@ from tests.executors import sabotage
 from tests.faults.inspection import leftovers
 from tests.readers.llm.trl_job import TrlJob
 from tests.samples import agents, control, llm, logs, text_logs, traces
-from tests.store.bucket.support import download, returns_in, untidy
+from tests.store.bucket.support import download, refusal, returns_in, untidy
 from tests.support import ROLLSCOPE, steps_of, write
 
 SANDBOX = os.environ.get("ROLLSCOPE_RAY_SANDBOX")
@@ -256,7 +256,7 @@ def test_workers_upload_to_a_store_in_a_bucket_if_they_see_it(address, bucket, c
     url = f"{bucket.url}/store"
     write("logs/a.parquet", steps_of([1, 2], [4]))
     with running_server() as other:
-        other.client().create_bucket(Bucket=bucket.name)
+        other.meddle = lambda *_: refusal(404, "NoSuchKey")  # All of moto's servers in a process share their buckets.
         variables = (bucket.server if is_same_server else other).variables
         ray.shutdown()
         ray.init(address=address, _node_ip_address="127.0.0.1", runtime_env={"env_vars": variables})
