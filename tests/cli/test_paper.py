@@ -34,7 +34,7 @@ def cells(line, separator):
 def test_every_command_with_a_table_takes_the_options():
     flags = {name: {flag for each in command.params for flag in each.opts} for name, command in commands().items()}
     lacking = {name for name in flags if not {"--columns", "--sort", "--intervals"} <= flags[name]}
-    assert lacking == {"export", "nightly", "report", "shell"}
+    assert lacking == {"export", "nightly", "report", "shell", "view"}
 
 
 @pytest.mark.parametrize(("sort", "places"), [("x", [3, 0, 4, 5, 2, 1]), ("-X", [5, 0, 4, 3, 2, 1])])

@@ -17,7 +17,6 @@ from typing import Self
 import msgspec
 import xxhash
 
-from rollscope import __version__
 from rollscope.buckets import bucket_url
 from rollscope.errors import StoreError
 from rollscope.ingestion.report import Ingested
@@ -100,7 +99,7 @@ def _program() -> list[object]:
     readers = os.walk(Path(__file__).parents[1] / "readers")
     modules = [f"{folder}/{name}" for folder, _, names in readers for name in names if name.endswith(".py")]
     installed = [(folder, os.stat(folder).st_mtime_ns) for folder in sys.path if os.path.isdir(folder)]
-    return [__version__, [file_state(module) for module in modules], installed]
+    return [[file_state(module) for module in modules], installed]
 
 
 def _reader_versions() -> dict[str, int]:
