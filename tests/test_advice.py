@@ -316,6 +316,7 @@ WITHOUT_A_CASE = {
     "--config": "it points to where a file belongs, and gives no figure",
     "--tokenizer": "a message repeats what the user gave",
     "--strict": "leaving it out reads what is whole, which the contract of readers tests",
+    "--memory-limit": "tests/readers/test_wide_rows.py follows it, with a limit that is small enough for a test",
 }
 
 
