@@ -163,6 +163,7 @@ def test_on_the_corpus(path, follow):
     follow_on_sample(follow, path)
 
 
+@pytest.mark.long
 def test_on_the_empty_store_that_a_refused_sample_leaves(follow):
     assert follow_on_sample(follow, write("notes/readme.txt", "Nothing to read.").parent) == 0
     follow(QUERIES + UPKEEP)

@@ -19,6 +19,7 @@ def results():
 
 
 @pytest.mark.notices("one-episode-per-seed")
+@pytest.mark.long
 def test_it_returns_each_gate_and_writes_the_files_of_the_command(cli, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "0")
     rollscope.ingest(night("monday", 100))
@@ -32,6 +33,7 @@ def test_it_returns_each_gate_and_writes_the_files_of_the_command(cli, monkeypat
     assert snapshot("by-command") == snapshot("nightly")
 
 
+@pytest.mark.long
 def test_it_is_true_only_if_something_was_judged():
     assert rollscope.nightly(night("run", 1), max_age="1h")
     done = rollscope.nightly("run")

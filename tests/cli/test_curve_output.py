@@ -21,6 +21,7 @@ def _stored(cli):
     cli("ingest", "logs")
 
 
+@pytest.mark.long
 def test_a_terminal_gets_a_chart_and_anything_else_a_table(cli, monkeypatch):
     table = cli(*CURVE).out
     assert table.split()[1:3] == ["iteration", "mean"]

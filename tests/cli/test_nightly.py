@@ -18,6 +18,7 @@ def night(name, level):
     return name
 
 
+@pytest.mark.long
 def test_a_regression_exits_1_and_still_leaves_every_file(cli):
     cli("ingest", night("monday", 10))
     cli("nightly", night("tuesday", 10), "--baseline", "monday", "--max-age", "26h")
@@ -31,6 +32,7 @@ def test_a_regression_exits_1_and_still_leaves_every_file(cli):
     ]
 
 
+@pytest.mark.long
 def test_no_old_pass_survives_a_dead_trainer_a_refusal_or_an_error(cli):
     command = ("nightly", night("run", 1), "--max-age", "1h")
     cli(*command)

@@ -46,6 +46,7 @@ def test_the_commands_of_the_account_run_as_written(cli):
     assert cli.rows(*curve)
 
 
+@pytest.mark.long
 def test_nothing_found_is_not_nothing_checked(cli):
     found_nothing = cli("diagnose", log("good"), "--fail-on", "note").out
     assert found_nothing.startswith("Nothing found.")

@@ -235,6 +235,7 @@ def test_the_counts_made_at_ingest_give_the_figures_of_the_responses(monkeypatch
         assert rollscope.pass_at_k(k="1,4", **settings).equals(rollscope.sql(f"FROM pass_at_k([1, 4], {arguments})"))
 
 
+@pytest.mark.long
 def test_with_shaped_rewards_and_no_flag_success_is_loudly_a_guess(cli):
     # The first prompt earns 1 and more by style alone. Only the second is ever answered rightly.
     style, correct = [1.0, 1.0, 1.5, 0.0], [0.0, 0.0, 1.0, 0.0]

@@ -193,6 +193,7 @@ def test_a_summary_is_held_against_its_own_source(cli):
     assert doubts(cli.json("evaluate", "--where", "env = 'right'")) == []
 
 
+@pytest.mark.long
 def test_a_gate_over_figures_in_doubt_neither_passes_nor_fails(cli):
     verl_step(verl_run("run") / "rollouts", 2, [[0, 0, 0, 0]] * 3)
     cli("ingest", "run")

@@ -223,6 +223,7 @@ def test_a_run_with_only_a_log_shows_its_logged_reward():
 
 
 @pytest.mark.notices("torn-line")
+@pytest.mark.long
 def test_the_bytes_depend_on_neither_the_folder_nor_the_threads_and_sources_warnings_show(tmp_path, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "86400")
     pages = []

@@ -27,6 +27,7 @@ def moved(tmp_path):
     return Path(shutil.move("first", tmp_path / "it's st[1]/run=7/store"))
 
 
+@pytest.mark.long
 def test_the_stock_shell_gives_the_commands_numbers(cli, moved):
     commands = {
         "FROM evaluate(by := ['run', 'role'], success_threshold := 1)": "evaluate --by run,role --success-threshold 1",
@@ -77,6 +78,7 @@ def test_each_sql_file_names_all_that_it_needs():
         assert called <= {file.path.name for file in files_for([name])}, name
 
 
+@pytest.mark.long
 def test_every_public_view_column_and_macro_has_a_comment():
     rollscope.generate("sparse-reward")
     undocumented = rollscope.sql("""

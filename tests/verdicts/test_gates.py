@@ -159,6 +159,7 @@ def test_a_nightly_range_is_of_tonights_run(cli):
     assert "compare: failed" in cli("nightly", "new", "--candidate", "@-1", "--baseline", "@-2", code=1).out
 
 
+@pytest.mark.long
 def test_a_nightly_is_not_judged_on_an_earlier_runs_iterations(cli):
     for iteration in (1, 2, 3):
         log(f"tonight/{iteration}.jsonl", [9], iteration=iteration)

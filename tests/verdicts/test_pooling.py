@@ -90,6 +90,7 @@ def test_the_advice_on_a_pooled_figure_parts_it(cli, differing):
         assert [row["value"] for row in scores["rows"] if row["metric"] == "mean"] == [15, 150]
 
 
+@pytest.mark.long
 def test_a_fall_of_one_algorithm_in_evaluation_fails_the_night_and_the_report_keeps_all_apart(cli):
     for run, last, number in (("old", 500, 1), ("new", 48, 2)):
         job(f"{run}/ppo_{number}", [5, 7] * 10 + [50, 52] * 10, [100, 300, 500, last])

@@ -69,6 +69,7 @@ def test_a_whole_batch_without_its_newline_is_not_counted_twice():
     assert any(went_on)
 
 
+@pytest.mark.long
 def test_a_bad_line_that_is_parsed_again_is_counted_once():
     lines = recording(random.Random(0), envs=2, numbered=True)
     lines[23] = lines[31] = json.dumps(rllib_batch([1, 1], [1.0], [False, True])) + "\n"

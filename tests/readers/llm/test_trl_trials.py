@@ -56,6 +56,7 @@ def test_weights_that_others_could_replace_are_a_guess():
 
 
 @pytest.mark.notices("reward-formula", "evaluation-in-part")
+@pytest.mark.long
 def test_the_log_or_the_config_gives_what_the_advantages_cannot_show():
     constant = {"right": 1, "always_one": 0.25}
     write("configured/config.yaml", "reward_weights: [1, 0.25]\n")
@@ -76,6 +77,7 @@ def test_the_log_or_the_config_gives_what_the_advantages_cannot_show():
 
 
 @pytest.mark.notices("reward-formula", "batch-overwritten", "evaluation-in-part", "repeated-batch")
+@pytest.mark.long
 def test_the_log_tells_which_rows_are_evaluation():
     def job(name, prompts, size=4):
         return TrlJob(name, WEIGHTED, evaluation_prompts=prompts, evaluation_size=size)

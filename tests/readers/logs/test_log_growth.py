@@ -44,16 +44,19 @@ class TestEveryFormat:
         assert any(grow("run/train.log", "".join(lines), chance.sample(range(ends[0], ends[-1]), 5)))
 
 
+@pytest.mark.long
 def test_only_the_line_that_goes_back_reads_the_whole_log():
     lines = [verl_line(step, {"timing/gen": index}) for index, step in enumerate([1, 2, 3, 3, 2, 3, 4, 5])]
     assert grow("run/train.log", "".join(lines), ends_of(lines)) == [False, True, True, True, False, True, True, True]
 
 
+@pytest.mark.long
 def test_more_repeats_than_are_listed_are_counted_on():
     lines = [verl_line(index // 2, {"timing/gen": index}) for index in range(26)]
     assert grow("run/train.log", "".join(lines), ends_of(lines)[20:23]) == [False, True, True, True]
 
 
+@pytest.mark.long
 def test_two_steps_on_one_line_are_open_together():
     lines = [
         verl_line(1, {"timing/gen": 6}).rstrip() + verl_line(2, {"timing/gen": 7}),

@@ -73,6 +73,7 @@ def tensor_event(step, tag, value, plugin=None):
     return tf_record(field(1, 1.7e9) + field(2, step) + field(5, field(1, field(1, tag), tensor, metadata)))
 
 
+@pytest.mark.long
 def test_the_plugin_of_a_tags_first_tensor_holds_while_the_file_grows():
     firsts = [tensor_event(1, "loss", 0.1, "scalars"), tensor_event(1, "mesh", 7, "mesh")]
     start = VERSION_EVENT + b"".join(firsts)
@@ -118,6 +119,7 @@ def test_a_file_with_a_damaged_start_warns_in_a_query_and_is_refused_with_strict
     assert "bad checksum" in cli("ingest", "run", "--strict", code=3).err
 
 
+@pytest.mark.long
 def test_a_damaged_file_that_grows_equals_a_fresh_read():
     content = VERSION_EVENT + TEN_EVENTS[0] + b"junk" * 9 + b"".join(TEN_EVENTS[1:])
     assert not any(grow(Path("run", EVENTS), content, [90, 200]))
