@@ -65,4 +65,4 @@ def test_overlapping_jobs_count_nothing_twice():
     ]
     jobs = [subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for _ in range(2)]
     assert [job.wait() for job in jobs] == [0, 0]
-    assert verdicts() == {"compare": "passed", "check": "passed", "diagnose": "nothing-checked", "evaluate": None}
+    assert verdicts() == {"compare": "passed", "check": "passed", "diagnose": "nothing-found", "evaluate": None}
