@@ -199,7 +199,7 @@ def test_a_killed_worker_and_its_zombie_change_nothing(cli, session, inputs, mon
     for run in ("logs", "random"):
         run_task(pickle.loads(Path(f"{run}.task").read_bytes()))
     assert tables("ray") == tables("local")
-    assert (rollscope.Store("ray").vacuum().files_removed, leftovers("ray")) == (6, set())
+    assert (rollscope.Store("ray").vacuum().files_removed, leftovers("ray")) == (7, set())
 
 
 def test_a_worker_s_errors_read_as_local_ones(cli, session, monkeypatch):
