@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,7 +52,9 @@ def call(app, method="GET", path="/", host="localhost", **question):
     async def send(message):
         sent.append(message)
 
-    asyncio.run(app(scope | {"query_string": urlencode(question).encode()}, receive, send))
+    # Once a browser test has run, Playwright has an event loop running in this thread.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(asyncio.run, app(scope | {"query_string": urlencode(question).encode()}, receive, send)).result()
     return Reply(sent[0]["status"], b"".join(message["body"] for message in sent[1:]).decode())
 
 
