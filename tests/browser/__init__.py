@@ -1,0 +1,1 @@
+"""A package, so that its fixtures close their browsers before other tests run."""
