@@ -22,6 +22,15 @@ page_options = options.stacked(
         metavar="NAME",
         help="Open with this signal or logged name too. The first ranks the settings. Can be repeated.",
     ),
+    parameters.success_threshold,
+    parameters.tolerance,
+    options.by,
+    options.pool_splits,
+    options.run_filter,
+    options.where,
+    options.paths,
+    options.store,
+    options.reading,
 )
 
 
@@ -43,18 +52,7 @@ page_options = options.stacked(
     metavar="FILE",
     help="Show a gate's JSON at the top. Can be repeated.",
 )
-@options.stacked(
-    page_options,
-    parameters.success_threshold,
-    parameters.tolerance,
-    options.by,
-    options.pool_splits,
-    options.run_filter,
-    options.where,
-    options.paths,
-    options.store,
-    options.reading,
-)
+@page_options
 def report(title: str | None, verdicts: tuple[Path, ...], metrics: tuple[str, ...], **given: Any) -> None:
     """Write one HTML page that works offline: the diagnosis, curves, time and a sample of rollouts."""
     banners = tuple(Banner.read(path) for path in verdicts)

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from rollscope.cli import options, parameters
 from rollscope.cli.following import tell_changes
 from rollscope.cli.messages import progress_bar, say, tell
 from rollscope.cli.options import Command, ingest_options, selection_of
@@ -28,18 +27,7 @@ from rollscope.errors import UsageError
     metavar="NAME",
     help="Also answer to this name in the Host header, such as a proxy's. Can be repeated.",
 )
-@options.stacked(
-    page_options,
-    parameters.success_threshold,
-    parameters.tolerance,
-    options.by,
-    options.pool_splits,
-    options.run_filter,
-    options.where,
-    options.paths,
-    options.store,
-    options.reading,
-)
+@page_options
 def view(host: str, port: int | None, allowed_hosts: tuple[str, ...], **given: Any) -> None:
     """Serve the diagnosis, curves and rollouts to a browser, and follow a running job.
 
