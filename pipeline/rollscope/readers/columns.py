@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from rollscope.errors import InputError, UsageError, did_you_mean, listing
@@ -210,11 +210,20 @@ def _role_count(names: tuple[str, ...], columns: tuple[tuple[str, str], ...]) ->
 
 def map_columns(names: Sequence[str], columns: Mapping[str, str], place: object) -> ColumnMap:
     """Give columns their roles, or refuse where that would be a guess."""
+    try:
+        mapping = _map_columns(tuple(names), tuple(columns.items()))
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    return replace(mapping, roles=dict(mapping.roles))
+
+
+@lru_cache(maxsize=256)
+def _map_columns(names: tuple[str, ...], columns: tuple[tuple[str, str], ...]) -> ColumnMap:
     chosen: dict[str, str | None] = {}
-    for role, name in chosen_roles(columns).items():
+    for role, name in chosen_roles(dict(columns)).items():
         chosen[role] = _find(name, names) if name else None
         if name and not chosen[role]:
-            raise InputError(f"{place}: --column {role}={name} names no column of it. {did_you_mean(name, names)}")
+            raise InputError(f"--column {role}={name} names no column of it. {did_you_mean(name, names)}")
     free = [name for name in names if name not in chosen.values()]
     found = {role: candidates(role, free) for role in ALIASES}
     found |= {role: [name] if name else [] for role, name in chosen.items()}
@@ -222,7 +231,7 @@ def map_columns(names: Sequence[str], columns: Mapping[str, str], place: object)
     if not chosen.keys() & {"reward", "total_reward"} and not found["reward"]:
         found["total_reward"] = _possible_returns(found["total_reward"], free)
 
-    table = _table_kind(found, chosen, free, place)
+    table = _table_kind(found, chosen, free)
     rests_on_items = table == "steps" and not chosen.get("reward") and _has_only_items(found, free)
     if rests_on_items:
         table = "episodes"
@@ -236,7 +245,7 @@ def map_columns(names: Sequence[str], columns: Mapping[str, str], place: object)
     roles = {}
     for role in roles_of(table):
         if len(found[role]) > 1 and role not in PAYLOAD:
-            raise _ambiguous(place, role, found[role])
+            raise _ambiguous(role, found[role])
         if len(found[role]) == 1:
             roles[role] = found[role][0]
     return ColumnMap(table, roles, rests_on_items, also_kept=tuple(lengths))
@@ -255,7 +264,7 @@ def spare_name(name: str, taken: Iterable[str]) -> str:
     return name
 
 
-def _table_kind(found: dict[str, list[str]], chosen: Mapping[str, str | None], free: list[str], place: object) -> str:
+def _table_kind(found: dict[str, list[str]], chosen: Mapping[str, str | None], free: list[str]) -> str:
     if chosen.get("reward") or chosen.get("total_reward"):
         return "steps" if chosen.get("reward") else "episodes"
     reward, total = found["reward"], found["total_reward"]
@@ -264,7 +273,7 @@ def _table_kind(found: dict[str, list[str]], chosen: Mapping[str, str | None], f
             return "episodes"
         likely = [*total, *_reward_like(free)]
         if likely and "reward" not in chosen:
-            raise _ambiguous(place, "reward", likely)
+            raise _ambiguous("reward", likely)
         return "steps"
     if any(found[role] for role in PAYLOAD):
         return "steps"
@@ -278,7 +287,7 @@ def _table_kind(found: dict[str, list[str]], chosen: Mapping[str, str | None], f
         returns = " or ".join(column_flag("total_reward", name) for name in [*total, *reward])
         whichever = ", whichever is the episode's own return" if total else ""
         raise InputError(
-            f"{place}: its rows could be steps or episodes. If each row is a step, pass "
+            f"its rows could be steps or episodes. If each row is a step, pass "
             f"{column_flag('reward', reward[0])}. If each row is an episode, pass {returns}{whichever}."
         )
     return "steps"
@@ -316,8 +325,8 @@ def _find(name: str, names: Sequence[str]) -> str | None:
     return next((each for each in names if name and normal(each) == normal(name)), None)
 
 
-def _ambiguous(place: object, role: str, names: list[str]) -> InputError:
-    problem = f"{place}: the {role} could be in {listing(repr(name) for name in names)}."
+def _ambiguous(role: str, names: list[str]) -> InputError:
+    problem = f"the {role} could be in {listing(repr(name) for name in names)}."
     if role != "reward":
         return InputError(f"{problem} Say which, as in {column_flag(role, names[0])}.")
     # To add up a column that is itself a sum would give a wrong return.

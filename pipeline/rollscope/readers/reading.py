@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -76,6 +76,10 @@ class Reading(Source):
         if size is not None and info.is_file and size != info.size:
             info = FileInfo(os.fsencode(path.path), FileType.File, mtime_ns=info.mtime_ns, size=size)
         return cls(path.fs, info, options=options, scratch=scratch, **more)
+
+    def anew(self) -> Self:
+        """A copy in which nothing has been raised or counted yet."""
+        return replace(self, raised=Counter(), tallies=Counter())
 
     def keeps(self, column: str, *, payload: bool = False) -> bool:
         """Whether a column that no figure depends on is to be read."""

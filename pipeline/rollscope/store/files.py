@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from io import BufferedReader
 from pathlib import Path
 
@@ -46,7 +47,7 @@ class Destination:
     def new_path(self, table: str) -> str:
         return f"{DATA}/{self.token}-{os.urandom(6).hex()}.{table}.parquet"
 
-    @property
+    @cached_property
     def scratch(self) -> Path:
         """A folder for spill files, on the store's disk if it has one, since /tmp is often memory."""
         if isinstance(self.root, Path):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope.ingestion.episodes.step_columns import END_FLAGS, flagged, run_starts
+from rollscope.ingestion.episodes.step_columns import END_FLAGS, Mask, flagged, run_starts
 from rollscope.notices import Notice
 from rollscope.readers.reading import Reading
 
@@ -19,14 +19,19 @@ def without_reset_rows(tables: Iterable[pa.Table], streams: Sequence[str], readi
     drops = reading.options.drop_autoreset
     last_row: pa.Table | None = None
     for table in tables:
-        can_tell = "reward" in table.column_names and not set(END_FLAGS).isdisjoint(table.column_names)
         is_ruled_out = reading.tallies["steps_after_endings"] > 0
-        if not can_tell or (is_ruled_out and not drops):
+        if not can_show_resets(table) or (is_ruled_out and not drops):
             yield table
             continue
-        is_reset = _find_resets(table, last_row, streams, reading)
+        signs = signs_of_resets(table, last_row, streams)
+        counts = {name: int(np.count_nonzero(rows)) for name, rows in signs.items()}
+        reading.tallies.update(counts)
         last_row = table.slice(table.num_rows - 1)
-        kept = table.filter(pc.invert(is_reset)) if drops else table
+        kept = table
+        if drops:
+            message = "{n} rows that follow an ending have a reward or a flag, so they are steps, and were kept"
+            reading.inform("steps-after-endings", message, counts["steps_after_endings"])
+            kept = table.filter(pa.array(~signs["reset_rows"]))
         if kept.num_rows:
             yield kept
 
@@ -53,8 +58,12 @@ def autoreset_notice(reading: Reading) -> Notice | None:
     )
 
 
-def _find_resets(table: pa.Table, last_row: pa.Table | None, streams: Sequence[str], reading: Reading) -> pa.Array:
-    """Whether each row follows an ending, and has neither a reward nor a flag."""
+def can_show_resets(table: pa.Table) -> bool:
+    return "reward" in table.column_names and not set(END_FLAGS).isdisjoint(table.column_names)
+
+
+def signs_of_resets(table: pa.Table, last_row: pa.Table | None, streams: Sequence[str]) -> dict[str, Mask]:
+    """For each tally, the rows that it counts. A reset row follows an ending, and has neither a reward nor a flag."""
     rows = table if last_row is None else pa.concat_tables([last_row, table])
     opens_stream = np.zeros(rows.num_rows, bool)
     opens_stream[0] = True
@@ -67,15 +76,10 @@ def _find_resets(table: pa.Table, last_row: pa.Table | None, streams: Sequence[s
     opens_stream, ended, follows_ending = opens_stream[own], ended[own], follows_ending[own]
     is_zero = pc.fill_null(pc.equal(table["reward"], 0), False).to_numpy()
     is_reset = follows_ending & is_zero & ~ended
-    steps_after_endings = int((follows_ending & ~is_reset).sum())
-    reading.tallies.update(
-        reset_rows=int(is_reset.sum()),
-        steps_after_endings=steps_after_endings,
-        other_rows=int((~follows_ending).sum()),
-        other_zeros=int((is_zero & ~follows_ending).sum()),
-        rewarded_first_rows=int((opens_stream & ~is_zero).sum()),
-    )
-    if reading.options.drop_autoreset:
-        message = "{n} rows that follow an ending have a reward or a flag, so they are steps, and were kept"
-        reading.inform("steps-after-endings", message, steps_after_endings)
-    return pa.array(is_reset)
+    return {
+        "reset_rows": is_reset,
+        "steps_after_endings": follows_ending & ~is_reset,
+        "other_rows": ~follows_ending,
+        "other_zeros": is_zero & ~follows_ending,
+        "rewarded_first_rows": opens_stream & ~is_zero,
+    }

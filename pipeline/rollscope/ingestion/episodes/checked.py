@@ -4,7 +4,7 @@ import errno
 import sqlite3
 import zlib
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -33,10 +33,8 @@ def checked_batches(part: Part, reading: Reading, since: Cursor | None = None) -
     """The batches that have rows, with exact types, and the reader's cursor. Its notices go to `reading`."""
     checker = _Checker(reading, rows_before=since.position - 1 if since else 0)
     try:
-        for item in part.read(reading, since):
-            if isinstance(item, Notice):
-                reading.raise_notice(Notice(item.code, item.message, item.severity))
-            elif isinstance(item, Cursor):
+        for item in unchecked_batches(part, reading, since):
+            if isinstance(item, Cursor):
                 yield item
             elif (batch := checker.checked(item)).data.num_rows:
                 yield batch
@@ -45,6 +43,15 @@ def checked_batches(part: Part, reading: Reading, since: Cursor | None = None) -
             raise
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())
         raise reading.error(f"the file cannot be read ({cause}). Check that it is whole, and readable.") from error
+
+
+def unchecked_batches(part: Part, reading: Reading, since: Cursor | None = None) -> Iterator[Batch | Cursor]:
+    """What the reader yields. Its notices go to `reading`."""
+    for item in part.read(reading, since):
+        if isinstance(item, Notice):
+            reading.raise_notice(Notice(item.code, item.message, item.severity))
+        else:
+            yield item
 
 
 class _Checker:

@@ -50,14 +50,28 @@ class Constants:
             columns[name] = column.take(pa.array(piece.starts, mask=varies))
         return columns
 
+    def of_sources(self, piece: Piece, sources: Indices) -> dict[str, pa.ChunkedArray]:
+        """As `of`, for a piece of several whole sources, each of which decides for itself. `sources` is by episode."""
+        columns = {}
+        for name in self._candidates(piece):
+            column = decoded(piece.data[name])
+            varies = _varies(piece, _changes_within(piece, column))
+            varies_in_source = np.isin(sources, sources[varies])
+            if not varies_in_source.all():
+                columns[name] = column.take(pa.array(piece.starts, mask=varies_in_source))
+        return columns
+
+    def _candidates(self, piece: Piece) -> list[str]:
+        fields = piece.data.schema
+        return [field.name for field in fields if field.name not in self._ruled_out and _is_scalar(field.type)]
+
     def _choose(self, piece: Piece, open_line: int | None) -> list[str]:
         def is_constant(column: pa.ChunkedArray) -> bool:
             changes = _changes_within(piece, decoded(column))
             # A value on an unfinished last line may be cut short, and so proves nothing.
             return len(changes) == 0 or (len(changes) == 1 and piece.data[ROW][int(changes[0])].as_py() == open_line)
 
-        data = piece.data
-        scalars = [field.name for field in data.schema if field.name not in self._ruled_out and _is_scalar(field.type)]
+        data, scalars = piece.data, self._candidates(piece)
         return [name for name in scalars if is_constant(data[name].slice(0, _SAMPLE_ROWS)) and is_constant(data[name])]
 
 

@@ -115,14 +115,18 @@ class RollUp:
         return pa.table(columns)
 
     def _tally(self, piece: Piece, last_steps: pa.Table, lengths: Indices) -> None:
-        self._reading.tallies.update(
-            rolled_episodes=len(lengths),
-            one_step_episodes=int(np.count_nonzero(lengths == 1)),
-            longer_episodes=int(np.count_nonzero(lengths > 1)),
-        )
+        tally_lengths(self._reading, lengths)
         early_flags = count_flagged(piece.data) - count_flagged(last_steps)
         message = "{n} steps have an end flag before their episode's last step, which alone counts"
         self._reading.warn("early-end-flags", message, early_flags)
+
+
+def tally_lengths(reading: Reading, lengths: Indices) -> None:
+    reading.tallies.update(
+        rolled_episodes=len(lengths),
+        one_step_episodes=int(np.count_nonzero(lengths == 1)),
+        longer_episodes=int(np.count_nonzero(lengths > 1)),
+    )
 
 
 def one_step_notice(reading: Reading) -> Notice | None:

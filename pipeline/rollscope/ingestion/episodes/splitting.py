@@ -45,6 +45,12 @@ class Splitter:
         for piece in self.untidied_pieces(tables):
             yield without_edge_rows(piece, self._reading, is_sorted=self._sort)
 
+    def piece_of(self, table: pa.Table) -> Piece:
+        """For steps that are all in one table and in order. Rows in which an environment only resets are kept."""
+        self._choose_keys(table)
+        data, starts = self._split(table, starts_with_held=False)
+        return without_edge_rows(Piece(data, starts), self._reading, is_sorted=False)
+
     def untidied_pieces(self, tables: Iterable[pa.Table]) -> Generator[Piece, None, None]:
         """As `pieces`, but still with the rows that only hold a first or last observation."""
         # The last episode so far, which the next table may continue.

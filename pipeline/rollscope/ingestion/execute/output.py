@@ -1,6 +1,6 @@
 """Takes the rows of a task's sources to files, in such a way that those of a refused source can be taken back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import pyarrow as pa
 
@@ -53,6 +53,12 @@ class TaskOutput:
         for rows in self._held:
             self._pack(rows)
         self._held = []
+
+    def add_finished(self, finished: Iterable[Rows]) -> None:
+        """The rows of sources that are known to be good."""
+        for rows in finished:
+            self._emit(rows)
+        self.accept()
 
     def finish(self, sources: pa.Table) -> list[DataFile]:
         self._final.add("sources", sources)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from rollscope.errors import InputError
 from rollscope.ingestion.episodes.rollup import Rolled
 from rollscope.ingestion.episodes.splitting import EPISODE
+from rollscope.ingestion.episodes.step_columns import Mask
 from rollscope.ingestion.execute.continuation import Totals
 from rollscope.ingestion.inspection.inspector import Inspector
 from rollscope.ingestion.jobs import Job
@@ -84,7 +85,7 @@ class SourceRows:
         if not rolled.episodes.num_rows:
             return None
         episodes = self.add_episodes(rolled.episodes, extras=rolled.constants, is_open=is_open)
-        totals.has_fragments = totals.has_fragments or _has_fragments(episodes)
+        totals.has_fragments = totals.has_fragments or bool(fragments_among(episodes).any())
         totals.has_step_numbers = "first_step" in episodes.column_names
         return episodes
 
@@ -103,7 +104,7 @@ class SourceRows:
         columns = self._episode_columns(data, ids, extras or {})
         self._label(columns, part_numbers=data[ROW].to_numpy() >> PART_SHIFT)
         episodes = pa.table(columns)
-        _note_episodes(self._counted("episodes", data.num_rows, is_open), episodes)
+        note_episodes(self._counted("episodes", data.num_rows, is_open), episodes)
         self._emit(Rows("episodes", episodes, is_open))
         for table, rows in (attached or {}).items():
             owners = ids.take(rows[PARENT]) if PARENT in rows.column_names else ids
@@ -197,7 +198,7 @@ def _put_label(columns: Columns, name: str, values: pa.ChunkedArray) -> None:
     columns[name] = values
 
 
-def _note_episodes(totals: Totals, episodes: pa.Table) -> None:
+def note_episodes(totals: Totals, episodes: pa.Table) -> None:
     present = set(episodes.column_names)
     for name in present & {"task", "micro_batch"}:
         totals.names |= _distinct(episodes[name])
@@ -215,14 +216,14 @@ def _distinct(column: pa.ChunkedArray) -> set[str]:
     return set(pc.unique(column).drop_null().to_pylist())
 
 
-def _has_fragments(episodes: pa.Table) -> bool:
-    """Whether some episode with an id is not known to be whole: from step 0, without a gap, to an ending."""
+def fragments_among(episodes: pa.Table) -> Mask:
+    """Which episodes have an id and are not known to be whole: from step 0, without a gap, to an ending."""
     names = episodes.column_names
     if "episode_key" not in names:
-        return False
+        return np.zeros(episodes.num_rows, bool)
     if "first_step" not in names or "done" not in names:
-        return True
+        return np.ones(episodes.num_rows, bool)
     starts_at_zero = pc.equal(episodes["first_step"], 0)
     has_no_gap = pc.equal(pc.add(episodes["last_step"], 1), episodes["length"])
     is_whole = pc.and_(pc.and_(starts_at_zero, has_no_gap), pc.fill_null(episodes["done"], False))
-    return not pc.all(is_whole, min_count=0).as_py()
+    return ~np.asarray(pc.fill_null(is_whole, True).to_numpy())

@@ -38,7 +38,7 @@ def sniff(text: str, score: Callable[[list[str]], int], letter: str = "") -> Dia
 
     If no header can do without some `letter`, in either case, the lines that lack it are passed over.
     """
-    lines = re.split(r"\r\r\n|\r\n|\r|\n", text, maxsplit=_MOST_TITLE_LINES + _ROWS_TO_CHECK + 1)
+    lines = _first_lines(text, _MOST_TITLE_LINES + _ROWS_TO_CHECK + 1)
     best, best_rank = None, _Rank(has_rows=False, points=0, columns=0)
     for number, line in enumerate(lines[:_MOST_TITLE_LINES], 1):
         if line.lstrip().startswith("{") or letter not in line.lower():
@@ -70,7 +70,7 @@ class FirstRow(NamedTuple):
 
 def headerless_row(text: str) -> FirstRow | None:
     """The first line after any titles and comments, if it is data: it mostly has numbers where the next row has."""
-    lines = re.split(r"\r\r\n|\r\n|\r|\n", text, maxsplit=_MOST_TITLE_LINES)[:_MOST_TITLE_LINES]
+    lines = _first_lines(text, _MOST_TITLE_LINES)
     if text.lstrip().startswith(("{", "[", "#{")):
         return None
     rows = []
@@ -99,6 +99,11 @@ def with_given_header(text: str, header: str | None) -> Dialect | None:
     if not len(row.cells) <= len(names) <= row.width:
         return None
     return Dialect(row.separator, row.lines_before, names, is_padded=False, has_rows=True)
+
+
+def _first_lines(text: str, count: int) -> list[str]:
+    with_line_feeds = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return with_line_feeds.split("\n", count)[:count]
 
 
 def _fields(line: str, separator: str) -> list[str]:

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
 
 from rollscope.readers.base import ROW
 from rollscope.readers.text.cell_types import CellTypes, id_columns
@@ -54,18 +54,23 @@ def plain_rows(blocks: list[Block], dialect: Dialect, unjudged: CellTypes) -> Pl
     header = ",".join(dialect.names).encode(errors="replace") + b"\n"
     if rows.fullmatch(header) or not rows.fullmatch(block.data):
         return None
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(block.data),
-        pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=len(block.data) + 1),
-        convert_options=pyarrow.csv.ConvertOptions(column_types=types),
-    )
-    table = table.append_column(ROW, pa.array(np.arange(block.first_line, block.end_line)))
+    table = pa.table(_columns(block, types) | {ROW: np.arange(block.first_line, block.end_line)})
     return PlainRows(table, replace(unjudged, written=types, types=types), block.end_line)
+
+
+def _columns(block: Block, types: dict[str, str]) -> dict[str, pa.Array]:
+    """Arrow's CSV reader would wait for a thread of its own, for longer than this takes."""
+    one_row = pa.array([block.data[:-1].replace(b"\n", b",")], pa.string())
+    cells = pc.split_pattern(one_row, ",").values
+    columns = {}
+    for place, (name, kind) in enumerate(types.items()):
+        columns[name] = cells.take(pa.array(np.arange(place, len(cells), len(types)))).cast(kind)
+    return columns
 
 
 def _types_of_first_row(block: Block, names: list[str]) -> dict[str, str] | None:
     cells = block.data.partition(b"\n")[0].split(b",")
-    if len(cells) != len(names) or len(names) > _MOST_COLUMNS:
+    if len(cells) != len(names) or len(names) > _MOST_COLUMNS or ROW in names:
         return None
     types = {}
     for name, cell in zip(names, cells, strict=True):

@@ -63,8 +63,8 @@ class Block:
         skipped = min(line - self.first_line, self.lines)
         if skipped <= 0:
             return self
-        start = len(self.data) if skipped == self.lines else int(self.line_starts()[skipped])
-        return Block(self.data[start:], self.first_line + skipped, self.lines - skipped, self.is_open)
+        rest = b"" if skipped == self.lines else self.data.split(b"\n", skipped)[-1]
+        return Block(rest, self.first_line + skipped, self.lines - skipped, self.is_open)
 
 
 @contextmanager

@@ -55,8 +55,8 @@ def _looks_like_a_log(head: Head) -> bool:
     if trainer_of(names):
         return True
     tiers = step_tiers(names)
-    steps = [step for tier in tiers for step in tier if _numbers(step, head)]
-    if not steps:
+    step = next((name for tier in tiers for name in tier if _numbers(name, head)), None)
+    if step is None:
         return False
     if is_wandb_export(names):
         return True
@@ -70,11 +70,11 @@ def _looks_like_a_log(head: Head) -> bool:
         return True
     if any(candidates(role, names) for role in ("episode_key", *_END_FLAGS)):
         return False
-    if (any(map(is_of_a_batch, names)) or _has_mean_length(names, head)) and _always_rises(steps[0], head):
+    if (any(map(is_of_a_batch, names)) or _has_mean_length(names, head)) and _always_rises(step, head):
         return True
     if role_count(names, {}):
-        return _counts_training(steps[0], head)
-    return any(_numbers(name, head) for name in names if name != steps[0])
+        return _counts_training(step, head)
+    return any(_numbers(name, head) for name in names if name != step)
 
 
 def _counts_training(step: str, head: Head) -> bool:

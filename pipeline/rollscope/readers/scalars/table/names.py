@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from rollscope.readers.columns import normal
 
@@ -49,13 +50,16 @@ def step_tiers(names: Iterable[str]) -> list[list[str]]:
     """The columns that may be the x, with the likeliest first. Those in one list are equally likely."""
     tiers: list[list[str]] = [[] for _ in _STEP_TIERS]
     for name in sorted(names):
-        # W&B's `_step` counts calls of its logger, and gives way to a step that the job logged.
-        spelled = "wandb_counter" if name == "_step" else normal(name)
-        for tier, pattern in zip(tiers, _STEP_TIERS, strict=True):
-            if pattern.fullmatch(spelled):
-                tier.append(name)
-                break
+        if (tier := _tier_of(name)) is not None:
+            tiers[tier].append(name)
     return [tier for tier in tiers if tier]
+
+
+@lru_cache(maxsize=4096)
+def _tier_of(name: str) -> int | None:
+    # W&B's `_step` counts calls of its logger, and gives way to a step that the job logged.
+    spelled = "wandb_counter" if name == "_step" else normal(name)
+    return next((tier for tier, pattern in enumerate(_STEP_TIERS) if pattern.fullmatch(spelled)), None)
 
 
 def may_be_budget(name: str) -> bool:
