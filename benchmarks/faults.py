@@ -34,7 +34,7 @@ def rows(folder: Path, scale: float) -> Iterator[Row | SizeRow | RateRow]:
 def day_rows(folder: Path, commits: Iterable[int]) -> Iterator[Row | SizeRow]:
     """The commits follow each other at once, and after each the store's files are made older by a day's pace."""
     warnings.simplefilter("ignore", api.RollscopeWarning)
-    job, followed, fresh = GrowingJob(folder / "job"), folder / "followed", folder / "fresh"
+    job, followed, fresh = GrowingJob(folder / "job", steps_per_dump=10), folder / "followed", folder / "fresh"
     with closing(follow_steps(job, followed, _SECONDS_PER_COMMIT)) as steps:
         (early,) = race(partial(next, steps), rounds=_TIMED_COMMITS)
         with without_reconciling():

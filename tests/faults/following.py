@@ -51,7 +51,7 @@ def follow_steps(job, store, seconds_per_step):
     day = _Day(job, store, seconds_per_step)
     with patch.object(tidying, "TIDY_EVERY_S", 0):
         for outcome in following.follow([job.folder], Target(Path(store)), IngestOptions(), Progress(), day):
-            assert (outcome.added + outcome.replaced, outcome.refusals) == (4, ())
+            assert (outcome.added + outcome.replaced, outcome.refusals) == (4 if job.has_dumped else 3, ())
             yield outcome
 
 

@@ -1,4 +1,4 @@
-"""A synthetic job that appends to its logs and adds a dump at each step, and how to tell that a store has all of it."""
+"""A synthetic job that appends to its logs and adds dumps as it goes, and how to tell that a store has all of it."""
 
 import json
 import random
@@ -31,10 +31,11 @@ _QUERIES = {
 class GrowingJob:
     """An event file, a CSV log, a monitor file and a folder of dumps. With `logs_steps`, also a CSV of steps."""
 
-    def __init__(self, folder, seed=0, *, logs_steps=False):
+    def __init__(self, folder, seed=0, *, logs_steps=False, steps_per_dump=1):
         self.folder = Path(folder)
         self.steps = 0
         self._logs_steps = logs_steps
+        self._steps_per_dump = steps_per_dump
         self._chance = random.Random(seed)
         self._buffered = defaultdict(bytes)
         self._buffered[f"tb/{EVENTS}"] = VERSION_EVENT
@@ -42,6 +43,11 @@ class GrowingJob:
         self._add("0.monitor.csv", '#{"t_start": 1700000000.0, "env_id": "CartPole-v1"}\nr,l,t')
         if logs_steps:
             self._add("steps.csv", "episode_id,step,reward,done")
+
+    @property
+    def has_dumped(self):
+        """Whether the latest step added a dump."""
+        return (self.steps - 1) % self._steps_per_dump == 0
 
     def step(self):
         """Logs one step, which stays in the job's buffers."""
@@ -51,9 +57,10 @@ class GrowingJob:
         self._add("progress.csv", ",".join([str(step), *(f"{draw():.6f}" for _ in _COLUMNS)]))
         for episode in range(4):
             self._add("0.monitor.csv", f"{200 * draw():.3f},{self._chance.randint(9, 200)},{step + episode / 4}")
-        groups = [[self._chance.randint(0, 1) for _ in range(4)] for _ in range(4)]
-        for row in verl_rows(step, groups):
-            self._add(f"dumps/{step}.jsonl", json.dumps(row | {"output": self._chance.randbytes(100).hex()}))
+        if self.has_dumped:
+            groups = [[self._chance.randint(0, 1) for _ in range(4)] for _ in range(4)]
+            for row in verl_rows(step, groups):
+                self._add(f"dumps/{step}.jsonl", json.dumps(row | {"output": self._chance.randbytes(100).hex()}))
         if self._logs_steps:
             for row in range(40 * (step - 1), 40 * step):
                 episode, place = divmod(row, _EPISODE_LENGTH)
