@@ -9,8 +9,7 @@ import pytest
 
 import rollscope
 from rollscope.ingestion.execute import task
-from tests.support import run_command, steps_of, write
-
+from tests.support import long_except, run_command, steps_of, write
 
 FILES = 5
 QUERIES = [
@@ -130,7 +129,7 @@ def compare(monkeypatch):
     return ingest_both_ways
 
 
-@pytest.mark.parametrize("kind", ALIKE)
+@pytest.mark.parametrize("kind", long_except(["plain", "resets", "constant in some files"], ALIKE))
 def test_step_logs_of_one_shape_go_together(compare, kind):
     write_logs(ALIKE[kind], ".csv")
     assert compare() == FILES
@@ -142,7 +141,7 @@ def test_so_do_those_of_other_formats(compare, suffix):
     assert compare() == FILES
 
 
-@pytest.mark.parametrize("kind", ONE_IS_ODD)
+@pytest.mark.parametrize("kind", long_except(["a step twice"], ONE_IS_ODD))
 def test_an_odd_file_gets_its_own_message_and_the_others_none(compare, kind):
     write_logs(ONE_IS_ODD[kind], ".csv")
     compare()

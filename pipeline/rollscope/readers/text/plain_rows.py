@@ -10,7 +10,6 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rollscope.readers.base import ROW
 from rollscope.readers.text.cell_types import CellTypes, id_columns
@@ -60,11 +59,10 @@ def plain_rows(blocks: list[Block], dialect: Dialect, unjudged: CellTypes) -> Pl
 
 def _columns(block: Block, types: dict[str, str]) -> dict[str, pa.Array]:
     """Arrow's CSV reader would wait for a thread of its own, for longer than this takes."""
-    one_row = pa.array([block.data[:-1].replace(b"\n", b",")], pa.string())
-    cells = pc.split_pattern(one_row, ",").values
+    cells = block.data[:-1].replace(b"\n", b",").split(b",")
     columns = {}
     for place, (name, kind) in enumerate(types.items()):
-        columns[name] = cells.take(pa.array(np.arange(place, len(cells), len(types)))).cast(kind)
+        columns[name] = pa.array(cells[place :: len(types)], pa.string()).cast(kind)
     return columns
 
 
