@@ -27,15 +27,24 @@ RETRIES: "RetryConfig" = {
     "retry_timeout": timedelta(seconds=25),
     "backoff": {"init_backoff": timedelta(milliseconds=200), "max_backoff": timedelta(seconds=4), "base": 3},
 }
-_UNAVAILABLE = "NoSuchBucket|status code: 40[13]"
+# A request to delete succeeds as a whole, and has a code for each key that is denied.
+_DENIED = "status code: 40[13]|code: AccessDenied"
+_OTHER_REGION = "incorrectly configured region|AuthorizationHeaderMalformed"
+_UNSUPPORTED = "status code: (405|501)"
+_UNAVAILABLE = f"NoSuchBucket|{_DENIED}"
+_LASTING = f"{_OTHER_REGION}|{_UNSUPPORTED}|ExpiredToken|<Code>Invalid"
 # What an error of obstore's says, and what to tell the user. The first that fits is taken.
 _PROBLEMS = {
     "NoSuchBucket": "there is no such bucket. Check its name, and AWS_ENDPOINT_URL.",
-    "incorrectly configured region|AuthorizationHeaderMalformed": "the bucket is in another region. Set AWS_REGION.",
+    _OTHER_REGION: "the bucket is in another region. Set AWS_REGION.",
     "ExpiredToken": "the credentials have expired. Renew them, and run the command again.",
-    "status code: 40[13]": (
+    _DENIED: (
         "access is denied. Check AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and what they may do. "
         "For a public bucket, set AWS_SKIP_SIGNATURE=true."
+    ),
+    _UNSUPPORTED: (
+        "the server does not support this request. Check AWS_ENDPOINT_URL. Writing to a store needs conditional puts; "
+        "without them, write to a local store and copy that into the bucket."
     ),
     "status code: (429|503)": "the server kept asking to slow down. Try again later, or with fewer --threads.",
     "HTTP error": (
@@ -52,7 +61,11 @@ class BucketError(RollscopeError):
     """A request to object storage failed. It is no OSError, which a reader would take for a damaged file."""
 
 
-class UnavailableError(BucketError):
+class LastingError(BucketError):
+    """Asking again will not help, until the user has changed the settings, the credentials or the server."""
+
+
+class UnavailableError(LastingError):
     """The server answered, and either has no such bucket or denies access."""
 
 
@@ -109,8 +122,13 @@ def reaching(url: BucketUrl) -> Iterator[None]:
     except (BaseError, FileNotFoundError) as error:
         if isinstance(error, FileNotFoundError) and "NoSuchBucket" not in str(error):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(url)) from None
-        kind = UnavailableError if re.search(_UNAVAILABLE, str(error)) else BucketError
-        raise kind(f"{url}: {_problem(error)}") from None
+        raise _kind(error)(f"{url}: {_problem(error)}") from None
+
+
+def _kind(error: Exception) -> type[BucketError]:
+    if re.search(_UNAVAILABLE, str(error)):
+        return UnavailableError
+    return LastingError if re.search(_LASTING, str(error)) else BucketError
 
 
 def _problem(error: Exception) -> str:
@@ -147,7 +165,7 @@ def s3_settings(bucket: str) -> dict[str, Any]:
         try:
             region = resolve_s3_region(bucket)
         except OSError:
-            raise BucketError(
+            raise LastingError(
                 f"s3://{bucket}: its region cannot be found. Check its name, or set AWS_REGION."
             ) from None
     return {name: value for name, value in (settings | {"endpoint": endpoint, "region": region}).items() if value}
@@ -174,5 +192,5 @@ def _settings_by_boto3() -> dict[str, Any]:
         provider()  # An expired sign-on shows here, and not as a failed request.
     except (BotoCoreError, ClientError) as error:
         problem = f"The AWS credentials cannot be loaded ({type(error).__name__})."
-        raise BucketError(f"{problem} Check AWS_PROFILE and the files in ~/.aws, or sign in again.") from None
+        raise LastingError(f"{problem} Check AWS_PROFILE and the files in ~/.aws, or sign in again.") from None
     return settings | {"credential_provider": provider}

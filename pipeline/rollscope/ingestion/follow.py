@@ -5,13 +5,14 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from rollscope.buckets import BucketError
+from rollscope.buckets import BucketError, LastingError
 from rollscope.errors import InputError
 from rollscope.ingestion.ingest import Target, ingest_paths
 from rollscope.ingestion.refusals import KnownRefusals
 from rollscope.ingestion.report import Ingested, Progress
 from rollscope.ingestion.tidying import Tidier
 from rollscope.options import IngestOptions, StrPath
+from rollscope.store.races import LostRaceError
 
 PAUSE_S = 1.0
 
@@ -23,7 +24,7 @@ def follow(
     progress: Progress,
     stop: threading.Event | None = None,
 ) -> Iterator[Ingested | InputError]:
-    """What came of each ingest. A job that has written nothing readable yet is an error to yield, and no end."""
+    """What came of each ingest. An error that can pass, as when a job has written nothing yet, is yielded."""
     stop = stop or threading.Event()
     refusals = KnownRefusals()
     tidier = Tidier(target.root, options.resources)
@@ -35,7 +36,9 @@ def follow(
             options, progress = replace(options, reread=False, moved=False, forget_options=False), Progress()
         except InputError as error:
             outcome = error
-        except BucketError as error:
+        except LastingError:
+            raise
+        except (BucketError, LostRaceError) as error:
             outcome = InputError(str(error))
         took = time.monotonic() - started
         yield outcome

@@ -2,15 +2,14 @@
 
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rollscope.buckets import BucketError
+from rollscope.buckets import BucketError, LastingError
 from rollscope.options import Resources, StoreRoot
 from rollscope.store.maintenance import vacuum
 from rollscope.store.merging import merge_smallest
-from rollscope.store.races import OvertakenError
+from rollscope.store.races import LostRaceError
 from rollscope.store.writer import open_writer, writing_to
 
 # A replaced file stays this long, so that a query which began before can finish.
@@ -33,12 +32,15 @@ class Tidier:
     def tidy_if_due(self) -> None:
         if time.monotonic() < self._due:
             return
-        # Following outlasts a server's outage, and its ingests tell of one. A merge that lost a race is made next time.
-        with suppress(BucketError, OvertakenError):
+        try:
             with writing_to(self.root):
                 vacuum(self.root, older_than=GRACE_S)
             if self._unmerged_runs:
                 self._merge()
+        except LastingError:
+            raise
+        except (BucketError, LostRaceError):
+            pass  # The ingests tell of a server's outage, and what is left undone is done next time.
         self._due = time.monotonic() + (TIDY_EVERY_S if isinstance(self.root, Path) else TIDY_BUCKET_EVERY_S)
 
     def _merge(self) -> None:

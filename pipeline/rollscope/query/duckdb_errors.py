@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rollscope.buckets import BucketError, UnavailableError
+from rollscope.buckets import BucketError, LastingError, UnavailableError
 from rollscope.errors import RollscopeError, StoreError, UsageError, did_you_mean
 from rollscope.store.sql_library import library
 from rollscope.store.storage import MissingObjectError
@@ -13,7 +13,8 @@ from rollscope.store.storage import MissingObjectError
 _DAMAGE = r"data/\w+-\w+\.\w+\.parquet|empty\.parquet|TProtocolException|[Dd]ecompression fail"
 # What the file system of a store in a bucket raises, DuckDB passes on as the text of a traceback.
 _BUCKET_ERRORS: dict[str, type[RollscopeError]] = {
-    kind.__name__: kind for kind in (BucketError, UnavailableError, StoreError, MissingObjectError, UsageError)
+    kind.__name__: kind
+    for kind in (BucketError, LastingError, UnavailableError, StoreError, MissingObjectError, UsageError)
 }
 _FROM_BUCKET = rf"^({'|'.join(_BUCKET_ERRORS)}): (.*)"
 

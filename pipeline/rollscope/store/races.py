@@ -15,7 +15,11 @@ _FIRST_PAUSE_S = 0.05
 _LONGEST_PAUSE_S = 3.0
 
 
-class OvertakenError(StoreError):
+class LostRaceError(StoreError):
+    """Other writers were first. Nothing is wrong with the store, and a later try can succeed."""
+
+
+class OvertakenError(LostRaceError):
     """Another process has changed what this writer's plan rests on, so its commit was refused."""
 
 

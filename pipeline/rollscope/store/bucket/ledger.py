@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from rollscope.buckets import BucketError
-from rollscope.errors import StoreError
 from rollscope.store.bucket.objects import BucketStorage
 from rollscope.store.manifest import MANIFEST, Manifest, no_store, parse_manifest
-from rollscope.store.races import MOST_ATTEMPTS, pause
+from rollscope.store.races import MOST_ATTEMPTS, LostRaceError, pause
 
 if TYPE_CHECKING:
     from obstore import UpdateVersion
@@ -75,7 +74,7 @@ def update_ledger(storage: BucketStorage, edit: Callable[[Ledger], bool]) -> Led
             if failures == _MOST_FAILED_PUTS:
                 raise
         pause(attempt)
-    raise StoreError(
+    raise LostRaceError(
         f"Other writers replaced {storage.root / MANIFEST} first, {MOST_ATTEMPTS} times in a row. "
         "Run the command again when fewer are at work."
     )
