@@ -32,7 +32,8 @@ _DENIED = "status code: 40[13]|code: AccessDenied"
 _OTHER_REGION = "incorrectly configured region|AuthorizationHeaderMalformed"
 _UNSUPPORTED = "status code: (405|501)"
 _UNAVAILABLE = f"NoSuchBucket|{_DENIED}"
-_LASTING = f"{_OTHER_REGION}|{_UNSUPPORTED}|ExpiredToken|<Code>Invalid"
+# A range is invalid if the object has just shrunk, and a part if its upload was cut off. Neither need happen again.
+_LASTING = f"{_OTHER_REGION}|{_UNSUPPORTED}|ExpiredToken|<Code>Invalid(?!Range|Part)"
 # What an error of obstore's says, and what to tell the user. The first that fits is taken.
 _PROBLEMS = {
     "NoSuchBucket": "there is no such bucket. Check its name, and AWS_ENDPOINT_URL.",

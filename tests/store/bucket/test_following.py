@@ -87,7 +87,13 @@ def test_the_command_exits_with_3_also_if_only_its_tidying_is_denied(url, bucket
 
 @pytest.mark.parametrize(
     ("status", "code", "problem"),
-    [(503, "SlowDown", "slow down"), (400, "RequestTimeout", "RequestTimeout"), (412, "Lost", "Other writers")],
+    [
+        (503, "SlowDown", "slow down"),
+        (400, "RequestTimeout", "RequestTimeout"),
+        (400, "InvalidPart", "InvalidPart"),
+        (416, "InvalidRange", "InvalidRange"),
+        (412, "Lost", "Other writers"),
+    ],
 )
 def test_a_failure_that_can_pass_is_outlasted(url, bucket, monkeypatch, status, code, problem):
     monkeypatch.setattr(ledger, "MOST_ATTEMPTS", 4)

@@ -71,6 +71,32 @@ def test_a_writer_of_the_same_run_makes_the_ingest_plan_again(url, monkeypatch):
     assert stored(url) == [1, 2]
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("remedy", ["stop the other writer", "a run of its own"])
+def test_an_ingest_that_is_always_overtaken_gives_up_and_loses_nothing(url, cli, monkeypatch, remedy):
+    def record_first(writer, change):
+        with monkeypatch.context() as patch:
+            patch.setattr(StoreWriter, "commit", commit)
+            with rollscope.Recorder(run="logs") as recorder:
+                recorder.add_step(next(rewards), terminated=True)
+        commit(writer, change)
+
+    commit, rewards = StoreWriter.commit, count(10)
+    monkeypatch.setattr(races, "MOST_ATTEMPTS", 3)
+    monkeypatch.setattr(StoreWriter, "commit", record_first)
+    told = cli("ingest", "logs", code=3).err
+    assert f"keeps changing the run 'logs', so a change to {url} was not committed" in told
+    assert "while the other writer is stopped, or give each writer a run of its own with --run" in told
+    assert stored(url) == [10, 11, 12]
+
+    if remedy == "stop the other writer":
+        monkeypatch.setattr(StoreWriter, "commit", commit)
+        cli("ingest", "logs")
+    else:
+        cli("ingest", "logs", "--run", "own")
+    assert stored(url) == [1, 2, *range(10, next(rewards))]
+
+
 def test_a_writer_of_another_run_and_vacuum_do_not(url, monkeypatch):
     log("other/a.parquet", 5)
     attempts = before_next_commit(monkeypatch, lambda: (rollscope.ingest("other"), rollscope.Store().vacuum()))

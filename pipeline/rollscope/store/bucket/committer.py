@@ -129,17 +129,22 @@ class BucketCommitter:
         self._lately_listed = ledger.paths
         if self._is_named and self._destination.token not in ledger.writers:
             raise self._overtaken("This writer was silent for so long that vacuum took it for dead")
-        if self._of_own_runs(ledger.manifest) != self._of_own_runs(self.manifest):
-            raise self._overtaken("Another writer keeps changing the same run")
+        now, planned = self._own_runs_in(ledger.manifest), self._own_runs_in(self.manifest)
+        for run in sorted(self._runs):
+            if now[run] != planned[run]:
+                raise self._overtaken(f"Another writer keeps changing the run '{run}'")
 
-    def _of_own_runs(self, manifest: Manifest) -> bytes:
-        paths = sorted(file.path for file in manifest.files if file.run in self._runs)
-        return msgspec.json.encode([paths, [manifest.runs.get(run) for run in sorted(self._runs)]])
+    def _own_runs_in(self, manifest: Manifest) -> dict[str, bytes]:
+        paths: dict[str, list[str]] = {run: [] for run in self._runs}
+        for file in manifest.files:
+            if file.run in paths:
+                paths[file.run].append(file.path)
+        return {run: msgspec.json.encode([sorted(paths[run]), manifest.runs.get(run)]) for run in self._runs}
 
     def _overtaken(self, reason: str) -> OvertakenError:
         return OvertakenError(
-            f"{reason}, so a change to {self._storage.root} was not committed. "
-            "Run the command again, or give each writer a run of its own with --run."
+            f"{reason}, so a change to {self._storage.root} was not committed. Earlier commits are intact. "
+            "Run the command again while the other writer is stopped, or give each writer a run of its own with --run."
         )
 
     def _take_new_token(self) -> None:
