@@ -91,6 +91,21 @@ def test_a_block_past_the_limit_is_refused_with_a_remedy_that_works(cli, monkeyp
     assert "12 rows" in cli("ingest", path, "--memory-limit", "10MB").out
 
 
+@pytest.mark.parametrize("codec", ["zstd", "lz4", None])
+@pytest.mark.parametrize("new_writer", [pa.ipc.new_file, pa.ipc.new_stream])
+def test_an_arrow_batch_counts_by_its_unpacked_size_wherever_it_lies(cli, monkeypatch, new_writer, codec):
+    monkeypatch.setattr("rollscope.options._SMALLEST_MEMORY_LIMIT", 0)
+    envs = pa.array(["a"] * 14).dictionary_encode()
+    table = pa.table({"episode": [0] * 14, "reward": [1.0] * 14, "env": envs, "observation": [bytes(MB)] * 14})
+    with new_writer("a.arrow", table.schema, options=pa.ipc.IpcWriteOptions(compression=codec)) as writer:
+        for part in (table[:1], table[1:2], table[2:]):
+            writer.write_table(part)
+    error = cli("ingest", "a.arrow", "--memory-limit", "10MB", code=3).err
+    assert "a.arrow: reading its record batch at byte" in error
+    assert "takes 12 MB at once, and the memory limit is 10 MB" in error
+    assert "14 rows" in cli("ingest", "a.arrow", "--memory-limit", "13MB").out
+
+
 def test_a_large_row_group_of_small_pages_is_read():
     cells = [f"{row}".ljust(10_000) for row in range(ROWS)]
     pq.write_table(pa.table({"step": range(ROWS), "cell": cells}), "a.parquet", write_batch_size=8)

@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from rollscope.errors import UsageError, counted
 from rollscope.exports.chosen import Chosen
@@ -13,8 +14,10 @@ from rollscope.notices import Notice
 from rollscope.options import MB
 from rollscope.plaintext import sql_name
 from rollscope.query.session import Session
+from rollscope.readers.parquet_batches import leaves_of
 from rollscope.readers.unify import as_type
 from rollscope.schema.arrow import arrow_schema, decoded, loosened, with_columns
+from rollscope.schema.footers import column_chunks
 from rollscope.schema.tables import LABELLED, TABLES
 from rollscope.store.files import open_file
 
@@ -60,12 +63,7 @@ class ChosenSteps:
         """In each file's own schema. An episode's steps come together and in order."""
         for file in self.files:
             with open_file(self._root, file) as parquet:
-                paths = [parquet.schema.column(index).path for index in range(len(parquet.schema))]
-                id_column = paths.index("episode_id")
-                for row_group in range(parquet.num_row_groups):
-                    ids = parquet.metadata.row_group(row_group).column(id_column).statistics
-                    if not self._has_id_between(ids.min, ids.max):
-                        continue
+                for row_group in self._row_groups(parquet):
                     steps = self._chosen_with_labels(parquet.read_row_group(row_group))
                     if steps.num_rows:
                         yield steps
@@ -92,6 +90,17 @@ class ChosenSteps:
         parts = (table.slice(start, most_rows) for table in tables for start in range(0, table.num_rows, most_rows))
         batches = (batch for part in parts for batch in _conformed(part, schema).to_batches())
         return pa.RecordBatchReader.from_batches(schema, batches)
+
+    def _row_groups(self, parquet: pq.ParquetFile) -> list[int]:
+        """Those that may have steps of the chosen episodes."""
+        if parquet.num_row_groups == 1:
+            return [0]
+        without = {
+            ids.row_group
+            for ids in column_chunks(parquet.metadata, leaves_of(parquet, ["episode_id"]))
+            if ids.lowest is not None and ids.highest is not None and not self._has_id_between(ids.lowest, ids.highest)
+        }
+        return [number for number in range(parquet.num_row_groups) if number not in without]
 
     def _has_id_between(self, first: int, last: int) -> bool:
         return bool(self._ids.searchsorted(first) < self._ids.searchsorted(last, "right"))

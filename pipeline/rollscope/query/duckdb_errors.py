@@ -10,7 +10,11 @@ from rollscope.store.sql_library import library
 from rollscope.store.storage import MissingObjectError
 
 # DuckDB has no error classes for these cases, so they are told by its text.
-_DAMAGE = r"data/\w+-\w+\.\w+\.parquet|empty\.parquet|TProtocolException|[Dd]ecompression fail"
+_DAMAGE = (
+    r"data/\w+-\w+\.\w+\.parquet|empty\.parquet|[Dd]ecompression fail"
+    r"|TProtocolException|^don't know what type|^invalid TType|^Out of buffer|Parquet \w+ is (likely )?corrupt"
+    r"|Incorrect stats size|Mismatch in parquet read|(FIXED_LEN_BYTE_ARRAY|MAP_KEY_VALUE) requires"
+)
 # What the file system of a store in a bucket raises, DuckDB passes on as the text of a traceback.
 _BUCKET_ERRORS: dict[str, type[RollscopeError]] = {
     kind.__name__: kind

@@ -11,6 +11,7 @@ from duckdb.sqltypes import DuckDBPyType
 from rollscope.plaintext import sql_name, sql_text
 from rollscope.query.session import Session
 from rollscope.schema.arrow import is_list
+from rollscope.schema.footers import column_chunks
 from rollscope.store.files import open_file
 from rollscope.store.manifest import DataFile
 
@@ -38,9 +39,9 @@ def columns_with_shapes(session: Session, query: str, files: Sequence[DataFile])
 def _large_arrays(parquet: pq.ParquetFile) -> Iterator[tuple[FieldPath, Shape]]:
     """From the metadata alone. Bytes always count as large, since it does not tell their size."""
     values: Counter[FieldPath] = Counter()
-    for group in map(parquet.metadata.row_group, range(parquet.num_row_groups)):
-        for number, leaf in enumerate(parquet.reader.column_paths):
-            values[tuple(leaf)] += group.column(number).num_values
+    leaves = parquet.reader.column_paths
+    for chunk in column_chunks(parquet.metadata, range(len(leaves))):
+        values[tuple(leaves[chunk.leaf])] += chunk.values
     rows = parquet.metadata.num_rows
     for path, kind in _fields((), list(parquet.schema_arrow)):
         count = sum(count for leaf, count in values.items() if leaf[: len(path)] == path)

@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 
 from rollscope.options import MB
 from rollscope.readers.column_ranges import expect_columns
-from rollscope.readers.large_blocks import refuse_large_batches, refuse_large_pages
+from rollscope.readers.ipc_sizes import batch_offsets
+from rollscope.readers.large_blocks import refuse_large_batch, refuse_large_pages
 from rollscope.readers.parquet_batches import sized_tables
 from rollscope.sources.location import Location
 
@@ -95,11 +96,24 @@ def _magic(file: pa.NativeFile) -> bytes:
 
 
 def _read_ipc(path: Location, file: pa.NativeFile, magic: bytes, memory_limit: int | None) -> Iterator[pa.Table]:
-    if magic == _IPC_FILE:
-        reader = pa.ipc.open_file(file)
+    read = _batches_of_file if magic == _IPC_FILE else _batches_of_stream
+    return map(checked_table, read(path, file, memory_limit))
+
+
+def _batches_of_file(path: Location, file: pa.NativeFile, memory_limit: int | None) -> Iterator[pa.RecordBatch]:
+    reader = pa.ipc.open_file(file)
+    offsets = batch_offsets(file) if memory_limit else []
+    for index in range(reader.num_record_batches):
         if memory_limit:
-            refuse_large_batches(path, file, reader.num_record_batches, memory_limit)
-        batches = (reader.get_batch(index) for index in range(reader.num_record_batches))
-    else:
-        batches = pa.ipc.open_stream(file)
-    return map(checked_table, batches)
+            refuse_large_batch(path, file, offsets[index], memory_limit)
+        yield reader.get_batch(index)
+
+
+def _batches_of_stream(path: Location, file: pa.NativeFile, memory_limit: int | None) -> Iterator[pa.RecordBatch]:
+    stream = pa.ipc.open_stream(file)
+    while True:
+        if memory_limit:
+            refuse_large_batch(path, file, file.tell(), memory_limit)
+        if (batch := next(stream, None)) is None:
+            return
+        yield batch

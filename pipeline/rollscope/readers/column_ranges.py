@@ -1,25 +1,18 @@
 """Tells a bucket which parts of a Parquet file will be read, so that it fetches only those, and ahead of time."""
 
-import tempfile
 from collections.abc import Sequence
-from itertools import groupby
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rollscope.options import MB
 from rollscope.readers.parquet_batches import leaves_of
+from rollscope.schema.footers import column_chunks
 from rollscope.sources.location import Location
 from rollscope.sources.pieces import SMALL_BYTES, Range
 
 # All columns of a row group up to this size are read as well in the order of the file.
 _SMALL_GROUP_BYTES = 16 * MB
-_CHUNKS = """
-    SELECT row_group_id, coalesce(nullif(dictionary_page_offset, 0), data_page_offset) AS start, total_compressed_size
-    FROM parquet_metadata($footer)
-    WHERE column_id IN $leaves AND start > 0 AND total_compressed_size > 0
-    ORDER BY row_group_id
-"""
 
 
 def expect_columns(path: Location, parquet: pq.ParquetFile, columns: Sequence[str]) -> None:
@@ -34,19 +27,14 @@ def expect_columns(path: Location, parquet: pq.ParquetFile, columns: Sequence[st
 
 
 def chunks_of(metadata: pq.FileMetaData, leaves: Sequence[int], file_size: int) -> list[list[Range]]:
-    """For each row group, where its chunks of these leaves lie. Damage is left for the reading itself to report.
-
-    DuckDB reads the footer, since pyarrow aborts the process if it is asked about a column whose metadata is damaged.
-    """
-    import duckdb
-
-    with tempfile.NamedTemporaryFile(prefix="rollscope-") as footer, duckdb.connect(config={"threads": 1}) as database:
-        try:
-            metadata.write_metadata_file(footer.name)
-            chunks = database.execute(_CHUNKS, {"footer": footer.name, "leaves": list(leaves)}).fetchall()
-        except (duckdb.Error, pa.ArrowException, OSError, UnicodeError):
-            return []
-    return [
-        [(start, min(file_size, start + size)) for _, start, size in of_group]
-        for _, of_group in groupby(chunks, key=lambda chunk: chunk[0])
-    ]
+    """For each row group, where its chunks of these leaves lie. Damage is left for the reading itself to report."""
+    try:
+        chunks = column_chunks(metadata, leaves)
+    except (pa.ArrowException, OSError):
+        return []
+    ranges: dict[int, list[Range]] = {}
+    for chunk in chunks:
+        start = chunk.dictionary_offset or chunk.data_offset
+        if start > 0 and chunk.stored_bytes > 0:
+            ranges.setdefault(chunk.row_group, []).append((start, min(file_size, start + chunk.stored_bytes)))
+    return list(ranges.values())

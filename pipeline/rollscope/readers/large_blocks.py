@@ -1,13 +1,17 @@
 """Finds, without reading any rows, a block of a Parquet or Arrow file that cannot be read within the memory limit."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rollscope.errors import InputError
 from rollscope.options import MB
+from rollscope.readers.ipc_sizes import need_of_batch
 from rollscope.readers.parquet_batches import leaves_of
+from rollscope.schema.footers import Chunk, column_chunks
 from rollscope.sources.location import Location
 
 # A page's header is in Thrift's compact form, and starts with three integers: its kind, and its sizes unpacked and
@@ -21,13 +25,8 @@ def refuse_large_pages(
     path: Location, file: pa.NativeFile, parquet: pq.ParquetFile, columns: Sequence[str], limit: int
 ) -> None:
     """A row group of any size is read page by page. But writers put up to 1,024 cells into one page, however large."""
-    leaves = leaves_of(parquet, columns)
-    for number in range(parquet.num_row_groups):
-        group = parquet.metadata.row_group(number)
-        # No page takes more than three times the size of its row group.
-        if 3 * group.total_byte_size <= limit:
-            continue
-        needs = {leaf: _need_of_first_pages(file, group.column(leaf)) for leaf in leaves if leaf < group.num_columns}
+    for number, chunks in groupby(_chunks_of_large_groups(parquet, columns, limit), attrgetter("row_group")):
+        needs = {chunk.leaf: _need_of_first_pages(file, chunk) for chunk in chunks}
         if sum(needs.values()) > limit:
             column = parquet.reader.column_paths[max(needs, key=lambda leaf: needs[leaf])][0]
             raise _refusal(
@@ -38,11 +37,14 @@ def refuse_large_pages(
             )
 
 
-def refuse_large_batches(path: Location, file: pa.NativeFile, batches: int, limit: int) -> None:
-    """A record batch of an Arrow file is read whole."""
-    if batches and (size := file.size() // batches) > limit:
-        problem = f"{path}: reading one of its record batches"
-        raise _refusal(problem, size, limit, "batches, as with pyarrow's max_chunksize")
+def refuse_large_batch(path: Location, file: pa.NativeFile, offset: int, limit: int) -> None:
+    """A record batch of an Arrow file or stream is read whole. This leaves the file's position as it is."""
+    position = file.tell()
+    need = need_of_batch(file, offset)
+    file.seek(position)
+    if need > limit:
+        problem = f"{path}: reading its record batch at byte {offset:,}"
+        raise _refusal(problem, need, limit, "batches, as with pyarrow's max_chunksize")
 
 
 def _refusal(what: str, size: int, limit: int, smaller: str) -> InputError:
@@ -52,14 +54,26 @@ def _refusal(what: str, size: int, limit: int, smaller: str) -> InputError:
     )
 
 
-def _need_of_first_pages(file: pa.NativeFile, chunk: pq.ColumnChunkMetaData) -> int:
+def _chunks_of_large_groups(parquet: pq.ParquetFile, columns: Sequence[str], limit: int) -> list[Chunk]:
+    """Damage is left for the reading itself to report."""
+    metadata = parquet.metadata
+    # No page takes more than three times the size of its row group.
+    large = {each for each in range(metadata.num_row_groups) if 3 * metadata.row_group(each).total_byte_size > limit}
+    try:
+        chunks = column_chunks(metadata, leaves_of(parquet, columns)) if large else []
+    except (pa.ArrowException, OSError):
+        return []
+    return [chunk for chunk in chunks if chunk.row_group in large]
+
+
+def _need_of_first_pages(file: pa.NativeFile, chunk: Chunk) -> int:
     """The memory for its dictionary or for its first page of values, whichever takes more."""
     needs = [0]
-    for offset in filter(None, (chunk.dictionary_page_offset, chunk.data_page_offset)):
+    for offset in filter(None, (chunk.dictionary_offset, chunk.data_offset)):
         fields = list(_leading_integers(file.read_at(_HEADER_BYTES, offset)))
         if len(fields) >= 3:
             kind, unpacked, packed = fields[:3]
-            need = packed if chunk.compression == "UNCOMPRESSED" else packed + unpacked
+            need = packed + unpacked if chunk.is_compressed else packed
             # A dictionary is copied once more as it is decoded.
             needs.append(need + unpacked if kind == _DICTIONARY_PAGE else need)
     return max(needs)

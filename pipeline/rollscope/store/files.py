@@ -4,6 +4,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from io import BufferedReader
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import xxhash
 
-from rollscope.errors import StoreError
+from rollscope.errors import RollscopeError, StoreError
 from rollscope.options import MB, StoreRoot
 from rollscope.schema.arrow import is_text, loosened, sql_type
 from rollscope.schema.sizes import working_bytes
@@ -197,11 +198,26 @@ def problem_with(root: StoreRoot, file: DataFile) -> str | None:
         return f"unreadable: {error.strerror}"
 
 
-def open_file(root: StoreRoot, file: DataFile) -> pq.ParquetFile:
+@contextmanager
+def open_file(root: StoreRoot, file: DataFile) -> Iterator[pq.ParquetFile]:
+    """Damage shows in many ways, so any failure while the file is open is put to its checksum."""
     try:
-        return pq.ParquetFile(storage_of(root).for_arrow(file.path, file.bytes))
-    except (OSError, pa.ArrowInvalid) as error:
-        raise StoreError(f"{root / file.path} cannot be read ({error}). Run `rollscope store verify`.") from error
+        parquet = pq.ParquetFile(storage_of(root).for_arrow(file.path, file.bytes))
+    except (OSError, UnicodeError, pa.ArrowException) as error:
+        raise _unreadable(root, file, str(error)) from error
+    try:
+        with parquet:
+            yield parquet
+    except (RollscopeError, MemoryError):
+        raise
+    except Exception as error:
+        if problem := problem_with(root, file):
+            raise _unreadable(root, file, problem) from error
+        raise
+
+
+def _unreadable(root: StoreRoot, file: DataFile, problem: str) -> StoreError:
+    return StoreError(f"{root / file.path} cannot be read ({problem.strip()}). Run `rollscope store verify`.")
 
 
 def row_groups(root: StoreRoot, file: DataFile) -> Iterator[pa.Table]:
@@ -239,6 +255,8 @@ def _copy_without(destination: Destination, file: DataFile, unwanted: pa.Array) 
         return file
     if present_and_unwanted == len(present):
         return None
+    if problem := problem_with(destination.root, file):  # A copy would hide the damage under a fresh checksum.
+        raise _unreadable(destination.root, file, problem)
     writer = FileWriter(destination, file.table, file.run, schema, is_open=file.is_open)
     for group in row_groups(destination.root, file):
         if rest := group.filter(pc.invert(pc.is_in(source_ids(group, file.table), unwanted))):

@@ -8,6 +8,7 @@ import pyarrow as pa
 from rollscope.options import MB
 from rollscope.readers.arrow_files import checked_table, rebatch
 from rollscope.readers.base import ROW
+from rollscope.readers.large_blocks import refuse_large_batch
 from rollscope.readers.reading import Reading
 from rollscope.schema.arrow import has_dictionary
 from rollscope.sources.cursor import Cursor
@@ -55,6 +56,8 @@ class GrowingStream:
     def _next_batch(self, stream: pa.ipc.RecordBatchStreamReader, file: pa.NativeFile) -> pa.RecordBatch | None:
         """None at the end of the stream, or of the bytes that are to be read of it."""
         start, size = file.tell(), self._reading.main.size
+        if limit := self._reading.memory_limit:
+            refuse_large_batch(self._reading.path, file, start, limit)
         try:
             batch = next(stream, None)
         except (OSError, pa.ArrowInvalid):
