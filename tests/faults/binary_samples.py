@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 
 from tests.samples import control, harnesses, loggers, traces
 from tests.samples.loggers import field
@@ -127,6 +128,13 @@ def _gzipped(name, text):
     return lambda folder: (folder / name).write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
+def _in_zstd(name, text):
+    """With the checksum that the zstd program adds, and pyarrow does not."""
+    frame = bytearray(pa.compress(text.encode(), "zstd", asbytes=True))
+    frame[4] |= 4
+    return lambda folder: (folder / name).write_bytes(frame + xxhash.xxh64(text.encode()).digest()[:3:-1])
+
+
 def _gzipped_trace(folder):
     path = traces.SAMPLES["torch"](folder)
     _gzipped("trace.json.gz", path.read_text() + "\n" * 100_000)(folder)
@@ -159,6 +167,8 @@ FORMATS = {
     "robomimic-hdf5": Format(control.SAMPLES["robomimic"]),
     "gzip-log": Format(_gzipped("progress.csv.gz", _LOG), has_checksum=True),
     "gzip-episodes": Format(_gzipped("episodes.jsonl.gz", _EPISODES), has_checksum=True),
+    "zstd-log": Format(_in_zstd("progress.csv.zst", _LOG), has_checksum=True),
+    "zstd-episodes": Format(_in_zstd("episodes.jsonl.zst", _EPISODES), has_checksum=True),
     "gzip-trace": Format(_gzipped_trace, has_checksum=True),
     "parquet": Format(lambda folder: write(folder / "steps.parquet", steps_of([1, 2], [4]))),
     "arrow-stream": Format(_arrow_stream),

@@ -155,3 +155,15 @@ def test_lines_from_before_a_failed_checksum_are_not_stored(monkeypatch):
     path.write_bytes(gzip.compress(text, compresslevel=0).replace(b"\n1,4.625", b"\n1,5.625"))
     numbers, (refusal,) = ingested(path)
     assert (numbers, "CRC check failed" in refusal) == (Counter(), True)
+
+
+@pytest.mark.parametrize("name", ["zstd-log", "zstd-episodes"])
+def test_nothing_is_stored_of_a_zstd_file_that_fails_its_checksum(monkeypatch, name):
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 8192)
+    path = whole_file(name)
+    assert ingested(path)[0]
+    data = bytearray(path.read_bytes())
+    data[-1] ^= 1
+    path.write_bytes(data)
+    numbers, (told,) = ingested(path)
+    assert (numbers, path.name in told) == (Counter(), True)

@@ -16,6 +16,8 @@ from tests.support import steps_of, write
 ROOT = Path("rollscope-store")
 # In Thrift's compact form: the field `type` of a schema element, with the value INT64, and then `repetition_type`.
 _OPTIONAL_INTEGER, _REQUIRED_INTEGER = b"\x15\x04\x25\x02", b"\x15\x04\x25\x00"
+# A column's two histograms of levels, with no entry and two, and then with one each.
+_HISTOGRAMS = b"\x29\x06\x19\x26\x00\x04", b"\x29\x16\x00\x19\x16\x04"
 
 
 def change_footer(path, old, new):
@@ -59,10 +61,13 @@ def test_export_names_a_damaged_file_of_the_store(steps_file):
 
 
 @pytest.mark.long
-def test_show_outlasts_damage_to_metadata_that_it_does_not_need(steps_file):
-    # A column's two histograms of levels get one entry each, in place of none and two.
-    change_footer(steps_file, b"\x29\x06\x19\x26\x00\x04", b"\x29\x16\x00\x19\x16\x04")
-    ran = run("show", "0", "--format", "json")
+def test_show_outlasts_damage_to_metadata_that_it_does_not_need():
+    frames = pa.array([[0.0] * 100_000] * 2, pa.list_(pa.float32(), 100_000))
+    pq.write_table(pa.table(steps_of([1, 2]) | {"observation": frames}), "a.parquet")
+    rollscope.ingest("a.parquet")
+    (file,) = read_manifest(ROOT).files_of("steps")
+    change_footer(ROOT / file.path, *_HISTOGRAMS)
+    ran = run("show", "0", "--shapes", "--format", "json")
     assert ran.code == 0, ran
     assert [row["reward"] for row in ran.json["rows"]] == [1, 2]
 

@@ -349,3 +349,7 @@ def test_commands_take_urls_and_offer_commands_that_run(bucket, cli):
     assert "a.csv" in cli("ingest", f"{bucket.url}/new", "--dry-run").out
     cli("nightly", f"{bucket.url}/new", "-o", "night")
     cli("export", f"{bucket.url}/new", "--run", "named", "-o", "episodes.csv")
+
+
+def test_a_wildcard_in_a_url_is_explained(bucket, cli):
+    assert "A URL takes no wildcards" in cli("ingest", f"{bucket.url}/logs/*.parquet", code=3).err

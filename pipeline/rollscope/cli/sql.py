@@ -1,6 +1,7 @@
 """sql and shell."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -57,9 +58,11 @@ def shell(ctx: click.Context, /, **given: Any) -> int:
         tempfile.TemporaryDirectory() as folder,
     ):
         if not isinstance(session.root, Path):
+            copying = shlex.join(["aws", "s3", "cp", "--recursive", str(session.root), "copy"])
+            example = f", as with `{copying}`," if session.root.scheme == "s3" else " named copy,"
             raise UsageError(
                 f"The DuckDB shell cannot read {session.root}, since it has no client for object storage. Use "
-                "`rollscope sql`, or copy the store into a folder with the storage's own tool and open that."
+                f"`rollscope sql`, or copy the store into a new folder{example} and run `rollscope shell --store copy`."
             )
         warn(data_notices(session, Selection(), TABLES))
         settings = f"SET threads = {session.resources.cores};\n"

@@ -56,7 +56,9 @@ def _roots(locations: list[Location], run: str | None) -> list[Root]:
         if location.is_link() and not location.exists():
             raise InputError(f"{location}: this link leads nowhere. Name the file or folder that it should lead to.")
         if not location.exists():
-            raise InputError(f"{location}: there is no such file or folder.")
+            is_pattern = location.bucket and "*" in location.path
+            remedy = " A URL takes no wildcards, so name the folder, or each object." if is_pattern else ""
+            raise InputError(f"{location}: there is no such file or folder.{remedy}")
         if not (location.is_file() or location.is_dir()):
             raise InputError(f"{location}: it is not a regular file. Save it to one first.")
     if run:

@@ -119,7 +119,9 @@ def test_a_confined_session_reads_the_store_and_nothing_else(url, bucket):
 
 
 def test_what_cannot_be_done_is_said(url, bucket, cli):
-    assert "Use `rollscope sql`, or copy the store" in cli("shell", url, code=2).err
+    told = cli("shell", url, code=2).err
+    assert "Use `rollscope sql`, or copy the store" in told
+    assert f"`aws s3 cp --recursive {url} copy`, and run `rollscope shell --store copy`" in told
     assert "cannot write" in cli("sql", f"COPY (FROM runs) TO '{url}/x.csv'", url, code=2).err
     assert f"There is no store at {bucket.url}/none." in cli("runs", "--store", f"{bucket.url}/none", code=3).err
     assert "no such bucket" in cli("ingest", "logs", "--store", "s3://never-made/store", code=3).err
