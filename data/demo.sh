@@ -15,6 +15,8 @@ show() {
     rollscope "$@"
 }
 
+show diagnose data/agents
+
 show sweep data/sweep
 # A chart in a terminal. Into a pipe it is a table, which is kept short.
 if [ -t 1 ]; then

@@ -204,6 +204,7 @@ def test_a_target_fails_when_its_command_does(tmp_path):
 def test_the_demo_runs(tmp_path):
     ran = make("demo", f"DEMO_STORE={tmp_path}/store", f"OUT={tmp_path}/out")
     assert ran.returncode == 0, ran.stderr
+    assert "tool-errors, since iteration 13" in ran.stdout
     assert "The best setting is learning_rate=0.003" in ran.stdout
     assert "CartPole-v1" in ran.stdout
     assert "short-horizon" in ran.stdout

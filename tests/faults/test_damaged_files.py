@@ -13,13 +13,16 @@ from pathlib import Path
 
 import h5py
 import psutil
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import rollscope
 from rollscope.errors import InputError
 from rollscope.ingestion.ingest import Target, ingest_paths
 from rollscope.ingestion.report import Progress
 from rollscope.options import IngestOptions
+from rollscope.readers.ipc_sizes import need_of_batch
 from rollscope.readers.text import stream
 from rollscope.store.manifest import read_manifest
 from tests.faults.binary_samples import FORMATS
@@ -167,3 +170,25 @@ def test_nothing_is_stored_of_a_zstd_file_that_fails_its_checksum(monkeypatch, n
     path.write_bytes(data)
     numbers, (told,) = ingested(path)
     assert (numbers, path.name in told) == (Counter(), True)
+
+
+@pytest.mark.parametrize("codec", [None, "zstd"])
+@pytest.mark.parametrize("new_writer", [pa.ipc.new_file, pa.ipc.new_stream])
+def test_sizing_a_damaged_arrow_batch_leaves_the_damage_to_the_reading(new_writer, codec):
+    table, sink, chance = pa.table({"reward": [0.5] * 500}), pa.BufferOutputStream(), random.Random(0)
+    with new_writer(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression=codec)) as writer:
+        writer.write_table(table, max_chunksize=100)
+    whole = sink.getvalue().to_pybytes()
+    start = len(b"ARROW1\0\0") if new_writer is pa.ipc.new_file else 0
+    assert 800 <= need_of_batch(pa.BufferReader(whole), start) < 1000
+    for _ in range(1000):
+        damaged = bytearray(whole)
+        damaged[chance.randrange(400)] = chance.choice([0, 128, 255])
+        assert need_of_batch(pa.BufferReader(bytes(damaged)), start) >= 0
+
+
+def test_a_packed_table_that_does_not_unpack_is_said_to_be_cut_or_corrupt():
+    path = Path("steps.csv.zst")
+    path.write_bytes(pa.compress(b"episode_id,reward\n1,0.5\n" * 1000, "zstd", asbytes=True)[:-8])
+    with pytest.raises(InputError, match="If it is cut short or corrupt, copy it again"):
+        rollscope.ingest(path)

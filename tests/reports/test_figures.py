@@ -16,7 +16,7 @@ from rollscope.reports import report as choosing
 from rollscope.views import scope, timeline
 from tests.reports.reading import SECOND, Read, empty_store, episodes, page, traced
 from tests.samples import llm, traces
-from tests.support import PROJECT, write
+from tests.support import PROJECT, steps_of, write
 from tests.verdicts.test_logged import FINALS, monitors, sweep
 
 
@@ -214,6 +214,12 @@ def test_a_where_on_episodes_leaves_time_whole_and_says_so():
     read = page(episodes("run/x.parquet", [1, 2], iteration=[1, 2]), where="total_reward > 1")
     assert read.table("Time per task")[0]["Wall s"] == "4"
     assert "time is that of their whole runs" in read.text
+
+
+def test_a_trial_that_a_curve_lacks_is_named_below_it_and_is_no_warning():
+    write("logged/metrics.jsonl", [{"step": step, "data": {"critic/score/mean": step / 4}} for step in (1, 2)])
+    write("played/steps.parquet", steps_of([1, 2]))
+    assert "Left out, since there is no reward at any iteration: 1 trial (played)." in page(["logged", "played"]).text
 
 
 def test_a_run_with_only_a_log_shows_its_logged_reward():

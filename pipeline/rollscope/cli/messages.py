@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
 
+from rollscope.errors import listing
 from rollscope.ingestion.report import Progress
 from rollscope.notices import Notice
 from rollscope.plaintext import for_terminal
@@ -54,6 +55,13 @@ class _Bar(Progress):
 
     def waiting(self, run: str) -> None:
         tell("note", f"Waiting for another writer to finish with run '{run}'.")
+
+    def overtaken(self, runs: Sequence[str]) -> None:
+        tell(
+            "note",
+            f"Another writer keeps changing {listing(repr(run) for run in runs)}, so the ingest has to begin again. "
+            "If that goes on, stop the other writer meanwhile, or give each a run of its own with --run.",
+        )
 
     def start(self, sources: int) -> None:
         if sources and sys.stderr.isatty():

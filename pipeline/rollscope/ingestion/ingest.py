@@ -145,7 +145,7 @@ def _drive(
             return ingest(Driver(writer, options, naming, progress, target.wanted))
 
     with ray_session(options.ray_address) if options.executor == "ray" else nullcontext():
-        return until_not_overtaken(attempt)
+        return until_not_overtaken(attempt, on_often=lambda: progress.overtaken(sorted(set(runs))))
 
 
 def _plan_replacement(jobs: list[Job], stored: list[SourceRecord], plan: Plan) -> None:

@@ -1,5 +1,6 @@
 """What an ingest tells its caller, while it runs and when it is done."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rollscope.errors import InputError, counted
@@ -14,6 +15,9 @@ class Progress:
 
     def waiting(self, run: str) -> None:
         """Another writer has the run."""
+
+    def overtaken(self, runs: Sequence[str]) -> None:
+        """Other writers keep making the ingest begin again."""
 
     def start(self, sources: int) -> None:
         """This many more sources will be read."""

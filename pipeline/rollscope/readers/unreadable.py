@@ -77,6 +77,12 @@ def explain(probe: Probe) -> Unreadable:
             "If it is a log of figures over training, pass --option step_column=NAME"
         )
     if suffixes & _TEXT_DATA and not probe.text and not arrow_files.is_arrow(magic):
+        if probe.path.suffix.lower() in (".gz", ".zst"):
+            return Unreadable(
+                "it does not unpack to UTF-8 text. If it is cut short or corrupt, copy it again. "
+                "If it is in another encoding, pass --encoding",
+                blocks=True,
+            )
         return Unreadable(
             "this is not UTF-8 text, or is corrupt. If it is in another encoding, pass --encoding", blocks=True
         )

@@ -100,7 +100,8 @@ def _notices(context: Context, answers: dict[Ask, Answer]) -> Iterator[Notice]:
             for section in answer.sections:
                 place = f"{section.title}: " if section.title else ""
                 for notice in section.notices:
-                    if ask.panel != "curve" or notice.severity != "info":
+                    is_note = notice.severity == "info" or notice.code == "not-logged"
+                    if ask.panel != "curve" or not is_note:
                         yield replace(notice, message=place + notice.message)
 
 

@@ -83,8 +83,10 @@ def test_an_ingest_that_is_always_overtaken_gives_up_and_loses_nothing(url, cli,
 
     commit, rewards = StoreWriter.commit, count(10)
     monkeypatch.setattr(races, "MOST_ATTEMPTS", 3)
+    monkeypatch.setattr(races, "OFTEN", 2)
     monkeypatch.setattr(StoreWriter, "commit", record_first)
     told = cli("ingest", "logs", code=3).err
+    assert told.count("note: Another writer keeps changing 'logs', so the ingest has to begin again.") == 1
     assert f"keeps changing the run 'logs', so a change to {url} was not committed" in told
     assert "while the other writer is stopped, or give each writer a run of its own with --run" in told
     assert stored(url) == [10, 11, 12]

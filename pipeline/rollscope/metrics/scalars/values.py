@@ -74,7 +74,8 @@ class Values:
 
         notices = meaning_notices(session, selection, metric)
         if lacking := [trial for trial in trials if trial.id not in having]:
-            notices.append(Notice("not-logged", f"Left out, since there is no {metric}: {named(lacking)}."))
+            message = f"Left out, since there is no {metric} at any iteration: {named(lacking)}."
+            notices.append(Notice("not-logged", message))
         chosen = [choices.get(trial.id, (None, 0)) for trial in kept]
         notices += _choice_notices(metric, chosen)
         notices += _unused_names(session, selection, metric, {name for name, _ in chosen})
