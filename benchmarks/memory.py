@@ -19,8 +19,9 @@ def rows(folder: Path, scale: float) -> Iterator[Row]:
         return max(2, round(count * scale))
 
     responses = GROUP_SIZE * scaled(1024)
-    usual, large = (_export(folder / "export", responses, steps) for steps in (1, 10))
-    yield from _both("`export` to Parquet of {:,} responses of 32 to 128 kB", responses, usual, large)
+    of_usual, of_large = (_on_responses(folder / "responses", responses, steps) for steps in (1, 10))
+    for work in of_usual:
+        yield from _both(work + " of {:,} responses of 32 to 128 kB", responses, of_usual[work], of_large[work])
 
     for count, shape, as_bytes in ((600, CAMERA, False), (5000, ATARI, False), (1000, CAMERA, True)):
         frames = scaled(count)
@@ -43,7 +44,7 @@ def _both(work: str, count: int, usual: Measured, large: Measured) -> Iterator[R
     yield Row(work.format(10 * count) + limit, "a tenth as many", large, usual, under_mb=_UNDER_MB)
 
 
-def _export(folder: Path, responses: int, steps: int) -> Measured:
+def _on_responses(folder: Path, responses: int, steps: int) -> dict[str, Measured]:
     """The dumps are large, so each is ingested and deleted before the next is written."""
     dumps, store, output = folder / "dumps", folder / "store", folder / "exported.parquet"
     dumps.mkdir(parents=True)
@@ -58,8 +59,15 @@ def _export(folder: Path, responses: int, steps: int) -> Measured:
         batches = file.iter_batches(256, columns=["response"])
         exported = sum(pc.sum(pc.binary_length(batch["response"])).as_py() for batch in batches)
         agree([file.metadata.num_rows, exported], [steps * responses, characters], tolerance=0)
+    output.unlink()
+
+    listing = folder / "texts.json"
+    listed = measure(rollscope("sql", "FROM texts", "--store", store, "-o", listing, *_LIMIT))
+    with listing.open("rb") as lines:
+        agree([sum(line.startswith(b"  {") for line in lines)], [steps * responses], tolerance=0)
+    diagnosed = measure(rollscope("diagnose", "--store", store, *_LIMIT))
     shutil.rmtree(folder)
-    return measured
+    return {"`export` to Parquet": measured, "`sql` to JSON": listed, "`diagnose`": diagnosed}
 
 
 def _ingest_and_show(

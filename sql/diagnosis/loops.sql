@@ -17,7 +17,7 @@ CREATE OR REPLACE TEMP MACRO _probes(passage) AS [
 CREATE OR REPLACE TEMP MACRO _rounds(passage) AS [
     probe || split_part(passage, probe, 3)
     FOR probe IN _probes(passage)
-    IF strlen(passage) - strlen(replace(passage, probe, '')) >= 4 * strlen(probe)
+    IF len(string_split(passage, probe)) > 4
 ];
 
 -- The shortest text of which this one is a repetition: "ha" for "hahaha".

@@ -2,14 +2,16 @@
 
 import json
 import random
+import shutil
 import warnings
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 import rollscope
 from rollscope.ingestion.execute import task
-from tests.support import long_except, run_command, steps_of, write
+from tests.support import PROJECT, long_except, run_command, steps_of, write
 
 FILES = 5
 QUERIES = [
@@ -135,6 +137,7 @@ def test_step_logs_of_one_shape_go_together(compare, kind):
     assert compare() == FILES
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("suffix", [".jsonl", ".parquet"])
 def test_so_do_those_of_other_formats(compare, suffix):
     write_logs(ALIKE["payload"], suffix)
@@ -146,6 +149,44 @@ def test_an_odd_file_gets_its_own_message_and_the_others_none(compare, kind):
     write_logs(ONE_IS_ODD[kind], ".csv")
     compare()
     assert {"0.csv", "1.csv", "3.csv", "4.csv"} <= set(rollscope.episodes("together")["source"])
+
+
+NEIGHBOURS = {
+    "observations of another size": {"observation": [[0.5, 1.5, 2.5]] * 12},
+    "a missing observation": {"observation": [None] + [[0.5, 1.5]] * 11},
+    "no observations": {"observation": [None] * 12, "action": [None] * 12},
+    "an id with a fraction": {"episode_id": [0.5] * 12},
+}
+
+
+@pytest.mark.parametrize("kind", long_except(["observations of another size"], NEIGHBOURS))
+def test_what_is_stored_of_a_file_does_not_depend_on_its_neighbour(compare, kind):
+    moving = {"observation": [[step / 2, 1.5] for step in range(12)], "action": [1] * 12}
+    usual = pa.table(steps_of(range(12)) | moving | {"episode_id": [1.7e12] * 12})
+    write("logs/a.parquet", usual)
+    write("logs/b.parquet", pa.table(usual.to_pydict() | NEIGHBOURS[kind], usual.schema))
+    assert compare() == 2
+    query = "SELECT episode_key, moves FROM episodes JOIN _stored('inspections') USING (episode_id) ORDER BY episode_id"
+    assert rollscope.sql(query, "together").row(0) == ("1700000000000", [0.5] * 11)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        ({"episode_id": [b"ab"] * 2}, {"episode_id": [b"\xff"] * 2}),
+        ({"source": ["a", "a"], "source_source": ["q", "q"]}, {"source": ["a", "b"], "source_source": ["q", "q"]}),
+    ],
+)
+def test_files_whose_ids_or_names_would_affect_each_other_are_read_apart(compare, columns):
+    for number, own in enumerate(columns):
+        write(f"logs/{number}.parquet", steps_of([1, 2 + number], first_id=number) | own)
+    assert compare() == 0
+
+
+@pytest.mark.long
+def test_the_recorded_samples_are_stored_alike(compare):
+    shutil.copytree(PROJECT / "data/gymnasium", "logs")
+    assert compare() > 0
 
 
 def test_each_keeps_the_labels_of_its_path(compare):
@@ -168,6 +209,7 @@ def test_an_episode_that_goes_on_in_the_next_file_is_linked(compare):
     assert sorted(rollscope.episodes("together")["total_reward"]) == [3, 7, 18]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["monitor", "steps"])
 def test_one_that_then_grows_is_read_to_its_end(compare, kind):
     if kind == "monitor":

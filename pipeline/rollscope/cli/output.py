@@ -170,7 +170,7 @@ class Output:
 def _write_csv(result: Result, file: TextIO) -> None:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(map(_csv_cell, result.columns))
-    writer.writerows(map(_csv_cell, row) for row in result)
+    writer.writerows(map(_csv_cell, row) for row in result.streamed())
 
 
 def _csv_cell(value: Any) -> Any:

@@ -33,7 +33,7 @@ def write_json(result: Result, file: TextIO, more: Mapping[str, Any]) -> None:
     """Rows are written one to a line, as they come. `more` adds keys to the document."""
     file.write(f'{{"schema_version": {SCHEMA_VERSION}, "rows": [')
     separator = "\n  "
-    for row in result:
+    for row in result.streamed():
         file.write(separator + json.dumps(plain(dict(zip(result.columns, row, strict=True)))))
         separator = ",\n  "
     file.write("\n]")

@@ -58,6 +58,10 @@ class Result:
     def key_of(self, record: Record) -> Row:
         return tuple(record[name] for name in self.keys)
 
+    def streamed(self) -> Iterator[Row]:
+        """The rows, of which only a few are in memory at a time. No other query may run until the last is read."""
+        return iter(self)
+
     def records(self) -> list[Record]:
         return [dict(zip(self.columns, row, strict=True)) for row in self]
 
@@ -96,12 +100,23 @@ class Stream(Result):
     """A table of any size, which stays in DuckDB until it is read."""
 
     relation: "duckdb.DuckDBPyRelation | None" = None
+    # Those that the relation was made with.
+    connection: "duckdb.DuckDBPyConnection | None" = None
+    parameters: Mapping[str, Any] | None = None
     # About how large a row may be, if that is known.
     row_bytes: int = 0
 
     def __iter__(self) -> Iterator[Row]:
         assert self.relation is not None
         return iter(self.relation.iter_rows(self._rows_in(_BYTES_PER_FETCH, _MOST_ROWS_PER_FETCH)))
+
+    def streamed(self) -> Iterator[Row]:
+        """A relation would first gather all its rows, whatever the memory limit."""
+        assert self.relation is not None
+        assert self.connection is not None
+        cursor = self.connection.execute(self.relation.sql_query(), self.parameters)
+        while rows := cursor.fetchmany(self._rows_in(_BYTES_PER_FETCH, _MOST_ROWS_PER_FETCH)):
+            yield from rows
 
     def to_arrow(self) -> "pa.RecordBatchReader":
         assert self.relation is not None

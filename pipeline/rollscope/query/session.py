@@ -194,7 +194,7 @@ class Session:
             if len(set(relation.columns)) < len(relation.columns):
                 relation = relation.project("*")  # This numbers repeated names.
             columns = dict(zip(relation.columns, map(str, relation.types), strict=True))
-            return Stream(columns, rows=(), relation=relation)
+            return Stream(columns, rows=(), relation=relation, connection=self.connection, parameters=parameters)
 
     def call(self, macro: str, selection: Selection, view: str = "episodes", **arguments: Any) -> Result:
         """Call a table macro on the selected rows of a view, grouped as the selection says."""

@@ -12,6 +12,7 @@ BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None"]
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:nan|inf|infinity))$"
 _TRUE = ["true", "t", "yes", "y", "1"]
 _FALSE = ["false", "f", "no", "n", "0"]
+_RANGES = {pa.int64(): (-(2**63), 2**63 - 1), pa.uint64(): (0, 2**64 - 1)}
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,12 @@ def _from_number(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     try:
         return column.cast(kind)
     except pa.ArrowInvalid:
-        return _parse_whole(column.cast(pa.string()), kind)
+        if pa.types.is_integer(column.type):
+            return _parse_whole(column.cast(pa.string()), kind)
+    low, high = _RANGES[kind]
+    numbers = column.cast(pa.float64())
+    fits = pc.and_(pc.greater_equal(numbers, float(low)), pc.less(numbers, float(high + 1)))
+    return _where(pc.and_(fits, pc.equal(pc.floor(numbers), numbers)), numbers).cast(kind)
 
 
 def _parse_number(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
@@ -121,7 +127,7 @@ def _parse_whole(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     floats = _parse_number(_where(pc.match_substring(cells, "e", ignore_case=True), cells), pa.float64())
     exact = pc.and_(pc.equal(pc.floor(floats), floats), pc.less(pc.abs(floats), 1e11))
     wide = pc.coalesce(wide, _where(exact, floats).cast(pa.int64()).cast(wide.type))
-    low, high = (0, 2**64 - 1) if kind == pa.uint64() else (-(2**63), 2**63 - 1)
+    low, high = _RANGES[kind]
     fits = pc.and_(pc.greater_equal(wide, pa.scalar(low, wide.type)), pc.less_equal(wide, pa.scalar(high, wide.type)))
     return _where(fits, wide).cast(kind)
 

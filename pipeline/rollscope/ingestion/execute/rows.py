@@ -55,6 +55,7 @@ class SourceRows:
         *,
         keep_steps: bool,
         can_be_replaced: bool,
+        inspects: bool = True,
         stored: Totals | None = None,
         attempts: dict[str, Attempt] | None = None,
     ) -> None:
@@ -67,6 +68,7 @@ class SourceRows:
         self.final = Totals() + (stored or Totals())
         self.open = Totals()
         self.series = SeriesCutter(job.source_id, attempts)
+        self._inspects = inspects
         self._inspector = Inspector()
 
     @property
@@ -77,11 +79,7 @@ class SourceRows:
         """Returns the episodes that end in these steps, as they are stored."""
         totals = self._counted("steps", rolled.step_count, is_open)
         if self._keep_steps:
-            steps = without_columns(rolled.steps(self.first_id), (ROW, EPISODE, "episode_key"))
-            run = pa.DictionaryArray.from_arrays(np.zeros(steps.num_rows, np.int8), [self._job.run], safe=False)
-            self._emit(Rows("steps", steps.add_column(0, "run", run), is_open, rolled.piece.unfinished))
-            if inspections := self._inspector.inspect(steps, rolled.step_sizes, is_unfinished=rolled.piece.unfinished):
-                self._emit(Rows("inspections", inspections, is_open))
+            self._emit_steps(rolled, is_open)
         if not rolled.episodes.num_rows:
             return None
         episodes = self.add_episodes(rolled.episodes, extras=rolled.constants, is_open=is_open)
@@ -131,6 +129,16 @@ class SourceRows:
             data, series = self.series.cut(data, is_open=is_open, finds_restarts=table == "scalars")
             self._emit(Rows("series", self._with_owner("series", series), is_open))
         self._emit(Rows(table, self._with_owner(table, data), is_open))
+
+    def _emit_steps(self, rolled: Rolled, is_open: bool) -> None:
+        is_unfinished = rolled.piece.unfinished
+        steps = without_columns(rolled.steps(self.first_id), (ROW, EPISODE, "episode_key"))
+        run = pa.DictionaryArray.from_arrays(np.zeros(steps.num_rows, np.int8), [self._job.run], safe=False)
+        self._emit(Rows("steps", steps.add_column(0, "run", run), is_open, is_unfinished))
+        if not self._inspects:
+            return
+        if inspections := self._inspector.inspect(steps, rolled.step_sizes, is_unfinished=is_unfinished):
+            self._emit(Rows("inspections", inspections, is_open))
 
     def _with_owner(self, table: str, data: pa.Table) -> pa.Table:
         owner = {"run": self._job.run, "source": self._job.source, "source_id": self._job.source_id}

@@ -4,6 +4,7 @@ The sources go through the usual stages as the parts of one job, and are then gi
 is what reading each alone gives. A notice or an error is left to that reading, which knows its place.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -23,6 +24,8 @@ from rollscope.ingestion.execute.output import TaskOutput
 from rollscope.ingestion.execute.rows import PART_SHIFT, Rows, SourceRows, fragments_among, note_episodes
 from rollscope.ingestion.execute.small_source import SmallSource
 from rollscope.ingestion.execute.source_record import digest_of_file, record_of
+from rollscope.ingestion.inspection.inspector import Inspector
+from rollscope.ingestion.inspection.leaves import has_payload
 from rollscope.ingestion.jobs import Outcome, Task
 from rollscope.ingestion.records import SourceRecord
 from rollscope.readers.base import ROW
@@ -57,13 +60,13 @@ class _Joint:
         self._sources = sources
         first = sources[0]
         self._has_steps = first.table == "steps"
-        if first.job.options.drop_autoreset or _has_label_for_a_column(first) or _SOURCE in first.data.column_names:
+        if first.job.options.drop_autoreset or _has_rival_names(first) or _has_bytes(first.data):
             raise _NotTogetherError
         # It has the options and the columns' names, and collects what the stages raise.
         self._reading: Reading = first.reading.anew()
         self._emitted: list[Rows] = []
         job = replace(first.job, source_id=0, parts=tuple(source.job.parts[0] for source in sources))
-        rows = SourceRows(job, self._emitted.append, keep_steps=keep_steps, can_be_replaced=False)
+        rows = SourceRows(job, self._emitted.append, keep_steps=keep_steps, can_be_replaced=False, inspects=False)
 
         data = self._validated()
         if self._has_steps:
@@ -78,6 +81,8 @@ class _Joint:
         self._episodes = episodes
         # Where each source's episodes begin, and where the last one's end.
         self._edges = self._places.searchsorted(np.arange(len(sources) + 1))
+        if self._has_steps and keep_steps:
+            self._inspect_each()
 
     def rows(self) -> list[Rows]:
         """The finished rows, with each source's own name and ids."""
@@ -141,6 +146,20 @@ class _Joint:
         rolled = rollup.roll(piece)
         return replace(rolled, constants=rollup.constants.of_sources(piece, places[piece.starts]))
 
+    def _inspect_each(self) -> None:
+        """What is measured depends on whether all steps have observations, and of one size."""
+        (steps,) = (rows.data for rows in self._emitted if rows.table == "steps")
+        if not has_payload(steps):
+            return
+        lengths = self._episodes["length"].to_numpy()
+        first_row = 0
+        for start, end in pairwise(self._edges):
+            sizes = lengths[start:end]
+            own_steps = steps.slice(first_row, sizes.sum())
+            first_row += own_steps.num_rows
+            if inspections := Inspector().inspect(own_steps, sizes[sizes > 0], is_unfinished=False):
+                self._emitted.append(Rows("inspections", inspections))
+
     def _tally(self, signs: dict[str, Mask], places: Indices) -> None:
         """Counts the marked steps of each source."""
         for name, is_marked in signs.items():
@@ -154,10 +173,16 @@ def _places_of(data: pa.Table) -> Indices:
     return np.asarray(data[ROW].to_numpy() >> PART_SHIFT)
 
 
-def _has_label_for_a_column(source: SmallSource) -> bool:
-    """The column is then kept or not, by whether it agrees with the label in that one source."""
-    labels = {name.lower().removeprefix("source_") for name in source.job.parts[0].labels}
-    return any(name.lower().removeprefix("source_") in labels for name in source.data.column_names)
+def _has_rival_names(source: SmallSource) -> bool:
+    """Which of two columns or labels is kept, and under what name, depends on their values in that one source."""
+    names = [*source.job.parts[0].labels, *source.data.column_names, _SOURCE]
+    stems = {re.sub("^(source_)+", "", name.lower()) for name in names}
+    return len(stems) < len(names)
+
+
+def _has_bytes(data: pa.Table) -> bool:
+    """Binary ids are spelled as text, or in hex if any of them is no text."""
+    return any("binary" in str(kind) for kind in data.schema.types)
 
 
 def _record(source: SmallSource, totals: Totals, *, is_durable: bool) -> SourceRecord:
