@@ -33,12 +33,12 @@ CREATE OR REPLACE TEMP MACRO _is_loop(passage, round) AS
     contains(passage, repeat(round, greatest(4, ceil(_loop_bytes(passage, round) / strlen(round))::BIGINT)))
     AND (regexp_matches(round, '\pL') OR contains(right(passage, 2 * length(round)), round));
 
--- What the first looping one of these texts repeats. NULL if none loops.
-CREATE OR REPLACE TEMP MACRO _repeated_text(passages) AS flatten([
-    [round FOR round IN [_shortest_round(each) FOR each IN _rounds(passage)] IF _is_loop(passage, round)]
-    FOR passage IN [_prose(each) FOR each IN passages IF strlen(each) >= 120]
-    IF strlen(passage) >= 120
-])[1];
+-- What the text repeats, if it loops.
+CREATE OR REPLACE TEMP MACRO _repeated_text(passage) AS if(
+    strlen(passage) >= 120,
+    [round FOR round IN [_shortest_round(each) FOR each IN _rounds(passage)] IF _is_loop(passage, round)][1],
+    NULL
+);
 
 -- What the policy wrote, a message at a time: to say "left" in each of many turns is no loop.
 CREATE OR REPLACE TEMP MACRO _own_passages(response, contents, reasonings, are_generated) AS
@@ -67,12 +67,13 @@ _written AS (
     SELECT episode_id, _own_passages(response, contents, reasonings, are_generated) AS _passages
     FROM _stored('texts') SEMI JOIN _taken USING (episode_id)
 ),
+-- A row for each passage. Inside a list, each would be copied for each of its probes.
+_passages AS (SELECT episode_id, unnest(_passages) AS _passage, generate_subscripts(_passages, 1) AS _place FROM _written),
+_proses AS (SELECT episode_id, _place, _prose(_passage) AS _prose FROM _passages WHERE _passage != ''),
 _judged AS MATERIALIZED (
-    SELECT episode_id, list_max([strlen(each) FOR each IN _passages]) > 0 AS _has_text,
-        left(_repeated_text(_passages), 200) AS repeated
-    FROM _written
+    SELECT episode_id, arg_min(left(_repeated_text(_prose), 200), _place) AS repeated FROM _proses GROUP BY episode_id
 )
-SELECT t.*, repeated FROM _taken AS t JOIN _judged USING (episode_id) WHERE _has_text;
+SELECT t.*, repeated FROM _taken AS t JOIN _judged USING (episode_id);
 
 CREATE OR REPLACE TEMP MACRO looping_responses(sample := NULL, tbl := 'episodes') AS TABLE
 SELECT run, trial, split, iteration, episode_id, total_reward, repeated FROM _response_loops(sample, tbl)
