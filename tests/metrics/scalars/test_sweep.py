@@ -136,7 +136,7 @@ def test_one_trial_has_no_verdict_and_a_trial_without_the_metric_is_named(cli):
     ran = cli("sweep", "sweep")
     assert ran.out.count("unknown") == 2
     assert "The best setting is lr=2 (2 over 1 trial). One trial cannot tell" in ran.out
-    assert "no reward: 1 trial (silent)" in ran.err
+    assert "no reward at any iteration: 1 trial (silent)" in ran.err
 
 
 def test_seeds_names_paths_and_times_are_no_settings():
