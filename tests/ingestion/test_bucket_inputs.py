@@ -44,7 +44,7 @@ def returns(*values):
 
 def long_log(reward):
     """Several pieces long."""
-    return "".join(f'{{"episode": {number}, "return": {reward}, "note": "{"x" * 1000}"}}\n' for number in range(2500))
+    return "".join(f'{{"episode": {number}, "return": {reward}, "note": "{"x" * 1900}"}}\n' for number in range(2500))
 
 
 def is_download(request):
@@ -131,6 +131,16 @@ def test_a_large_file_is_fetched_once_in_ranges_and_read_on_when_it_has_grown(bu
     put(bucket, "log.jsonl", long_log(1) + '{"episode": 2500, "return": 7, "note": "x"}\n')
     assert rollscope.ingest(url).continued == 1
     assert total() == 2507
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "count"),
+    [("a.jsonl", 2**20, 1), ("a.jsonl", 2**22, 2), ("a.parquet", 2**22, 4), ("a.jsonl", 2**23, 5)],
+)
+def test_the_ranges_of_an_object_cover_it_once(name, size, count):
+    found = pieces.pieces_of(name, size)
+    assert len(found) == count
+    assert [0, *(piece.end for piece in found)] == [*(piece.start for piece in found), size]
 
 
 def test_only_the_needed_columns_of_parquet_are_fetched(bucket):

@@ -15,10 +15,8 @@ from pyarrow.fs import FileInfo, FileSelector, FileSystemHandler, FileType
 
 from rollscope.sources.downloads import Downloads
 from rollscope.sources.listing import Listed, Listing
-from rollscope.sources.pieces import Order, Piece, Range, pieces_of, pieces_of_columns
+from rollscope.sources.pieces import OF_COLUMNS, Order, Piece, Range, pieces_of, pieces_of_columns
 
-# A file of columns may be wanted only in part.
-_OF_COLUMNS = ".parquet"
 # Beyond these, an object is fetched ahead only as it is read.
 _FIRST_PIECES = 5
 _MOST_OBJECTS_REMEMBERED = 64
@@ -54,7 +52,7 @@ class BucketFiles(FileSystemHandler):  # type: ignore[misc]
         for path in paths:
             listed = self.listing.find(path)
             pieces = pieces_of(path, listed.size) if listed else []
-            if path.endswith(_OF_COLUMNS):
+            if path.endswith(OF_COLUMNS):
                 expected += dict.fromkeys(pieces[:1] + pieces[-1:])
             else:
                 expected += pieces[:_FIRST_PIECES] if whole else pieces[:1]

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from rollscope.options import MB
 
+# A file of columns may be wanted only in part.
+OF_COLUMNS = ".parquet"
 # An object up to this size is one piece. The two ends of a larger one are pieces, since a probe needs no more.
 SMALL_BYTES = MB
 _END_BYTES = 128 * 1024
@@ -56,6 +58,9 @@ def pieces_of(path: str, size: int) -> list[Piece]:
     """All of an object, from its start."""
     if size <= SMALL_BYTES:
         return [Piece(path, 0, size)] if size else []
+    if size <= _PIECE_BYTES and not path.endswith(OF_COLUMNS):
+        # If more than its start is wanted then all is, and further requests would cost more than they save.
+        return [Piece(path, 0, _END_BYTES), Piece(path, _END_BYTES, size)]
     tail = size - _END_BYTES
     edges = [0, _END_BYTES, *range(SMALL_BYTES, tail, _PIECE_BYTES), tail, size]
     return [Piece(path, start, end) for start, end in pairwise(edges)]
